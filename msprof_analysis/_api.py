@@ -1,0 +1,78 @@
+"""The public functions. Each command is a thin call to one of them."""
+
+import os
+import shutil
+import tempfile
+import warnings
+import weakref
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from ._export import default_output, export_inventory
+from ._inventory.manifest import read_manifest
+from ._inventory.reader import Inventory
+from ._wording import listed, printable
+from .errors import CaptureWarning, UsageError
+
+__all__ = ["Inventory", "export", "open"]
+
+_SOURCES = ("auto", "sqlite")
+
+
+def export(
+    input: str | os.PathLike[str],
+    output: str | os.PathLike[str] | None = None,
+    *,
+    tables: Iterable[str] | None = None,
+    source: str = "auto",
+    jobs: int | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Inventory:
+    """Export a capture, a framework's folder around one, or a folder of many, to an inventory.
+
+    Args:
+        input: The folder to read. Nothing in it is changed.
+        output: The folder to write. An inventory there is replaced. By default it is
+            `<input name>.inventory` in the current directory, or beside the input if that is inside it.
+        tables: The tables to export; all by default.
+        source: What to read the rows from: "auto" or "sqlite".
+        jobs: How many tables or devices to work on at once; by default one for each core, up to 8.
+        progress: Called from worker threads with the share of the work done, from 0 to 1.
+
+    Raises:
+        UsageError: An argument is wrong.
+        InputError: Nothing could be read. If only a part fails, the rest is exported, a
+            `CaptureWarning` is issued, and the inventory is not `complete`.
+        OutputError: The output is another non-empty folder, or cannot be written.
+    """
+    if source not in _SOURCES:
+        raise UsageError(f"unknown source {source!r}; the sources are: {', '.join(_SOURCES)}")
+    if "" in (input, output):  # Most likely an unset variable, which `Path` would take for ".".
+        raise UsageError("a path is empty")
+    root = Path(input).expanduser()
+    target = default_output(root) if output is None else Path(output).expanduser()
+    names = [tables] if isinstance(tables, str) else None if tables is None else list(tables)
+    manifest = export_inventory(root, target, names, jobs, progress)
+    if manifest.failures:
+        messages = listed(dict.fromkeys(failure.message for failure in manifest.failures))
+        warnings.warn(printable(f"the inventory is incomplete: {messages}"), CaptureWarning, stacklevel=2)
+    return Inventory(target, manifest)
+
+
+def open(path: str | os.PathLike[str]) -> Inventory:
+    """Open an inventory, reading only its manifest.
+
+    Anything that `export` takes works too. It is exported to a temporary folder, which lives as
+    long as the returned object.
+    """
+    folder = Path(path).expanduser()
+    if manifest := read_manifest(folder):
+        return Inventory(folder, manifest)
+    scratch = tempfile.mkdtemp(prefix="msprof-analysis-")
+    try:
+        inventory = export(folder, Path(scratch, "inventory"))
+    except BaseException:
+        shutil.rmtree(scratch, ignore_errors=True)
+        raise
+    weakref.finalize(inventory, shutil.rmtree, scratch, ignore_errors=True)
+    return inventory

@@ -1,0 +1,37 @@
+"""The commands, and the options that come before them."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from .._version import __version__
+from .boundary import error_boundary
+from .export import export
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(error_boundary()(export))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"msprof-analysis {__version__}")
+        sys.exit(0)
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Turn Ascend NPU profiler captures into an exact Parquet inventory, without CANN.
+
+    Also installed as msprof-analysis. This is not Huawei's tool of the same name.
+    """

@@ -1,0 +1,75 @@
+"""`msprof-analyze export`."""
+
+import os
+import sys
+import warnings
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..errors import CaptureWarning
+from .boundary import ExitCode
+from .progress import progress_bar
+
+
+def export(
+    input: Annotated[
+        str,
+        typer.Argument(
+            metavar="INPUT",
+            help="A PROF_* directory under any name, a framework's folder around one, or a folder of many.",
+        ),
+    ],
+    output: Annotated[
+        str | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="DIR",
+            help="Where to write; an inventory there is replaced.  [default: <input name>.inventory]",
+        ),
+    ] = None,
+    tables: Annotated[
+        str | None,
+        typer.Option(metavar="NAMES", help="Export only these tables, separated by commas.  [default: all]"),
+    ] = None,
+    source: Annotated[str, typer.Option(metavar="auto|sqlite", help="What to read the rows from.")] = "auto",
+    jobs: Annotated[
+        int | None,
+        typer.Option("--jobs", "-j", metavar="N", help="Work on N parts at once.  [default: cores, up to 8]"),
+    ] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit 4 on any warning too.")] = False,
+) -> None:
+    """Export a capture to a Parquet inventory.
+
+    The inventory is a folder with manifest.json and a subfolder for each table, which pandas, DuckDB
+    and Polars read directly. The input is never changed.
+
+    \b
+    Examples:
+      msprof-analyze export PROF_000001_20260101000000123_ABCDEFGHIJKLMNOP
+      msprof-analyze export all_ranks/ -o run.inventory --tables tasks
+
+    \b
+    Exit codes:
+      0  done, perhaps with warnings about the capture
+      2  wrong usage
+      3  nothing could be done: unusable input or unwritable output
+      4  partial: the manifest names what failed, and the rest is written
+    """
+    with progress_bar("Exporting") as progress, warnings.catch_warnings():
+        from .. import _api
+        from .._inventory import display
+
+        warnings.simplefilter("ignore", CaptureWarning)  # They are printed below.
+        names = None if tables is None else tables.replace(",", " ").split()
+        inventory = _api.export(input, output, tables=names, source=source, jobs=jobs, progress=progress)
+
+    manifest = inventory._manifest
+    for line in display.message_lines(manifest):
+        print(line, file=sys.stderr)
+    shown = Path(output or os.path.relpath(inventory.path))
+    print(f"Wrote {display.headline(shown, manifest)}", *display.table_lines(manifest), sep="\n", flush=True)
+    if not inventory.complete or (strict and inventory.warnings):
+        sys.exit(ExitCode.PARTIAL)

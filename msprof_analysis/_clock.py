@@ -1,0 +1,89 @@
+"""Exact conversion of the profiler's clocks to nanoseconds since the Unix epoch.
+
+The rule is decimal: a double is printed with six decimals, terms are added exactly, and the sum is
+truncated once. `exact_wall_ns` states it; everything else computes the same on int64 arrays.
+docs/clocks.md has the formulas.
+"""
+
+from dataclasses import dataclass
+from decimal import Decimal, localcontext
+from typing import NamedTuple
+
+import numpy as np
+
+from ._arrays import Floats, Ints, Mask
+
+_MILLION = 1_000_000
+# Range checks are made in doubles, so they stop short of 2**63 by more than their rounding error.
+_INT64_LIMIT = 2.0**63 - 2.0**13
+
+
+def exact_wall_ns(offset_ns: int, *terms_ns: float) -> int:
+    """The rule, for one value: a monotonic instant, plus a duration if there is one."""
+    with localcontext() as context:
+        context.prec = 40
+        return int(sum((Decimal(f"{term:.6f}") for term in terms_ns), Decimal(offset_ns)))
+
+
+class _Fixed(NamedTuple):
+    """Decimals with six places: whole + millionths / 10**6. Either part may be negative."""
+
+    whole: Ints
+    millionths: Ints
+
+    def plus(self, other: "_Fixed") -> "_Fixed":
+        return _Fixed(self.whole + other.whole, self.millionths + other.millionths)
+
+    def truncated(self, offset: int) -> Ints:
+        carry = self.millionths // _MILLION
+        floor = self.whole + carry + np.int64(offset)
+        truncated: Ints = floor + ((floor < 0) & (self.millionths != carry * _MILLION))
+        return truncated
+
+
+def _six_decimals(values: Floats) -> _Fixed:
+    """What `"%.6f"` prints for each value."""
+    whole = np.trunc(values)
+    fraction = values - whole
+    scaled = fraction * _MILLION
+    rounded = np.rint(scaled)
+    # A product that came out as exactly n + 0.5 may have been rounded onto that tie. Both halves of
+    # the fraction multiply without rounding, and so tell which side it came from.
+    ties = np.flatnonzero(np.abs(scaled - rounded) == 0.5)
+    high = np.trunc(fraction[ties] * 2.0**38) / 2.0**38
+    error = (high * _MILLION - scaled[ties]) + (fraction[ties] - high) * _MILLION
+    rounded[ties] = np.rint(scaled[ties] + np.sign(error) / 4)
+    return _Fixed(whole.astype(np.int64), rounded.astype(np.int64))
+
+
+def _fit_int64(*estimates: Floats) -> Mask:
+    fit: Mask = np.logical_and.reduce([np.abs(estimate) < _INT64_LIMIT for estimate in estimates])
+    return fit
+
+
+class Spans(NamedTuple):
+    """Epoch ns. Where `valid` is false, the input was no number or the result does not fit int64."""
+
+    start_ns: Ints
+    end_ns: Ints
+    valid: Mask
+
+
+@dataclass(frozen=True)
+class WallClock:
+    """The time record of one host or device folder: two clocks read at the collection start."""
+
+    start_ns: int
+    monotonic_start_ns: int
+
+    @property
+    def offset_ns(self) -> int:
+        return self.start_ns - self.monotonic_start_ns
+
+    def spans(self, monotonic_ns: Floats, duration_ns: Floats) -> Spans:
+        with np.errstate(invalid="ignore", over="ignore"):
+            estimate = monotonic_ns + self.offset_ns
+            valid = _fit_int64(monotonic_ns, duration_ns, estimate, estimate + duration_ns)
+            start = _six_decimals(monotonic_ns)
+            end = start.plus(_six_decimals(duration_ns))
+        return Spans(start.truncated(self.offset_ns), end.truncated(self.offset_ns), valid)

@@ -1,0 +1,113 @@
+"""An export from end to end: plan, write the files, write the manifest, publish."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+
+from ._inventory.manifest import (
+    Failure,
+    FileEntry,
+    Manifest,
+    ProfileEntry,
+    RowCount,
+    TableEntry,
+    write_manifest,
+)
+from ._inventory.parquet import write_table_file
+from ._inventory.publish import publishing, writing
+from ._runner.execute import Outcome, Progress, all_warnings, execute
+from ._runner.ledger import Reason
+from ._runner.plan import Plan, Unit, make_plan
+from ._runner.threads import Threads
+from ._sources.profile import Profile
+from ._version import __version__
+from .processors._registry import select_recipes
+
+
+def default_output(source: Path) -> Path:
+    """`<input name>.inventory` in the current directory, or beside the input if that is inside it."""
+    name = f"{Path(os.path.abspath(source)).name}.inventory"
+    real = Path(os.path.realpath(source))
+    return real.parent / name if Path.cwd().is_relative_to(real) else Path(name)
+
+
+def export_inventory(
+    source: Path, target: Path, tables: Sequence[str] | None, jobs: int | None, progress: Progress | None
+) -> Manifest:
+    recipes = select_recipes(tables)
+    threads = Threads(jobs)
+    plan = make_plan(source, recipes)
+    with publishing(target) as folder:
+
+        def write(unit: Unit, batches: Iterator[pa.RecordBatch]) -> None:
+            with writing(target):
+                write_table_file(folder / _file_name(unit), unit.recipe.table, batches)
+
+        outcomes = execute(plan, write, threads, progress)
+        requested = None if tables is None else [recipe.table.name for recipe in recipes]
+        manifest = _manifest(source, requested, plan, outcomes)
+        for table_folder in list(folder.iterdir()):
+            if table_folder.name not in manifest.tables:
+                table_folder.rmdir()
+        write_manifest(folder, manifest)
+    return manifest
+
+
+def _file_name(unit: Unit) -> str:
+    return f"{unit.recipe.table.name}/{unit.profile.profile_id}.{unit.folder.path.name}.parquet"
+
+
+def _manifest(source: Path, requested: list[str] | None, plan: Plan, outcomes: list[Outcome]) -> Manifest:
+    files: dict[str, list[FileEntry]] = {}
+    failures = [Failure(message) for message in plan.unreadable]
+    for outcome in outcomes:
+        table, profile_id, device_id = _address(outcome.unit)
+        if outcome.failure:
+            failures.append(Failure(outcome.failure, table, profile_id, device_id))
+        else:
+            entry = FileEntry(_file_name(outcome.unit), profile_id, device_id, outcome.rows)
+            files.setdefault(table, []).append(entry)
+    return Manifest(
+        written_by=__version__,
+        input=os.path.abspath(source),
+        requested_tables=requested,
+        profiles=[_profile_entry(profile, source) for profile in plan.profiles],
+        tables={name: TableEntry(sum(f.rows for f in entries), entries) for name, entries in files.items()},
+        dropped=_row_counts((outcome.unit, outcome.ledger.dropped) for outcome in outcomes),
+        flagged=_row_counts((outcome.unit, outcome.ledger.flagged) for outcome in outcomes),
+        failures=failures,
+        warnings=all_warnings(plan, outcomes),
+    )
+
+
+def _address(unit: Unit) -> tuple[str, str, int | None]:
+    return unit.recipe.table.name, unit.profile.profile_id, unit.folder.device_id
+
+
+def _row_counts(counters: Iterable[tuple[Unit, Counter[Reason]]]) -> list[RowCount]:
+    return [
+        RowCount(*_address(unit), reason.name, rows)
+        for unit, counter in counters
+        for reason, rows in sorted(counter.items())
+    ]
+
+
+def _profile_entry(profile: Profile, source: Path) -> ProfileEntry:
+    return ProfileEntry(
+        profile_id=profile.profile_id,
+        path=str(profile.capture.path.relative_to(source)),
+        host=profile.host_name,
+        pid=profile.pid,
+        rank=profile.rank,
+        devices=[device.device_id for device in profile.capture.devices if device.device_id is not None],
+        chip=profile.chip.name if profile.chip else None,
+        chip_code=profile.chip.code if profile.chip else None,
+        versions=dict(profile.versions),
+        level=profile.level,
+        source="sqlite",
+        start_ns=profile.start_ns,
+        end_ns=profile.end_ns,
+    )

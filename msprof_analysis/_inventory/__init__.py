@@ -1,0 +1,1 @@
+"""The inventory on disk: its manifest, its Parquet files, and how it is published and read."""

@@ -1,0 +1,84 @@
+"""An inventory at a glance, as text and as HTML."""
+
+import html
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+from .._wording import aligned, counted, listed, printable
+from .manifest import Manifest, RowCount
+
+_HEADER = ("table", "rows", "dropped", "notes")
+_MOST_MESSAGES = 20
+
+
+def headline(path: Path, manifest: Manifest) -> str:
+    profiles = manifest.profiles
+    facts = [counted(len(profiles), "profile"), counted(sum(len(p.devices) for p in profiles), "device")]
+    facts += sorted({profile.chip for profile in profiles if profile.chip})
+    if ranks := sorted({profile.rank for profile in profiles if profile.rank is not None}):
+        facts.append(f"rank{'s' * (len(ranks) > 1)} {listed(map(str, ranks), most=8)}")
+    return printable(f"{path}: {', '.join(facts)}{' (INCOMPLETE)' if manifest.failures else ''}")
+
+
+def table_lines(manifest: Manifest) -> list[str]:
+    rows = _table_rows(manifest)
+    return aligned([_HEADER, *rows], right={1, 2}) if rows else ["no tables"]
+
+
+def message_lines(manifest: Manifest) -> list[str]:
+    """Failures, then warnings. Tables that failed for one cause share a line."""
+    failed: dict[str, dict[str, None]] = {}
+    for failure in manifest.failures:
+        failed.setdefault(failure.message, {}).update({failure.table: None} if failure.table else {})
+    errors = [
+        f"{message} [lost: {listed(tables)}]" if tables else message for message, tables in failed.items()
+    ]
+    return [*_capped("error", errors), *_capped("warning", manifest.warnings)]
+
+
+def as_text(path: Path, manifest: Manifest) -> str:
+    return "\n".join(
+        [f"Inventory {headline(path, manifest)}", *table_lines(manifest), *message_lines(manifest)]
+    )
+
+
+def as_html(path: Path, manifest: Manifest) -> str:
+    def tags(tag: str, texts: Iterable[str]) -> str:
+        return "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts)
+
+    body = "".join(f"<tr>{tags('td', row)}</tr>" for row in _table_rows(manifest))
+    return (
+        f"<div>{tags('p', [f'Inventory {headline(path, manifest)}'])}"
+        f"<table><thead><tr>{tags('th', _HEADER)}</tr></thead><tbody>{body}</tbody></table>"
+        f"<ul>{tags('li', message_lines(manifest))}</ul></div>"
+    )
+
+
+def _capped(label: str, messages: list[str]) -> list[str]:
+    lines = [printable(f"{label}: {message}") for message in messages[:_MOST_MESSAGES]]
+    if len(messages) > _MOST_MESSAGES:
+        lines.append(f"{label}: {len(messages) - _MOST_MESSAGES:,} more are in manifest.json")
+    return lines
+
+
+def _table_rows(manifest: Manifest) -> list[tuple[str, ...]]:
+    failures = Counter(failure.table for failure in manifest.failures if failure.table)
+    rows = []
+    for name in {**manifest.tables, **failures}:
+        dropped, flagged = _by_reason(manifest.dropped, name), _by_reason(manifest.flagged, name)
+        notes = [f"{counted(failures[name], 'part')} FAILED"] if failures[name] else []
+        for label, counts in (("dropped", dropped), ("kept", flagged)):
+            if counts:
+                notes.append(f"{label} " + ", ".join(f"{n:,} {reason}" for reason, n in counts.items()))
+        written = f"{manifest.tables[name].rows:,}" if name in manifest.tables else "-"
+        rows.append(tuple(map(printable, (name, written, f"{dropped.total():,}", "; ".join(notes)))))
+    return rows
+
+
+def _by_reason(counts: Iterable[RowCount], table: str) -> Counter[str]:
+    totals: Counter[str] = Counter()
+    for count in counts:
+        if count.table == table:
+            totals[count.reason] += count.rows
+    return totals

@@ -1,0 +1,38 @@
+"""The account of one work unit: every row that it dropped or doubts, by reason."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from .._wording import counted
+
+
+class Reason(NamedTuple):
+    """Why rows were dropped or flagged. docs/inventory.md lists the names."""
+
+    name: str
+    warning: str | None = None
+    """Set if the reason is no routine matter. It follows the count, as in "3 rows ..."."""
+
+
+BEFORE_START = Reason("before_collection_start")
+INVALID_TIME = Reason("invalid_time", "dropped for a time that is NULL, not a number or beyond int64")
+
+
+@dataclass
+class Ledger:
+    dropped: Counter[Reason] = field(default_factory=Counter)
+    flagged: Counter[Reason] = field(default_factory=Counter)
+    unreadable_cells: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+
+    def warnings(self, place: str) -> list[str]:
+        rows = sorted((self.dropped + self.flagged).items())
+        return [
+            *self.notes,
+            *(f"{place}: {counted(n, 'row')} {reason.warning}" for reason, n in rows if reason.warning),
+            *(
+                f"{column}: {counted(n, 'value')} read as null (not a number, or beyond int64)"
+                for column, n in sorted(self.unreadable_cells.items())
+            ),
+        ]

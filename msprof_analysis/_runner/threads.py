@@ -1,0 +1,63 @@
+"""The threads of one run: some run work units, and as many read ahead for them."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, as_completed, wait
+from typing import TypeVar
+
+from ..errors import UsageError
+
+A = TypeVar("A")
+R = TypeVar("R")
+
+# Each job holds a few batches, so the default must not follow a host with hundreds of cores.
+_MOST_DEFAULT_JOBS = 8
+# More readers than this outrun the one thread that converts and writes their batches.
+_MOST_READ_AHEAD = 3
+
+
+def default_jobs() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, _MOST_DEFAULT_JOBS)
+
+
+class Threads:
+    """Good for one call of `run_all`. SQLite, Arrow and NumPy release the GIL."""
+
+    def __init__(self, jobs: int | None) -> None:
+        if jobs is not None and jobs < 1:
+            raise UsageError(f"jobs must be at least 1, not {jobs}")
+        self._jobs = jobs or default_jobs()
+        self._readers = ThreadPoolExecutor(self._jobs, "read")
+        self._stopping = threading.Event()
+
+    def run_all(self, run: Callable[[A], R], items: Iterable[A]) -> list[R]:
+        """Results in order. After an error or Ctrl-C, the other items stop at their next batch."""
+        workers = ThreadPoolExecutor(self._jobs, "unit")
+        try:
+            futures = [workers.submit(run, item) for item in items]
+            for future in as_completed(futures):
+                future.result()
+            return [future.result() for future in futures]
+        finally:
+            self._stopping.set()
+            workers.shutdown(cancel_futures=True)
+            self._readers.shutdown(cancel_futures=True)
+
+    def read_ahead(self, read: Callable[[A], R], items: Iterable[A]) -> Iterator[R]:
+        """Like `map`, but the next few results are prepared while the caller uses one."""
+        depth = min(self._jobs, _MOST_READ_AHEAD) if self._jobs > 1 else 0
+        pending: deque[Future[R]] = deque()
+        try:
+            for item in items:
+                if self._stopping.is_set():
+                    raise CancelledError
+                pending.append(self._readers.submit(read, item))
+                if len(pending) > depth:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            wait([future for future in pending if not future.cancel()])

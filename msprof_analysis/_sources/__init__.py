@@ -1,0 +1,1 @@
+"""Everything that opens a capture: discovery, metadata and the parser's databases."""

@@ -1,0 +1,121 @@
+"""A SQLAlchemy dialect on the ADBC SQLite driver, so that a `select()` can be fetched as Arrow.
+
+The driver's own `dbapi` module imports pandas, so the little of PEP 249 that SQLAlchemy needs for
+reading is implemented here on its low-level API.
+"""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import adbc_driver_manager as manager
+import adbc_driver_sqlite as driver
+import pyarrow as pa
+import sqlalchemy as sa
+from sqlalchemy.dialects import registry
+from sqlalchemy.dialects.sqlite.base import SQLiteDialect
+
+from .. import _arrays as arrays
+
+# The module-level names of a DBAPI, and the one that SQLAlchemy's SQLite dialect adds.
+Error = manager.Error
+paramstyle = "qmark"
+sqlite_version_info = (3, 40, 0)  # The oldest supported driver bundles a later one.
+
+
+def _as_batch(parameters: Sequence[str | int]) -> pa.RecordBatch:
+    columns = [arrays.strings([p]) if isinstance(p, str) else arrays.repeated(p, 1) for p in parameters]
+    return pa.RecordBatch.from_arrays(columns, [str(index) for index in range(len(columns))])
+
+
+class _Cursor:
+    rowcount = -1
+
+    def __init__(self, connection: manager.AdbcConnection) -> None:
+        self._connection = connection
+        self.arraysize = 1024
+        self.table = pa.Table.from_arrays([], [])
+        self._fetched = 0
+
+    def execute(self, sql: str, parameters: Sequence[Any] = ()) -> None:
+        with manager.AdbcStatement(self._connection) as statement:
+            statement.set_options(**{driver.StatementOptions.BATCH_ROWS.value: str(self.arraysize)})
+            statement.set_sql_query(sql)
+            if parameters:
+                schema, values = _as_batch(parameters).__arrow_c_array__()
+                statement.bind(values, schema)
+            stream, _ = statement.execute_query()
+            try:
+                self.table = pa.RecordBatchReader._import_from_c(stream.address).read_all()
+            except (OSError, pa.ArrowInvalid) as error:
+                raise Error(str(error), status_code=manager.AdbcStatusCode.IO) from error
+        self._fetched = 0
+
+    @property
+    def description(self) -> list[tuple[Any, ...]]:
+        return [(name, *[None] * 6) for name in self.table.column_names]
+
+    def fetchmany(self, size: int) -> list[tuple[Any, ...]]:
+        rows = self.table.slice(self._fetched, size)
+        self._fetched += len(rows)
+        return list(zip(*(column.to_pylist() for column in rows.columns), strict=True))
+
+    def fetchone(self) -> tuple[Any, ...] | None:
+        return next(iter(self.fetchmany(1)), None)
+
+    def fetchall(self) -> list[tuple[Any, ...]]:
+        return self.fetchmany(len(self.table))
+
+    def close(self) -> None:
+        """The statement is closed as soon as it has run."""
+
+
+class _Connection:
+    def __init__(self, uri: str) -> None:
+        self._database = driver.connect(uri)
+        self._connection = manager.AdbcConnection(self._database)
+
+    def cursor(self) -> _Cursor:
+        return _Cursor(self._connection)
+
+    def rollback(self) -> None:
+        """Nothing is ever written."""
+
+    def close(self) -> None:
+        self._connection.close()
+        self._database.close()
+
+
+class _Dialect(SQLiteDialect):
+    driver = "adbc"
+    supports_statement_cache = True
+
+    @classmethod
+    def import_dbapi(cls) -> Any:
+        return sys.modules[__name__]
+
+    def _get_server_version_info(self, connection: sa.Connection) -> tuple[int, ...]:
+        return sqlite_version_info
+
+    def do_execute(self, cursor: Any, statement: str, parameters: Any, context: Any = None) -> None:
+        if context is not None:
+            cursor.arraysize = context.execution_options.get("batch_rows", cursor.arraysize)
+        cursor.execute(statement, parameters)
+
+
+registry.register("sqlite.msprof_adbc", __name__, _Dialect.__name__)
+
+
+def read_only_engine(path: Path) -> sa.Engine:
+    # `immutable` takes no lock and creates no -shm or -wal file; it also ignores an existing -wal.
+    uri = f"{path.absolute().as_uri()}?mode=ro&immutable=1"
+    return sa.create_engine("sqlite+msprof_adbc://", creator=lambda: _Connection(uri), poolclass=sa.NullPool)
+
+
+def fetch_arrow(engine: sa.Engine, query: sa.Select[Any], most_rows: int) -> pa.Table:
+    """Fetch the result as one batch, because the driver infers its types from the first batch."""
+    with engine.connect() as connection:
+        result = connection.execution_options(batch_rows=most_rows).execute(query)
+        cursor: Any = result.cursor
+        return cursor.table

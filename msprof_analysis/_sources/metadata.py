@@ -1,0 +1,68 @@
+"""The small JSON files beside a capture's data."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal, InvalidOperation
+from pathlib import Path
+from typing import Any
+
+from .._wording import cause
+from ..errors import InputError
+
+MAX_METADATA_BYTES = 16 * 2**20
+
+
+def read_text(path: Path) -> str:
+    try:
+        if not path.is_file():
+            raise InputError(f"{path}: not a regular file")
+        with path.open("rb") as file:
+            data = file.read(MAX_METADATA_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: {cause(error)}") from error
+    if len(data) > MAX_METADATA_BYTES:
+        raise InputError(f"{path}: larger than the limit of {MAX_METADATA_BYTES >> 20} MiB for metadata")
+    # A process name in a local code page must not make the clock beside it unreadable.
+    return data.decode(json.detect_encoding(data), errors="replace")
+
+
+@dataclass(frozen=True)
+class Record:
+    """The keys of one metadata file. The profiler writes a number as a string or as a number."""
+
+    path: Path
+    values: Mapping[str, Any]
+
+    @classmethod
+    def from_json(cls, path: Path) -> "Record":
+        try:
+            values = json.loads(read_text(path), parse_float=str, parse_int=str)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{path}: not valid JSON ({error})") from error
+        if not isinstance(values, dict):
+            raise InputError(f"{path}: not a JSON object")
+        return cls(path, values)
+
+    def text(self, key: str) -> str | None:
+        """None if the key is absent or empty."""
+        value = self.values.get(key)
+        return (value.strip() or None) if isinstance(value, str) else None
+
+    def number(self, key: str) -> Decimal:
+        text = self.text(key)
+        if text is None:
+            raise InputError(f"{self.path}: {key} is missing, empty or not a number")
+        try:
+            number = Decimal(text)
+            if -(2**63) < number < 2**63:
+                return number
+        except InvalidOperation:
+            pass
+        raise InputError(f"{self.path}: {key} is {text[:40]!r}, not a number within 64 bits")
+
+    def integer(self, key: str) -> int:
+        number = self.number(key)
+        if number != number.to_integral_value():
+            raise InputError(f"{self.path}: {key} is {number}, not a whole number")
+        return int(number)

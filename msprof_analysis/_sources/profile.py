@@ -1,0 +1,165 @@
+"""Who a capture is: its id, rank and labels, and what is wrong with it as a whole."""
+
+import hashlib
+import os
+import re
+import shlex
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+from .._chips import Chip
+from ..errors import InputError
+from .discovery import WRAPPER_INFO, Capture
+from .folder import Folder
+from .metadata import Record
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Profile:
+    profile_id: str
+    capture: Capture
+    host_name: str | None
+    pid: int | None
+    rank: int | None
+    device_ranks: Mapping[int | None, int | None]
+    chip: Chip | None
+    versions: Mapping[str, str]
+    level: str | None
+    start_ns: int | None
+    end_ns: int | None
+    warnings: tuple[str, ...]
+
+    def rank_of(self, folder: Folder) -> int | None:
+        return self.device_ranks.get(folder.device_id, self.rank)
+
+
+def identify(captures: Iterable[Capture], root: Path) -> list[Profile]:
+    """Describe each capture, in order of rank. A bad file costs a label here, never the profile."""
+    profiles = [_describe(capture) for capture in captures]
+    copies = Counter(profile.profile_id for profile in profiles)
+    profiles = [
+        replace(profile, profile_id=f"{profile.profile_id}-{_digest(profile.capture.path.relative_to(root))}")
+        if copies[profile.profile_id] > 1
+        else profile
+        for profile in profiles
+    ]
+    return sorted(profiles, key=lambda profile: (profile.rank is None, profile.rank or 0))
+
+
+def _digest(*facts: object) -> str:
+    return hashlib.sha256(ascii([str(fact) for fact in facts]).encode()).hexdigest()[:12]
+
+
+def _describe(capture: Capture) -> Profile:
+    warnings: list[str] = []
+
+    def first(read: Callable[[Folder], T | None]) -> T | None:
+        return next(iter(_readable(capture.folders, read)), None)
+
+    wrapper = _find_wrapper(capture.path, warnings)
+    device_ranks = {
+        device.device_id: wrapper.rank if wrapper else _own_rank(device) for device in capture.devices
+    }
+    distinct_ranks = {wrapper.rank} if wrapper else set(device_ranks.values())
+    host_name = first(lambda folder: folder.info.text("hostname"))
+    pid = first(lambda folder: folder.info.integer("pid"))
+    start_ns = min(_readable(capture.folders, lambda folder: folder.wall_clock.start_ns), default=None)
+    versions = {
+        "driver": first(lambda folder: folder.info.text("drvVersion")),
+        "cann": first(lambda folder: folder.info.text("cannVersion")) or (wrapper and wrapper.cann_version),
+        "torch_npu": wrapper and wrapper.torch_npu_version,
+    }
+    # From the content, so that a renamed or moved capture keeps its id. Safe in a file name.
+    label = re.sub(r"[^A-Za-z0-9]+", "-", host_name or "")[:32].strip("-") or "profile"
+    return Profile(
+        profile_id=f"{label}-{_digest(host_name, pid, start_ns, *device_ranks)}",
+        capture=capture,
+        host_name=host_name,
+        pid=pid,
+        rank=distinct_ranks.pop() if len(distinct_ranks) == 1 else None,
+        device_ranks=device_ranks,
+        chip=first(lambda folder: folder.chip),
+        versions={name: version for name, version in versions.items() if isinstance(version, str)},
+        level=first(_level),
+        start_ns=start_ns,
+        end_ns=_end_ns(capture, warnings),
+        warnings=(*warnings, *_missing_data(capture)),
+    )
+
+
+def _readable(folders: Iterable[Folder], read: Callable[[Folder], T | None]) -> list[T]:
+    values = []
+    for folder in folders:
+        try:
+            values.append(read(folder))
+        except InputError:
+            continue
+    return [value for value in values if value is not None]
+
+
+def _own_rank(device: Folder) -> int | None:
+    ranks = _readable([device], lambda folder: folder.info.integer("rank_id"))
+    return next((rank for rank in ranks if 0 <= rank < 0xFFFF_FFFF), None)
+
+
+def _level(folder: Folder) -> str | None:
+    level = folder.settings.text("profLevel") or folder.settings.text("prof_level")
+    return level and re.sub(r"^l(?=\d)", "level", level)
+
+
+def _end_ns(capture: Capture, warnings: list[str]) -> int | None:
+    ends = []
+    for folder in capture.folders:
+        try:
+            ends.append(folder.end_ns)
+        except InputError as error:
+            warnings.append(f"{error}; the collection may have been interrupted")
+    return max(ends) if len(ends) == len(capture.folders) else None
+
+
+def _missing_data(capture: Capture) -> list[str]:
+    warnings = [] if capture.devices else [f"{capture.path}: no device_N folder, so no device data"]
+    if not any(os.path.isdir(folder.path / "sqlite") for folder in capture.folders):
+        warnings.append(
+            f"{capture.path}: sqlite/ is missing (never parsed, or deleted by the framework); "
+            f"create it with: msprof --export=on --output={shlex.quote(str(capture.path))}"
+        )
+    return warnings
+
+
+@dataclass(frozen=True)
+class _Wrapper:
+    """The folder that PyTorch or MindSpore puts around a capture."""
+
+    rank: int | None
+    cann_version: str | None = None
+    torch_npu_version: str | None = None
+
+
+def _find_wrapper(capture: Path, warnings: list[str]) -> _Wrapper | None:
+    for parent in (Path(os.path.abspath(capture)).parent, capture.resolve().parent):
+        matches = [m for path in parent.glob("profiler_info*") if (m := WRAPPER_INFO.fullmatch(path.name))]
+        ranked = [match for match in matches if match[1]]
+        if len(ranked) > 1:
+            warnings.append(f"{parent}: profiler_info files of several ranks; using the rank in info.json")
+            return None
+        if matches:
+            match = (ranked or matches)[0]
+            return _read_wrapper(parent / match[0], int(match[1]) if ranked else None, warnings)
+    return None
+
+
+def _read_wrapper(path: Path, rank: int | None, warnings: list[str]) -> _Wrapper:
+    try:
+        info = Record.from_json(path)
+        if rank is None and info.text("rank_id") and info.integer("rank_id") >= 0:
+            rank = info.integer("rank_id")
+        return _Wrapper(rank, info.text("cann_version"), info.text("torch_npu_version"))
+    except InputError as error:
+        warnings.append(f"{error}; the framework's versions are unknown")
+        return _Wrapper(rank)
