@@ -1,0 +1,99 @@
+"""Time `msprof-analyze export` on a generated capture, beside the script that it replaces.
+
+The baseline is `pandas.read_sql` and `DataFrame.to_parquet`, which converts and joins nothing. Both
+run as whole processes, in turn. The last line printed is JSON with the medians.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from fixtures import databases
+from fixtures.generate import write_capture
+from fixtures.spec import Spec
+
+_CACHE = Path(__file__).parent.parent / "build" / "benchmark-captures"
+_BASELINE_TABLES = {
+    "tasks": [databases.ASCEND_TASK],
+    "all": [
+        databases.ASCEND_TASK,
+        databases.METRIC_SUMMARY,
+        databases.TASK_INFO,
+        databases.HOST_TASK,
+        databases.API_DATA,
+    ],
+}
+_BASELINE = """
+import sys, pandas, sqlalchemy
+out, *sources = sys.argv[1:]
+for path, table in zip(sources[::2], sources[1::2]):
+    engine = sqlalchemy.create_engine(f"sqlite:///{path}")
+    pandas.read_sql(f"SELECT * FROM {table}", engine).to_parquet(f"{out}/{table}.parquet")
+"""
+
+
+def _capture(scope: str, tasks: int) -> Path:
+    path = _CACHE / f"{scope}-{tasks}"
+    if not path.exists():
+        print(f"generating {path}", file=sys.stderr)
+        unfinished = path.with_suffix(".unfinished")
+        shutil.rmtree(unfinished, ignore_errors=True)
+        write_capture(unfinished, Spec(tasks=tasks, tasks_only=scope == "tasks")).rename(path)
+    return path
+
+
+def _measure(*arguments: str | Path) -> tuple[float, float]:
+    """Wall seconds and peak resident MB of a Python process."""
+    started = time.perf_counter()
+    process = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"the measured process failed with {os.waitstatus_to_exitcode(status)}")
+    return time.perf_counter() - started, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def _one_run(scope: str, capture: Path, options: list[str], baseline: bool) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as out:
+        inventory = Path(out, "inventory")
+        seconds, peak = _measure("-m", "msprof_analysis", "export", capture, "-o", inventory, *options)
+        written = json.loads((inventory / "manifest.json").read_text())["tables"]["tasks"]["rows"]
+        figures = {"tasks_written": written, "export_s": seconds, "export_mb": peak}
+        if baseline:
+            sources = [
+                str(part)
+                for table in _BASELINE_TABLES[scope]
+                for part in (next(capture.glob(f"*/sqlite/{table.database}")), table.name)
+            ]
+            slow_seconds, slow_peak = _measure("-c", _BASELINE, out, *sources)
+            figures |= {
+                "baseline_s": slow_seconds,
+                "baseline_mb": slow_peak,
+                "speedup": slow_seconds / seconds,
+            }
+    return figures
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.export", description=__doc__)
+    parser.add_argument("scope", choices=list(_BASELINE_TABLES))
+    parser.add_argument("--tasks", type=int, default=1_000_000)
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--jobs")
+    parser.add_argument("--no-baseline", action="store_true")
+    args = parser.parse_args()
+    capture = _capture(args.scope, args.tasks)
+    options = ["--tables", "tasks"] if args.scope == "tasks" else []
+    options += ["--jobs", args.jobs] if args.jobs else []
+    runs = [_one_run(args.scope, capture, options, not args.no_baseline) for _ in range(args.runs)]
+    print(json.dumps({name: round(statistics.median(run[name] for run in runs), 2) for name in runs[0]}))
+
+
+if __name__ == "__main__":
+    main()

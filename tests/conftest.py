@@ -1,0 +1,20 @@
+import pytest
+from hypothesis import settings
+
+from fixtures.samples import capture_path
+
+from .support import copy_writable
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def capture(tmp_path):
+    """A writable copy of the two-device sample."""
+    return copy_writable(capture_path("synthetic-910b-training"), tmp_path / "input" / "PROF_sample")
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out.inventory"
