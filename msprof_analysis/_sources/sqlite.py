@@ -124,8 +124,8 @@ def _checked(name: str, read: Read) -> sa.ColumnElement[Any]:
         return sa.cast(column, sa.Text)
     # The CAST makes SQLite compare numeric text as a number. Other text sorts above every number.
     limit = "9223372036854775807" if read is Read.INT else "9e999"
-    in_range = column.between(*(sa.cast(sa.literal_column(sign + limit), sa.NUMERIC) for sign in "-+"))
-    return sa.case((in_range, sa.cast(column, sa.Integer if read is Read.INT else sa.REAL)))
+    low, high = (sa.cast(sa.literal_column(sign + limit), sa.NUMERIC) for sign in "-+")
+    return sa.case((column.between(low, high), sa.cast(column, sa.Integer if read is Read.INT else sa.REAL)))
 
 
 def _typed(column: pa.ChunkedArray, read: Read) -> pa.Array:
