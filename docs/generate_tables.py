@@ -22,9 +22,10 @@ def render() -> str:
         lines.append(f"| [`{table.name}`](#{table.name}) | {table.row} | {table.evidence.value} |")
     lines += ["", "Every table begins with these columns:", "", *_column_lines(PROFILE_COLUMNS)]
     for processor in PROCESSORS:
-        table, source = processor._recipe.table, processor._recipe.source
-        origin = f"`{processor.__name__}` makes it from `{source.name}` in `{source.database}`."
-        lines += [f"## {table.name}", "", f"One row is {table.row}. {origin}", ""]
+        table = processor._recipe.table
+        sources = dict.fromkeys(f"`{s.name}` in `{s.database}`" for s in processor._recipe.sources)
+        origin = f"`{processor.__name__}` makes it from {', '.join(sources)}."
+        lines += [f"## {table.name}", "", f"One row is {table.row}. {table.note}".strip(), "", origin, ""]
         lines += _column_lines(table.own_columns)
     return "\n".join(lines)
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from ._export import default_output, export_inventory
 from ._inventory.manifest import read_manifest
 from ._inventory.reader import Inventory
+from ._paths import user_path
 from ._wording import listed, printable
 from .errors import CaptureWarning, UsageError
 
@@ -47,10 +48,8 @@ def export(
     """
     if source not in _SOURCES:
         raise UsageError(f"unknown source {source!r}; the sources are: {', '.join(_SOURCES)}")
-    if "" in (input, output):  # Most likely an unset variable, which `Path` would take for ".".
-        raise UsageError("a path is empty")
-    root = Path(input).expanduser()
-    target = default_output(root) if output is None else Path(output).expanduser()
+    root = user_path(input)
+    target = default_output(root) if output is None else user_path(output)
     names = [tables] if isinstance(tables, str) else None if tables is None else list(tables)
     manifest = export_inventory(root, target, names, jobs, progress)
     if manifest.failures:
@@ -65,7 +64,7 @@ def open(path: str | os.PathLike[str]) -> Inventory:
     Anything that `export` takes works too. It is exported to a temporary folder, which lives as
     long as the returned object.
     """
-    folder = Path(path).expanduser()
+    folder = user_path(path)
     if manifest := read_manifest(folder):
         return Inventory(folder, manifest)
     scratch = tempfile.mkdtemp(prefix="msprof-analysis-")

@@ -4,7 +4,7 @@
 exporting a million tasks. The conversions here work on buffers instead.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 TEXT = pa.dictionary(pa.int32(), pa.string())
+_FEW_WORDS = 256
 _DTYPES = {pa.from_numpy_dtype(dtype): dtype for dtype in (np.int32, np.int64, np.uint64, np.float64)}
 
 
@@ -65,6 +66,15 @@ def floats(array: pa.Array) -> Floats:
     return _to_numpy(array, np.float64, np.nan)
 
 
+def bools(array: pa.Array) -> Mask:
+    """Nulls become false."""
+    return _to_numpy(array, np.bool_, False)
+
+
+def divided(dividend: pa.Array, divisor: pa.Array) -> pa.Array:
+    return pc.divide(dividend.cast(pa.float64(), safe=False), divisor)
+
+
 def strings(values: Sequence[str | None]) -> pa.Array:
     encoded = [(value or "").encode(errors="backslashreplace") for value in values]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
@@ -82,7 +92,7 @@ def text(words: pa.Array, codes: pa.Array) -> pa.Array:
 def repeated(value: str | int | None, count: int) -> pa.Array:
     if isinstance(value, str):
         return pa.DictionaryArray.from_arrays(from_numpy(np.zeros(count, np.int32)), strings([value]))
-    return pa.nulls(count, pa.int64()) if value is None else from_numpy(np.full(count, value, np.int64))
+    return pa.nulls(count, pa.int64()) if value is None else from_numpy(np.full(count, value))
 
 
 def map_text(array: pa.Array, change: Callable[[str], str | None]) -> pa.Array:
@@ -90,10 +100,39 @@ def map_text(array: pa.Array, change: Callable[[str], str | None]) -> pa.Array:
     return text(strings([change(word) for word in array.dictionary.to_pylist()]), array.indices)
 
 
+def text_numbers(array: pa.Array, parse: Callable[[str], int | None]) -> pa.Array:
+    """Like `map_text`, for a function that gives integers."""
+    numbers = [parse(word) for word in array.dictionary.to_pylist()]
+    missing = np.array([number is None for number in numbers], np.bool_)
+    return from_numpy(np.array([number or 0 for number in numbers], np.int64), missing).take(array.indices)
+
+
+def number_names(array: pa.Array, name: Callable[[int], str | None]) -> pa.Array:
+    """Integers as text, calling `name` once for each distinct one."""
+    distinct = array.dictionary_encode()
+    return text(strings([name(number) for number in distinct.dictionary.to_pylist()]), distinct.indices)
+
+
+def compacted(array: pa.Array) -> pa.Array:
+    """A text without the words that no row uses, if it has many. Other arrays are returned as they are."""
+    if array.type != TEXT or len(array.dictionary) <= _FEW_WORDS:
+        return array
+    used = array.indices.dictionary_encode()
+    return pa.DictionaryArray.from_arrays(used.indices, array.dictionary.take(used.dictionary), safe=False)
+
+
 def is_any(array: pa.Array, *words: str | None) -> Mask:
     """Which rows of a text hold one of `words`; `None` matches nulls."""
-    matches = pc.is_in(array.dictionary, strings(words))
-    by_code = np.append(ints(matches).astype(np.bool_), None in words)
+    return _rows_matching(array, pc.is_in(array.dictionary, strings(words)), nulls=None in words)
+
+
+def matches(array: pa.Array, pattern: str) -> Mask:
+    """Which rows of a text contain the regular expression."""
+    return _rows_matching(array, pc.match_substring_regex(array.dictionary, pattern), nulls=False)
+
+
+def _rows_matching(array: pa.Array, words_match: pa.Array, nulls: bool) -> Mask:
+    by_code = np.append(bools(words_match), nulls)
     return by_code[ints(array.indices)] if by_code.any() else np.zeros(len(array), np.bool_)
 
 
@@ -117,11 +156,32 @@ def null_where(array: pa.Array, missing: Mask) -> pa.Array:
 
 def with_columns(batch: pa.RecordBatch, **columns: pa.Array | NDArray[Any]) -> pa.RecordBatch:
     """`batch` with these columns added or replaced."""
-    merged = dict(zip(batch.schema.names, batch.columns, strict=True))
-    for name, column in columns.items():
-        merged[name] = from_numpy(column) if isinstance(column, np.ndarray) else column
-    return pa.RecordBatch.from_arrays(list(merged.values()), list(merged))
+    return batch_of(**columns_of(batch) | columns)
 
 
 def keep(batch: pa.RecordBatch, wanted: Mask) -> pa.RecordBatch:
     return batch if wanted.all() else batch.filter(from_numpy(wanted))
+
+
+def take(batch: pa.RecordBatch, rows: Ints) -> pa.RecordBatch:
+    """The given rows; a negative one gives nulls."""
+    taken = batch.take(from_numpy(rows, missing=rows < 0))
+    return pa.RecordBatch.from_arrays([compacted(column) for column in taken.columns], schema=taken.schema)
+
+
+def columns_of(batch: pa.RecordBatch) -> dict[str, pa.Array]:
+    return dict(zip(batch.schema.names, batch.columns, strict=True))
+
+
+def batch_of(**columns: pa.Array | NDArray[Any]) -> pa.RecordBatch:
+    converted = [from_numpy(c) if isinstance(c, np.ndarray) else c for c in columns.values()]
+    return pa.RecordBatch.from_arrays(converted, list(columns))
+
+
+def concat(batches: Iterable[pa.RecordBatch]) -> pa.RecordBatch:
+    """One batch from at least one. Joined column by column, so that only one is ever held twice."""
+    parts: dict[str, list[pa.Array]] = {}
+    for batch in batches:
+        for name, column in columns_of(batch).items():
+            parts.setdefault(name, []).append(column)
+    return batch_of(**{name: pa.concat_arrays(parts.pop(name)) for name in list(parts)})

@@ -44,6 +44,10 @@ class Chip:
     name: str
     sqe_types: Mapping[str, str]
 
+    @property
+    def is_950_generation(self) -> bool:
+        return self.code in (15, 16)
+
 
 CHIPS = {
     chip.code: chip

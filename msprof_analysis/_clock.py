@@ -1,7 +1,7 @@
 """Exact conversion of the profiler's clocks to nanoseconds since the Unix epoch.
 
 The rule is decimal: a double is printed with six decimals, terms are added exactly, and the sum is
-truncated once. `exact_wall_ns` states it; everything else computes the same on int64 arrays.
+truncated once. The two `exact_` functions state it; everything else computes the same on int64 arrays.
 docs/clocks.md has the formulas.
 """
 
@@ -23,6 +23,13 @@ def exact_wall_ns(offset_ns: int, *terms_ns: float) -> int:
     with localcontext() as context:
         context.prec = 40
         return int(sum((Decimal(f"{term:.6f}") for term in terms_ns), Decimal(offset_ns)))
+
+
+def exact_counter_ns(anchor_ns: int, ticks_since_anchor: int, mhz: float) -> int:
+    """The rule for a counter, which is rounded to six decimals of a microsecond."""
+    with localcontext() as context:
+        context.prec = 40
+        return int(anchor_ns + 1000 * Decimal(f"{float(ticks_since_anchor) / mhz:.6f}"))
 
 
 class _Fixed(NamedTuple):
@@ -61,12 +68,51 @@ def _fit_int64(*estimates: Floats) -> Mask:
     return fit
 
 
-class Spans(NamedTuple):
-    """Epoch ns. Where `valid` is false, the input was no number or the result does not fit int64."""
+class Instants(NamedTuple):
+    """Where `valid` is false, the input was no number or the result does not fit int64."""
 
-    start_ns: Ints
-    end_ns: Ints
+    ns: Ints
     valid: Mask
+
+
+def shifted(values_ns: Floats, offset_ns: int) -> Instants:
+    """Stored fractional nanoseconds, on a clock that is `offset_ns` behind the epoch's."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        valid = _fit_int64(values_ns, values_ns + offset_ns)
+        return Instants(_six_decimals(values_ns).truncated(offset_ns), valid)
+
+
+def ticks_to_ns(ticks: Ints, mhz: float, offset_ns: int = 0) -> Instants:
+    with np.errstate(invalid="ignore", over="ignore"):
+        microseconds = ticks / mhz
+        whole, millionths = _six_decimals(microseconds)
+        valid = _fit_int64(microseconds * 1000, microseconds * 1000 + offset_ns)
+        return Instants(_Fixed(whole * 1000, millionths * 1000).truncated(offset_ns), valid)
+
+
+def anchor_monotonic_ns(monotonic_ns: int, correction_ticks: int, mhz: float) -> int:
+    """The host's monotonic time at which the counters in the start logs were read."""
+    correction_ns = float(correction_ticks * 1000) / mhz
+    # Officially always a sum of doubles, which past 104 days of uptime rounds the time itself.
+    return int(monotonic_ns + correction_ns) if monotonic_ns < 2**53 else monotonic_ns + int(correction_ns)
+
+
+@dataclass(frozen=True)
+class CounterClock:
+    """A counter that stood at `anchor_ticks` at the epoch time `anchor_ns`."""
+
+    anchor_ns: int
+    anchor_ticks: int
+    mhz: float | None
+    """None if the counter's values are nanoseconds already."""
+
+    def instants(self, ticks: Ints) -> Instants:
+        elapsed = ticks - np.int64(self.anchor_ticks)
+        if self.mhz is None:
+            ns, valid = elapsed + np.int64(self.anchor_ns), _fit_int64(elapsed + float(self.anchor_ns))
+        else:
+            ns, valid = ticks_to_ns(elapsed, self.mhz, self.anchor_ns)
+        return Instants(ns, valid & (ticks >= 0))
 
 
 @dataclass(frozen=True)
@@ -80,10 +126,8 @@ class WallClock:
     def offset_ns(self) -> int:
         return self.start_ns - self.monotonic_start_ns
 
-    def spans(self, monotonic_ns: Floats, duration_ns: Floats) -> Spans:
+    def ends(self, monotonic_ns: Floats, duration_ns: Floats) -> Instants:
         with np.errstate(invalid="ignore", over="ignore"):
-            estimate = monotonic_ns + self.offset_ns
-            valid = _fit_int64(monotonic_ns, duration_ns, estimate, estimate + duration_ns)
-            start = _six_decimals(monotonic_ns)
-            end = start.plus(_six_decimals(duration_ns))
-        return Spans(start.truncated(self.offset_ns), end.truncated(self.offset_ns), valid)
+            valid = _fit_int64(monotonic_ns, duration_ns, monotonic_ns + self.offset_ns + duration_ns)
+            end = _six_decimals(monotonic_ns).plus(_six_decimals(duration_ns))
+            return Instants(end.truncated(self.offset_ns), valid)

@@ -61,21 +61,26 @@ def _file_name(unit: Unit) -> str:
 
 
 def _manifest(source: Path, requested: list[str] | None, plan: Plan, outcomes: list[Outcome]) -> Manifest:
-    files: dict[str, list[FileEntry]] = {}
+    files: dict[str, list[FileEntry]] = {recipe.table.name: [] for recipe in plan.recipes}
     failures = [Failure(message) for message in plan.unreadable]
     for outcome in outcomes:
         table, profile_id, device_id = _address(outcome.unit)
-        if outcome.failure:
-            failures.append(Failure(outcome.failure, table, profile_id, device_id))
-        else:
+        failures += [Failure(message, table, profile_id, device_id) for message in outcome.failures]
+        if outcome.collected:
             entry = FileEntry(_file_name(outcome.unit), profile_id, device_id, outcome.rows)
-            files.setdefault(table, []).append(entry)
+            files[table].append(entry)
+    failed = {failure.table for failure in failures}
     return Manifest(
         written_by=__version__,
         input=os.path.abspath(source),
         requested_tables=requested,
         profiles=[_profile_entry(profile, source) for profile in plan.profiles],
-        tables={name: TableEntry(sum(f.rows for f in entries), entries) for name, entries in files.items()},
+        tables={
+            name: TableEntry(sum(f.rows for f in entries), entries)
+            for name, entries in files.items()
+            if entries
+        },
+        not_collected=[name for name, entries in files.items() if not entries and name not in failed],
         dropped=_row_counts((outcome.unit, outcome.ledger.dropped) for outcome in outcomes),
         flagged=_row_counts((outcome.unit, outcome.ledger.flagged) for outcome in outcomes),
         failures=failures,

@@ -22,7 +22,7 @@ LAYERS = [
     {"_runner"},
     {"_sources", "_inventory"},
     {"_tables"},
-    {"_clock", "_chips"},
+    {"_clock", "_chips", "_index", "_paths"},
     {"_arrays", "_wording", "_version", "errors"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}

@@ -10,6 +10,7 @@ from typing import NoReturn
 
 from .._wording import printable
 from ..errors import MsprofError, UsageError
+from .streams import report
 
 _DEBUG_VARIABLE = "MSPROF_ANALYSIS_DEBUG"
 
@@ -20,7 +21,6 @@ class ExitCode(IntEnum):
     NOTHING_DONE = 3
     PARTIAL = 4
     INTERRUPTED = 130
-    BROKEN_PIPE = 141
 
 
 @contextmanager
@@ -34,9 +34,6 @@ def error_boundary() -> Iterator[None]:
         _exit(ExitCode.NOTHING_DONE, str(error))
     except KeyboardInterrupt:
         _exit(ExitCode.INTERRUPTED, "interrupted")
-    except BrokenPipeError:
-        _discard_stdout()
-        sys.exit(ExitCode.BROKEN_PIPE)
     except Exception as error:
         if os.environ.get(_DEBUG_VARIABLE):
             traceback.print_exc()
@@ -44,13 +41,6 @@ def error_boundary() -> Iterator[None]:
         _exit(ExitCode.NOTHING_DONE, f"unexpected {type(error).__name__}: {error} ({hint})")
 
 
-def _discard_stdout() -> None:
-    """Otherwise the interpreter fails again when it flushes at exit."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
 def _exit(code: ExitCode, message: str) -> NoReturn:
-    try:
-        print(f"error: {printable(message)}", file=sys.stderr)
-    finally:
-        sys.exit(code)
+    report([f"error: {printable(message)}"], sys.stderr)
+    sys.exit(code)

@@ -11,6 +11,7 @@ import typer
 from ..errors import CaptureWarning
 from .boundary import ExitCode
 from .progress import progress_bar
+from .streams import report
 
 
 def export(
@@ -67,9 +68,8 @@ def export(
         inventory = _api.export(input, output, tables=names, source=source, jobs=jobs, progress=progress)
 
     manifest = inventory._manifest
-    for line in display.message_lines(manifest):
-        print(line, file=sys.stderr)
     shown = Path(output or os.path.relpath(inventory.path))
-    print(f"Wrote {display.headline(shown, manifest)}", *display.table_lines(manifest), sep="\n", flush=True)
+    report(display.message_lines(manifest), sys.stderr)
+    report([f"Wrote {display.headline(shown, manifest)}", *display.table_lines(manifest)], sys.stdout)
     if not inventory.complete or (strict and inventory.warnings):
         sys.exit(ExitCode.PARTIAL)

@@ -23,7 +23,7 @@ def headline(path: Path, manifest: Manifest) -> str:
 
 def table_lines(manifest: Manifest) -> list[str]:
     rows = _table_rows(manifest)
-    return aligned([_HEADER, *rows], right={1, 2}) if rows else ["no tables"]
+    return [*(aligned([_HEADER, *rows], right={1, 2}) if rows else ["no tables"]), *_absent(manifest)]
 
 
 def message_lines(manifest: Manifest) -> list[str]:
@@ -32,7 +32,7 @@ def message_lines(manifest: Manifest) -> list[str]:
     for failure in manifest.failures:
         failed.setdefault(failure.message, {}).update({failure.table: None} if failure.table else {})
     errors = [
-        f"{message} [lost: {listed(tables)}]" if tables else message for message, tables in failed.items()
+        f"{message} [affects {listed(tables)}]" if tables else message for message, tables in failed.items()
     ]
     return [*_capped("error", errors), *_capped("warning", manifest.warnings)]
 
@@ -51,8 +51,12 @@ def as_html(path: Path, manifest: Manifest) -> str:
     return (
         f"<div>{tags('p', [f'Inventory {headline(path, manifest)}'])}"
         f"<table><thead><tr>{tags('th', _HEADER)}</tr></thead><tbody>{body}</tbody></table>"
-        f"<ul>{tags('li', message_lines(manifest))}</ul></div>"
+        f"{tags('p', _absent(manifest))}<ul>{tags('li', message_lines(manifest))}</ul></div>"
     )
+
+
+def _absent(manifest: Manifest) -> list[str]:
+    return [printable(f"not collected: {listed(manifest.not_collected)}")] if manifest.not_collected else []
 
 
 def _capped(label: str, messages: list[str]) -> list[str]:

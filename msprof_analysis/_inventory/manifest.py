@@ -73,6 +73,7 @@ class Manifest:
     requested_tables: list[str] | None
     profiles: list[ProfileEntry]
     tables: dict[str, TableEntry]
+    not_collected: list[str]
     dropped: list[RowCount]
     flagged: list[RowCount]
     failures: list[Failure]

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from .._wording import listed, printable
-from ..errors import CaptureWarning, InputError, UsageError
+from ..errors import CaptureWarning, InputError, MsprofError, UsageError
 from . import display
 from .manifest import FileEntry, Manifest
 
@@ -53,11 +53,7 @@ class Inventory:
         """Read a table, or some of its columns. Warns with `CaptureWarning` if a part of it failed."""
         failures = [failure.message for failure in self._manifest.failures if failure.table in (name, None)]
         if name not in self._manifest.tables:
-            if any(failure.table == name for failure in self._manifest.failures):
-                raise InputError(f"table {name} could not be exported: {listed(failures)}")
-            raise UsageError(
-                f"{self._path} has no table {name!r}; it has: {', '.join(self.tables) or 'none'}"
-            )
+            raise self._why_absent(name)
         if failures:
             warnings.warn(
                 printable(f"{name} is incomplete: {listed(failures)}"), CaptureWarning, stacklevel=2
@@ -66,6 +62,14 @@ class Inventory:
         parts = [self._read(name, file, wanted) for file in self._manifest.tables[name].files]
         frame: pd.DataFrame = pa.concat_tables(parts).to_pandas()
         return frame
+
+    def _why_absent(self, name: str) -> MsprofError:
+        if failures := [failure.message for failure in self._manifest.failures if failure.table == name]:
+            return InputError(f"table {name} could not be exported: {listed(failures)}")
+        message = f"{self._path} has no table {name!r}; it has: {', '.join(self.tables) or 'none'}"
+        if name in self._manifest.not_collected and self.warnings:
+            message += f". The warnings may say why: {listed(self.warnings)}"
+        return UsageError(message)
 
     def _read(self, table: str, entry: FileEntry, columns: list[str] | None) -> pa.Table:
         path = self._path / entry.path

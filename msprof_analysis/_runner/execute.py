@@ -6,15 +6,16 @@ from concurrent.futures import CancelledError
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 
+import numpy as np
 import pyarrow as pa
 
 from .. import _arrays as arrays
-from .._sources.parser_table import ParserTable
+from .._sources.parser_table import ParserTable, Side
 from .._sources.sqlite import database_path
 from .._tables.conform import conform
 from .._wording import listed
 from ..errors import InputError, OutputError
-from .context import Context
+from .context import Context, NotCollected
 from .ledger import Ledger
 from .plan import Plan, Unit
 from .threads import Threads
@@ -29,63 +30,82 @@ class Outcome:
     unit: Unit
     rows: int = 0
     ledger: Ledger = field(default_factory=Ledger)
-    failure: str | None = None
+    error: str | None = None
+    collected: bool = False
+    """Whether the sink has kept the unit's rows."""
+
+    @property
+    def failures(self) -> list[str]:
+        return [self.error] if self.error else list(dict.fromkeys(self.ledger.failed_labels))
 
     @property
     def place(self) -> str:
-        return str(database_path(self.unit.folder, self.unit.recipe.source))
+        paths = {database_path(self.unit.folder, source) for source in self.unit.recipe.sources}
+        return str(paths.pop() if len(paths) == 1 else self.unit.folder.path)
 
 
 def execute(plan: Plan, sink: Sink, threads: Threads, progress: Progress | None = None) -> list[Outcome]:
     """Raises `InputError` if there were failures and nothing else."""
     meter = _Meter(plan, progress)
     outcomes = threads.run_all(lambda unit: _run(unit, sink, threads, meter), plan.units)
-    if all(outcome.failure for outcome in outcomes) and (failures := all_failures(plan, outcomes)):
+    if not any(outcome.collected for outcome in outcomes) and (failures := all_failures(plan, outcomes)):
         raise InputError(listed(failures))
     return outcomes
 
 
 def all_failures(plan: Plan, outcomes: list[Outcome]) -> list[str]:
-    return list(dict.fromkeys([*plan.unreadable, *(o.failure for o in outcomes if o.failure)]))
+    return list(dict.fromkeys([*plan.unreadable, *(failure for o in outcomes for failure in o.failures)]))
 
 
 def all_warnings(plan: Plan, outcomes: list[Outcome]) -> list[str]:
-    of_units = [warning for outcome in outcomes for warning in outcome.ledger.warnings(outcome.place)]
+    of_units = [warning for o in outcomes for warning in o.ledger.warnings(o.place, o.unit.recipe.table.name)]
     return list(dict.fromkeys([*plan.warnings, *of_units]))
 
 
 def _run(unit: Unit, sink: Sink, threads: Threads, meter: "_Meter") -> Outcome:
     def on_read(source: ParserTable, share: float) -> None:
-        if source.name == unit.recipe.source.name:
+        if source.name == unit.recipe.sources[0].name and not source.conditions:
             meter.update(unit, share)
 
     outcome = Outcome(unit)
+    recipe = unit.recipe
     try:
         with ExitStack() as resources:
-            context = Context(unit.profile, unit.folder, threads, resources, on_read, outcome.ledger)
-            sink(unit, _table_rows(context, outcome))
+            context = Context(
+                unit.profile, unit.folder, recipe.table, threads, resources, on_read, outcome.ledger
+            )
+            if recipe.from_metadata or any(map(context.has, recipe.sources)):
+                sink(unit, _table_rows(context, outcome))
+                outcome.collected = True
     except (OutputError, CancelledError):
         raise
+    except NotCollected:
+        pass
     except InputError as error:
-        outcome = Outcome(unit, failure=str(error))
+        outcome = Outcome(unit, error=str(error))
     except Exception as error:  # A bug in one processor costs only its own table.
-        outcome = Outcome(unit, failure=f"{outcome.place}: internal error ({type(error).__name__}: {error})")
+        outcome = Outcome(unit, error=f"{outcome.place}: internal error ({type(error).__name__}: {error})")
     meter.update(unit, 1.0)
     return outcome
 
 
 def _table_rows(context: Context, outcome: Outcome) -> Iterator[pa.RecordBatch]:
-    unit = outcome.unit
-    labels = {
-        "profile_id": unit.profile.profile_id,
-        "rank": unit.profile.rank_of(unit.folder),
-        "device_id": unit.folder.device_id,
-    }
-    for batch in unit.recipe.produce(context):
+    for batch in outcome.unit.recipe.produce(context):
         if len(batch):
             outcome.rows += len(batch)
-            columns = {name: arrays.repeated(value, len(batch)) for name, value in labels.items()}
-            yield conform(arrays.with_columns(batch, **columns), unit.recipe.table)
+            yield conform(_labelled(batch, outcome.unit), context.table)
+
+
+def _labelled(batch: pa.RecordBatch, unit: Unit) -> pa.RecordBatch:
+    profile, count = unit.profile, len(batch)
+    if "device_id" not in batch.schema.names:
+        own_device = unit.folder.device_id if unit.recipe.side is Side.DEVICE else None
+        batch = arrays.with_columns(batch, device_id=arrays.repeated(own_device, count))
+    ranks = np.full(count, -1 if profile.rank is None else profile.rank)
+    for device_id, rank in profile.device_ranks.items():
+        if rank is not None and rank != profile.rank:
+            ranks[arrays.ints(batch["device_id"]) == device_id] = rank
+    return arrays.with_columns(batch, profile_id=arrays.repeated(profile.profile_id, count), rank=ranks)
 
 
 class _Meter:

@@ -12,11 +12,7 @@ class Reason(NamedTuple):
 
     name: str
     warning: str | None = None
-    """Set if the reason is no routine matter. It follows the count, as in "3 rows ..."."""
-
-
-BEFORE_START = Reason("before_collection_start")
-INVALID_TIME = Reason("invalid_time", "dropped for a time that is NULL, not a number or beyond int64")
+    """Set if the reason is no routine matter. It follows the count, as in "3 rows of tasks ..."."""
 
 
 @dataclass
@@ -25,14 +21,19 @@ class Ledger:
     flagged: Counter[Reason] = field(default_factory=Counter)
     unreadable_cells: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
+    failed_labels: list[str] = field(default_factory=list)
 
-    def warnings(self, place: str) -> list[str]:
+    def warnings(self, place: str, table: str) -> list[str]:
         rows = sorted((self.dropped + self.flagged).items())
         return [
             *self.notes,
-            *(f"{place}: {counted(n, 'row')} {reason.warning}" for reason, n in rows if reason.warning),
             *(
-                f"{column}: {counted(n, 'value')} read as null (not a number, or beyond int64)"
+                f"{place}: {counted(n, 'row')} of {table} {reason.warning}"
+                for reason, n in rows
+                if reason.warning
+            ),
+            *(
+                f"{column}: {counted(n, 'value')} read as null (not a number of the expected kind)"
                 for column, n in sorted(self.unreadable_cells.items())
             ),
         ]

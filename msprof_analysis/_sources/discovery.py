@@ -18,7 +18,6 @@ WRAPPER_INFO = re.compile(r"profiler_info(?:_([0-9]{1,9}))?\.json")
 _CAPTURE_FOLDER = re.compile(r"host|device_([0-9]{1,9})")
 _METADATA = ("info.json", "start_info", "sample.json", "host_start.log", "dev_start.log")
 _ZIP_SHADOW = "__MACOSX"  # Mirrors the folders of an archive, without their files.
-_OLD_LAYOUT = "a flat capture without host/ or device_N/; the JOB* layout of 2021 is not supported"
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,11 @@ class Capture:
     @property
     def folders(self) -> tuple[Folder, ...]:
         return (self.host, *self.devices) if self.host else self.devices
+
+    @property
+    def host_side(self) -> Folder:
+        """Captures of 2023 have no `host/`, and keep its data with their first device."""
+        return self.folders[0]
 
 
 @dataclass
@@ -58,8 +62,8 @@ def discover(root: Path) -> Found:
             names = sorted(os.listdir(path))
             if capture := _as_capture(path, names):
                 found.captures.append(capture)
-            elif _is_flat_capture(path, names):
-                found.unreadable.append(_flat_capture_message(path))
+                lost = [folder.path for folder in capture.folders if not os.path.exists(folder.path)]
+                found.unreadable += [f"{link}: a link to nothing" for link in lost]
             else:
                 if reason := _why_a_capture_is_expected(path, names):
                     expected[path] = reason
@@ -131,22 +135,16 @@ def _has_profiler_files(path: Path) -> bool:
     return any(name.startswith(_METADATA) for name in names) or any(path.glob("sqlite/[!.]*.db"))
 
 
-def _is_flat_capture(path: Path, names: Iterable[str]) -> bool:
-    kinds = {prefix for name in names for prefix in _METADATA if name.startswith(prefix)}
-    return len(kinds) >= (1 if path.name.startswith("JOB") else 2)
-
-
-def _flat_capture_message(path: Path) -> str:
-    if _CAPTURE_FOLDER.fullmatch(path.resolve().name):
-        return f"{path}: only a part of a capture; give the directory above it"
-    return f"{path}: {_OLD_LAYOUT}"
-
-
 def _why_a_capture_is_expected(path: Path, names: list[str]) -> str | None:
+    """What to say if no capture is found below this folder."""
     if any(name == "ASCEND_PROFILER_OUTPUT" or WRAPPER_INFO.fullmatch(name) for name in names):
         return "a framework profile without its PROF_* directory; its own exports cannot be read"
-    if path.name.startswith("JOB") and "data" in names:
-        return _OLD_LAYOUT
-    if path.name.startswith("PROF_"):
+    signs = {prefix for name in names for prefix in _METADATA if name.startswith(prefix)}
+    if len(signs) > 1 and _CAPTURE_FOLDER.fullmatch(path.resolve().name):
+        return "only a part of a capture; give the directory above it"
+    if len(signs) > 1 or (path.name.startswith("JOB") and (signs or "data" in names)):
+        return "a flat capture without host/ or device_N/; the JOB* layout of 2021 is not supported"
+    # An inventory is named after its capture.
+    if path.name.startswith("PROF_") and "manifest.json" not in names:
         return "named like a capture, but has no host/ or device_N/ with profiler files"
     return None

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from .._chips import CHIPS, Chip
-from .._clock import WallClock
+from .._clock import CounterClock, WallClock, anchor_monotonic_ns
 from .._wording import cause, listed
 from ..errors import InputError
 from .metadata import Record
@@ -63,6 +63,56 @@ class Folder:
                 f"{record.path}: clockMonotonicRaw is negative or later than collectionTimeBegin"
             )
         return clock
+
+    @cached_property
+    def host_mhz(self) -> float | None:
+        """None if the profiler used the monotonic clock in place of a counter."""
+        cpu = self.info.entry("CPU", -1)
+        return cpu.frequency("Frequency") if cpu.text("Frequency") else None
+
+    @cached_property
+    def anchor_ns(self) -> int:
+        """The epoch time at which the counters in the start logs were read."""
+        log = self._host_log
+        correction = log.integer("cntvct_diff") if log.text("cntvct_diff") else 0
+        monotonic_ns = anchor_monotonic_ns(
+            log.count("clock_monotonic_raw"), correction, self.host_mhz or 1000.0
+        )
+        anchor_ns = monotonic_ns + self.wall_clock.offset_ns
+        if not 0 <= anchor_ns < 2**63:
+            raise InputError(f"{log.path}: clock_monotonic_raw or cntvct_diff is out of range")
+        return anchor_ns
+
+    @cached_property
+    def monotonic_counter(self) -> CounterClock:
+        return CounterClock(self.wall_clock.offset_ns, 0, None)
+
+    @cached_property
+    def host_counter(self) -> CounterClock:
+        if self.host_mhz is None:
+            return self.monotonic_counter
+        return CounterClock(self.anchor_ns, self._host_log.count("cntvct"), self.host_mhz)
+
+    @cached_property
+    def device_mhz(self) -> float:
+        return self.info.entry("DeviceInfo", 0).frequency("hwts_frequency")
+
+    @cached_property
+    def device_counter(self) -> CounterClock:
+        return CounterClock(self.anchor_ns, self._device_log.count("cntvct"), self.device_mhz)
+
+    @cached_property
+    def sample_offset_ns(self) -> int:
+        """From the device's monotonic clock to the epoch."""
+        return self.anchor_ns - self._device_log.count("clock_monotonic_raw")
+
+    @cached_property
+    def _host_log(self) -> Record:
+        return Record.from_log(self.metadata_file("host_start.log"))
+
+    @cached_property
+    def _device_log(self) -> Record:
+        return Record.from_log(self.metadata_file("dev_start.log"))
 
     @cached_property
     def end_ns(self) -> int:

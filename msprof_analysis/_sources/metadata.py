@@ -1,4 +1,4 @@
-"""The small JSON files beside a capture's data."""
+"""The small JSON and `key: value` files beside a capture's data."""
 
 import json
 from collections.abc import Mapping
@@ -44,6 +44,18 @@ class Record:
             raise InputError(f"{path}: not a JSON object")
         return cls(path, values)
 
+    @classmethod
+    def from_log(cls, path: Path) -> "Record":
+        pairs = (line.partition(":") for line in read_text(path).splitlines())
+        return cls(path, {key.strip(): value for key, _, value in pairs})
+
+    def entry(self, key: str, position: int) -> "Record":
+        """One object of the list under `key`."""
+        entries = self.values.get(key)
+        if not (isinstance(entries, list) and entries and isinstance(entries[position], dict)):
+            raise InputError(f"{self.path}: {key} is missing or empty")
+        return Record(self.path, entries[position])
+
     def text(self, key: str) -> str | None:
         """None if the key is absent or empty."""
         value = self.values.get(key)
@@ -66,3 +78,13 @@ class Record:
         if number != number.to_integral_value():
             raise InputError(f"{self.path}: {key} is {number}, not a whole number")
         return int(number)
+
+    def count(self, key: str) -> int:
+        if (number := self.integer(key)) < 0:
+            raise InputError(f"{self.path}: {key} is negative")
+        return number
+
+    def frequency(self, key: str) -> float:
+        if (mhz := float(self.number(key))) < 1e-6:
+            raise InputError(f"{self.path}: {key} is {self.text(key)}, not a frequency")
+        return mhz

@@ -1,8 +1,9 @@
 """How a processor names its input: a table that Huawei's parser writes, and the columns to read."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -22,17 +23,51 @@ class Side(Enum):
     DEVICE = "device"
 
 
+class Where(NamedTuple):
+    """Read only the rows in which `column` is one of `values`, or with `negated`, is another value."""
+
+    column: str
+    values: tuple[int | str, ...]
+    negated: bool = False
+
+
 @dataclass(frozen=True)
 class ParserTable:
     side: Side
     database: str
     name: str
-    columns: Mapping[str, Read]
+    columns: Mapping[str, Read] = field(default_factory=dict)
     optional: Mapping[str, Read] = field(default_factory=dict)
     """Columns that only some parser versions write. Absent ones arrive as nulls."""
+    may_be_absent: bool = False
+    """Whether the database is whole without this table. The parser omits empty ones in some."""
+    conditions: tuple[Where, ...] = ()
+
+    @property
+    def wanted(self) -> dict[str, Read]:
+        return {**self.columns, **self.optional}
+
+    def only(self, *names: str) -> "ParserTable":
+        """Each column costs about 60 ms for a million rows, so read no more than needed."""
+        return replace(
+            self,
+            columns={name: read for name, read in self.columns.items() if name in names},
+            optional={name: read for name, read in self.optional.items() if name in names},
+        )
+
+    def where(self, column: str, *values: int | str, negated: bool = False) -> "ParserTable":
+        return replace(self, conditions=(*self.conditions, Where(column, values, negated)))
 
 
 def reading(*, ints: str = "", reals: str = "", texts: str = "") -> dict[str, Read]:
     """Columns by type, each given as names separated by spaces."""
     groups = {Read.INT: ints, Read.REAL: reals, Read.TEXT: texts}
     return {name: read for read, names in groups.items() for name in names.split()}
+
+
+def on_host(database: str, name: str, *, may_be_absent: bool = False) -> ParserTable:
+    return ParserTable(Side.HOST, database, name, may_be_absent=may_be_absent)
+
+
+def on_device(database: str, name: str, *, may_be_absent: bool = False) -> ParserTable:
+    return ParserTable(Side.DEVICE, database, name, may_be_absent=may_be_absent)

@@ -34,9 +34,6 @@ class Profile:
     end_ns: int | None
     warnings: tuple[str, ...]
 
-    def rank_of(self, folder: Folder) -> int | None:
-        return self.device_ranks.get(folder.device_id, self.rank)
-
 
 def identify(captures: Iterable[Capture], root: Path) -> list[Profile]:
     """Describe each capture, in order of rank. A bad file costs a label here, never the profile."""

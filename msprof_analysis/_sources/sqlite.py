@@ -1,6 +1,6 @@
 """Reading a parser table from SQLite as Arrow batches of fixed types."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,50 +32,55 @@ class Chunk(NamedTuple):
     """By column, the cells that are null because they held no number, or no number within range."""
 
 
-class SqliteTable:
-    """One table, read in ranges of row ids. `read` may be called from several threads."""
+class SqliteScan:
+    """One reading of a table, in ranges of row ids. `read` may be called from several threads."""
 
-    def __init__(self, engine: sa.Engine, path: Path, name: str) -> None:
+    def __init__(self, engine: sa.Engine, path: Path, source: ParserTable, stored: Collection[str]) -> None:
         self._engine = engine
-        self._table = sa.table(name)
-        self.path = path
-        self.name = name
-        with _database_errors(self.path), engine.connect() as connection:
-            self.column_names = [
-                column["name"].lower() for column in sa.inspect(connection).get_columns(name)
-            ]
-            self.rows: int = connection.execute(self._select(sa.func.count())).scalar_one()
-
-    def require(self, source: ParserTable) -> None:
-        if missing := [name for name in source.columns if name.lower() not in self.column_names]:
-            raise InputError(f"{self.path}: table {self.name} has no column {listed(missing)}")
+        self._path = path
+        self._source = source
+        self._present = {name: read for name, read in source.wanted.items() if name.lower() in stored}
+        self._conditions = [
+            (sa.column(column).not_in if negated else sa.column(column).in_)(values)
+            for column, values, negated in source.conditions
+        ]
+        self._checked = False
+        count = self._select(sa.func.count())
+        with _database_errors(path), engine.connect() as connection:
+            self._stored_rows: int = connection.execute(count).scalar_one()
+            self.rows = self._stored_rows
+            if self._conditions:
+                self.rows = connection.execute(count.where(*self._conditions)).scalar_one()
 
     def ranges(self, most_rows: int) -> list[range]:
         """Row ids that cover the table in order, with at most `most_rows` rows in each range."""
         if not self.rows:
             return []
-        with _database_errors(self.path), self._engine.connect() as connection:
+        with _database_errors(self._path), self._engine.connect() as connection:
             first = connection.scalar(self._select(sa.func.min(_ROWID)))
             last = connection.scalar(self._select(sa.func.max(_ROWID)))
-            if first is None or last is None:
-                raise InputError(f"{self.path}: corrupt database (table {self.name} has no row ids)")
-            if last - first < 2 * self.rows:
+            if first is None or last is None or last - first + 1 < self._stored_rows:
+                raise InputError(
+                    f"{self._path}: corrupt database (table {self._source.name} has impossible row ids)"
+                )
+            if last - first < 2 * self._stored_rows:
                 starts = list(range(first, last + 1, most_rows))
             else:  # Ids with wide gaps: stepping through them could take for ever.
                 starts = [first]
-                for _ in range((self.rows - 1) // most_rows):
+                for _ in range((self._stored_rows - 1) // most_rows):
                     query = self._select(_ROWID).where(starts[-1] <= _ROWID).order_by(_ROWID)
                     starts.append(connection.scalar(query.limit(1).offset(most_rows)) or last)
         return [range(start, stop) for start, stop in zip(starts, [*starts[1:], last + 1], strict=True)]
 
-    def read(self, rowids: range, source: ParserTable) -> Chunk:
-        wanted = {**source.columns, **source.optional}
-        present = {name: read for name, read in wanted.items() if name.lower() in self.column_names}
+    def read(self, rowids: range) -> Chunk:
+        wanted, present = self._source.wanted, self._present
         unreadable: dict[str, int] = {}
-        with _database_errors(self.path):
+        with _database_errors(self._path):
             table = self._read_clean(rowids, present)
             if table is None:
                 table, unreadable = self._read_dirty(rowids, present)
+            if any(table[name].null_count for name in self._source.columns):
+                self._check_structure()
         columns = [
             _typed(table[name], read) if name in present else pa.nulls(len(table), read.value)
             for name, read in wanted.items()
@@ -85,7 +90,16 @@ class SqliteTable:
     def check_complete(self, rows_read: int) -> None:
         """A damaged b-tree can hide rows from a search by row id without raising an error."""
         if rows_read != self.rows:
-            raise InputError(f"{self.path}: corrupt database (read {rows_read:,} of {self.rows:,} rows)")
+            raise InputError(f"{self._path}: corrupt database (read {rows_read:,} of {self.rows:,} rows)")
+
+    def _check_structure(self) -> None:
+        """Overwritten cells read as NULL. Real ones rarely are, so SQLite's slow check waits for one."""
+        if not self._checked:
+            self._checked = True
+            with self._engine.connect() as connection:
+                verdict = connection.exec_driver_sql(f"PRAGMA quick_check('{self._source.name}')").scalar()
+            if verdict != "ok":
+                raise InputError(f"{self._path}: corrupt database ({str(verdict).splitlines()[-1]})")
 
     def _read_clean(self, rowids: range, columns: Mapping[str, Read]) -> pa.Table | None:
         """Read the cells as stored, in half the time that checking each takes. None if any is odd."""
@@ -107,14 +121,14 @@ class SqliteTable:
 
     def _fetch(self, rowids: range, columns: Mapping[str, sa.ColumnElement[Any]]) -> pa.Table:
         query = self._select(*(column.label(name) for name, column in columns.items()))
-        query = query.where(_ROWID.between(rowids.start, rowids.stop - 1))
+        query = query.where(_ROWID.between(rowids.start, rowids.stop - 1), *self._conditions)
         return fetch_arrow(self._engine, query, most_rows=self._most_rows(rowids))
 
     def _most_rows(self, rowids: range) -> int:
         return max(1, min(rowids.stop - rowids.start, self.rows))
 
     def _select(self, *columns: sa.ColumnElement[Any]) -> sa.Select[Any]:
-        return sa.select(*columns).select_from(self._table)
+        return sa.select(*columns).select_from(sa.table(self._source.name))
 
 
 def _checked(name: str, read: Read) -> sa.ColumnElement[Any]:
@@ -125,7 +139,10 @@ def _checked(name: str, read: Read) -> sa.ColumnElement[Any]:
     # The CAST makes SQLite compare numeric text as a number. Other text sorts above every number.
     limit = "9223372036854775807" if read is Read.INT else "9e999"
     low, high = (sa.cast(sa.literal_column(sign + limit), sa.NUMERIC) for sign in "-+")
-    return sa.case((column.between(low, high), sa.cast(column, sa.Integer if read is Read.INT else sa.REAL)))
+    if read is Read.REAL:
+        return sa.case((column.between(low, high), sa.cast(column, sa.REAL)))
+    whole = sa.cast(sa.cast(column, sa.NUMERIC), sa.Integer)
+    return sa.case((column.between(low, high) & (column == whole), whole))
 
 
 def _typed(column: pa.ChunkedArray, read: Read) -> pa.Array:
@@ -159,14 +176,25 @@ class Database:
         self._engine = engine
         self._path = path
         with _database_errors(path):
-            self._tables = {name.lower(): name for name in sa.inspect(engine).get_table_names()}
+            self._tables = {name.lower() for name in sa.inspect(engine).get_table_names()}
 
-    def table(self, source: ParserTable) -> SqliteTable:
+    def column_names(self, source: ParserTable) -> list[str] | None:
+        """In lower case, which SQLite ignores. None if the table is absent and may be."""
         if source.name.lower() not in self._tables:
+            if source.may_be_absent:
+                return None
             raise InputError(f"{self._path}: no table {source.name}")
-        table = SqliteTable(self._engine, self._path, self._tables[source.name.lower()])
-        table.require(source)
-        return table
+        query = sa.select(sa.func.pragma_table_xinfo(source.name).table_valued("name"))
+        with _database_errors(self._path), self._engine.connect() as connection:
+            return [name.lower() for name in connection.scalars(query)]
+
+    def scan(self, source: ParserTable) -> SqliteScan | None:
+        if (stored := self.column_names(source)) is None:
+            return None
+        needed = [*source.columns, *(condition.column for condition in source.conditions)]
+        if missing := [name for name in needed if name.lower() not in stored]:
+            raise InputError(f"{self._path}: table {source.name} has no column {listed(missing)}")
+        return SqliteScan(self._engine, self._path, source, stored)
 
 
 @contextmanager

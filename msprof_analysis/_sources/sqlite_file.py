@@ -1,5 +1,6 @@
 """Making a database file safe to read as immutable, without touching its folder."""
 
+import math
 import os
 import shutil
 import sqlite3
@@ -13,6 +14,8 @@ from ..errors import InputError
 
 _MAGIC = b"SQLite format 3\0"
 _HEADER_BYTES = 100
+_WAL_HEADER_BYTES = 32
+_FRAME_HEADER_BYTES = 24
 
 
 def stored_bytes(path: Path) -> int | None:
@@ -33,8 +36,7 @@ def settled(path: Path) -> Iterator[Path]:
             raise InputError(f"{path}: not a regular file")
         journals = [Path(f"{path.resolve()}{suffix}") for suffix in ("-wal", "-journal")]
         journals = [journal for journal in journals if journal.is_file() and journal.stat().st_size]
-        if not journals:
-            _check_whole(path)
+        _check_whole(path, has_journal=bool(journals))
     except RuntimeError as error:
         raise InputError(f"{path}: a loop of symbolic links") from error
     except OSError as error:
@@ -51,8 +53,12 @@ def _recovered_copy(path: Path, journals: list[Path], scratch: Path) -> Path:
     try:
         for file in (path.resolve(), *journals):
             shutil.copyfile(file, scratch / file.name)
+        _check_wal(copy, path)
         with closing(sqlite3.connect(copy)) as connection:
             connection.execute("PRAGMA journal_mode = DELETE")
+            [verdict] = connection.execute("PRAGMA quick_check(1)").fetchone()
+        if verdict != "ok":
+            raise sqlite3.DatabaseError(verdict.splitlines()[-1])
     except OSError as error:
         raise InputError(
             f"{path}: cannot be copied to {scratch.parent} with its journal ({cause(error)})"
@@ -62,14 +68,26 @@ def _recovered_copy(path: Path, journals: list[Path], scratch: Path) -> Path:
     return copy
 
 
-def _check_whole(path: Path) -> None:
+def _check_wal(copy: Path, original: Path) -> None:
+    """SQLite takes a cut log for a crash, and silently gives up the commits in its lost part."""
+    wal = Path(f"{copy}-wal")
+    if wal.exists():
+        with wal.open("rb") as file:
+            page_bytes = int.from_bytes(file.read(12)[8:], "big")
+        if (wal.stat().st_size - _WAL_HEADER_BYTES) % (_FRAME_HEADER_BYTES + page_bytes):
+            raise InputError(f"{original}-wal: cut short; delete it to export the rows from before it")
+
+
+def _check_whole(path: Path, has_journal: bool) -> None:
     """SQLite itself reads the missing part of a cut last page as zeros, without complaint."""
     with path.open("rb") as file:
         header = file.read(_HEADER_BYTES)
     if not _MAGIC.startswith(header[: len(_MAGIC)]):
         raise InputError(f"{path}: not a SQLite database, or its header is corrupt")
-    page_bytes = int.from_bytes(header[16:18], "big")
-    pages = int.from_bytes(header[28:32], "big")
-    expected = max(pages * (65536 if page_bytes == 1 else page_bytes), _HEADER_BYTES)
-    if (size := path.stat().st_size) < expected:
-        raise InputError(f"{path}: the database is cut short ({size:,} of {expected:,} bytes)")
+    size = path.stat().st_size
+    page_code = int.from_bytes(header[16:18], "big")
+    page_bytes = 65536 if page_code == 1 else max(page_code, 512)
+    # With a journal, the header may count pages that are not in the file yet.
+    pages = max(math.ceil(size / page_bytes), 0 if has_journal else int.from_bytes(header[28:32], "big"))
+    if size < pages * page_bytes:
+        raise InputError(f"{path}: the database is cut short ({size:,} of {pages * page_bytes:,} bytes)")

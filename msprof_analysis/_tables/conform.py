@@ -27,8 +27,9 @@ def _conformed(values: pa.Array, column: Column) -> pa.Array:
         return pa.nulls(len(values), storage_type(column))
     values = values.cast(storage_type(column))
     if column.kind is Kind.ID:
-        ids = arrays.ints(values)
-        return arrays.from_numpy(ids, missing=(ids == -1) | (ids == NO_ID))
+        numbers = arrays.ints(values)
+        return arrays.from_numpy(numbers, missing=(numbers == -1) | (numbers == NO_ID))
     if column.kind is Kind.TEXT:
+        values = arrays.compacted(values)  # Parquet stores every word, used or not.
         return arrays.null_where(values, arrays.is_any(values, NO_TEXT))
     return values

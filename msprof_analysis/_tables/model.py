@@ -26,7 +26,18 @@ class Kind(Enum):
         self.pandas_dtype = pandas_dtype
 
 
-_UNIT_BY_SUFFIX = {"_ns": "ns", "_bytes": "bytes", "_mhz": "MHz"}
+_UNIT_BY_SUFFIX = {
+    "_ns": "ns",
+    "_bytes": "bytes",
+    "_bytes_per_s": "bytes/s",
+    "_mbit_per_s": "Mbit/s",
+    "_per_s": "1/s",
+    "_mhz": "MHz",
+    "_mv": "mV",
+    "_cycles": "cycles",
+    "_percent": "%",
+    "_ratio": "fraction",
+}
 
 
 class Column(NamedTuple):
@@ -49,6 +60,7 @@ class Evidence(Enum):
 
     REAL = "real and synthetic captures"
     SYNTHETIC = "synthetic captures only"
+    NONE = "nothing; tested on rows worked out by hand"
 
 
 @dataclass(frozen=True)
@@ -57,6 +69,7 @@ class Table:
     row: str
     evidence: Evidence
     own_columns: tuple[Column, ...]
+    note: str = ""
 
     @cached_property
     def columns(self) -> tuple[Column, ...]:
@@ -68,8 +81,8 @@ class Table:
         return pa.schema([column.field for column in self.columns], metadata)
 
 
-def table(name: str, row: str, evidence: Evidence, *columns: Column) -> Table:
-    return Table(name, row, evidence, columns)
+def table(name: str, row: str, evidence: Evidence, *columns: Column, note: str = "") -> Table:
+    return Table(name, row, evidence, columns, note)
 
 
 def _pandas_metadata(columns: Iterable[Column]) -> str:
@@ -96,3 +109,6 @@ DEVICE_ID = Column("device_id", Kind.ID, "Device number on its host")
 START_NS = Column("start_ns", Kind.ALWAYS_INT, "Start, since the Unix epoch")
 END_NS = Column("end_ns", Kind.ALWAYS_INT, "End, since the Unix epoch")
 SPAN = (START_NS, END_NS, Column("duration_ns", Kind.ALWAYS_INT, "`end_ns` - `start_ns`"))
+TIMESTAMP_NS = Column("timestamp_ns", Kind.ALWAYS_INT, "Time of the sample, since the Unix epoch")
+THREAD_ID = Column("thread_id", Kind.ID, "Host thread")
+SAMPLE = (DEVICE_ID, TIMESTAMP_NS)

@@ -4,11 +4,11 @@ import os
 import warnings
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 import pyarrow as pa
 
+from .._paths import user_path
 from .._runner.execute import all_failures, all_warnings, execute
 from .._runner.plan import Recipe, Unit, make_plan
 from .._runner.threads import Threads
@@ -24,8 +24,11 @@ class Processor:
 
     _recipe: ClassVar[Recipe]
 
+    def __init_subclass__(cls) -> None:
+        cls.__doc__ = f"`{cls._recipe.table.name}`: one row is {cls._recipe.table.row}."
+
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._path = Path(path).expanduser()
+        self._path = user_path(path)
 
     def run(self) -> "pd.DataFrame":
         """Return the rows that `export` would write, and write nothing.
@@ -35,7 +38,7 @@ class Processor:
         """
         threads = Threads(jobs=None)
         plan = make_plan(self._path, [self._recipe])
-        schema = self._recipe.table.schema
+        schema = plan.recipes[0].table.schema
         parts: dict[int, list[pa.Table]] = {}
 
         def collect(unit: Unit, batches: Iterator[pa.RecordBatch]) -> None:
@@ -43,6 +46,9 @@ class Processor:
 
         outcomes = execute(plan, collect, threads)
         for message in (*all_failures(plan, outcomes), *all_warnings(plan, outcomes)):
+            warnings.warn(printable(message), CaptureWarning, stacklevel=2)
+        if not self._recipe.expected and not any(outcome.collected for outcome in outcomes):
+            message = f"{self._path}: {self._recipe.table.name} was not collected"
             warnings.warn(printable(message), CaptureWarning, stacklevel=2)
         in_order = [part for unit in plan.units for part in parts.get(id(unit), [])]
         frame: pd.DataFrame = pa.concat_tables([schema.empty_table(), *in_order]).to_pandas()

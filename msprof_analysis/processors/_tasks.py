@@ -1,17 +1,22 @@
 """Device tasks. docs/task-types.md has the rule for their types."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
+import numpy as np
 import pyarrow as pa
 
 from .. import _arrays as arrays
 from .._chips import Chip
+from .._lookup import Lookup
 from .._runner.context import Context
-from .._runner.ledger import BEFORE_START, INVALID_TIME, Reason
 from .._runner.plan import Recipe
 from .._sources.parser_table import ParserTable, Side, reading
+from .._tables.conform import NO_ID
 from .._tables.workload import TASKS
+from . import _reasons as reasons
 from ._base import Processor
+from ._fields import fill
+from ._times import Early, monotonic, monotonic_end, settle
 
 ASCEND_TASK = ParserTable(
     Side.DEVICE,
@@ -24,43 +29,63 @@ ASCEND_TASK = ParserTable(
     ),
 )
 
+# In this order, rows as they are stored are nearly sorted.
+LAUNCH_KEY = ("stream_id", "batch_id", "task_id")
+TASK_KEY = (*LAUNCH_KEY, "context_id")
+
 _UNKNOWN = "UNKNOWN"
 _OTHER = "Other"
 
-_NO_DEVICE_RECORD = Reason("no_device_record")
-_UNKNOWN_SQE_CODE = Reason("unknown_sqe_code")
-_NEGATIVE_START = Reason(
-    "negative_start", "kept with a negative start_time: the start log was lost, so only end_ns is real"
-)
-_NEGATIVE_DURATION = Reason("negative_duration", "kept with a negative duration")
+
+def key_of(batch: pa.RecordBatch, names: Sequence[str] = TASK_KEY) -> list[arrays.Ints]:
+    """The parts of a key, with every spelling of "none" as -1."""
+    parts = [arrays.ints(batch[name]) for name in names]
+    return [np.where(part == NO_ID, -1, part) if (part == NO_ID).any() else part for part in parts]
 
 
-def task_rows(context: Context) -> Iterator[pa.RecordBatch]:
-    clock, chip = context.folder.wall_clock, context.folder.chip
-    for batch in context.scan(ASCEND_TASK):
-        batch = context.drop(
-            batch, arrays.is_any(batch["device_task_type"], _UNKNOWN, None), _NO_DEVICE_RECORD
-        )
-        start, end, valid = clock.spans(arrays.floats(batch["start_time"]), arrays.floats(batch["duration"]))
-        batch = arrays.with_columns(batch, start_ns=start, end_ns=end, duration_ns=end - start)
-        batch = context.drop(batch, ~valid, INVALID_TIME)
-        batch = context.drop(batch, end[valid] < clock.start_ns, BEFORE_START)
-        context.flag(arrays.floats(batch["start_time"]) < 0, _NEGATIVE_START)
-        context.flag(arrays.ints(batch["duration_ns"]) < 0, _NEGATIVE_DURATION)
-        task_type = _resolve_types(batch["host_task_type"], batch["device_task_type"], chip)
-        context.flag(arrays.is_any(task_type, _OTHER), _UNKNOWN_SQE_CODE)
-        yield arrays.with_columns(batch, task_type=task_type)
+def by_key(names: Sequence[str], batches: Iterable[pa.RecordBatch]) -> Lookup:
+    """The other columns of `batches`, by the ids in `names`."""
+    return Lookup((key_of(batch, names), batch.drop_columns(list(names))) for batch in batches)
 
 
-def _resolve_types(host: pa.Array, device: pa.Array, chip: Chip) -> pa.Array:
+def never_reported(batch: pa.RecordBatch) -> arrays.Mask:
+    return arrays.is_any(batch["device_task_type"], _UNKNOWN, None)
+
+
+def with_times(context: Context, batch: pa.RecordBatch) -> pa.RecordBatch:
+    return fill(
+        context, batch, start_ns=monotonic("start_time"), end_ns=monotonic_end("start_time", "duration")
+    )
+
+
+def executed(context: Context, batch: pa.RecordBatch) -> pa.RecordBatch:
+    """The rows of AscendTask that ran during the collection, with their times."""
+    batch = context.drop(batch, never_reported(batch), reasons.NO_DEVICE_RECORD)
+    batch = settle(context, with_times(context, batch), Early.DROP_IF_OVER)
+    context.flag(arrays.floats(batch["start_time"]) < 0, reasons.NEGATIVE_START)
+    return batch
+
+
+def resolve_types(batch: pa.RecordBatch, chip: Chip) -> pa.Array:
     def decoded(sqe: str) -> str:
         return chip.sqe_types.get(sqe, _OTHER) if sqe.isascii() and sqe.isdigit() else sqe
 
+    host, device = batch["host_task_type"], batch["device_task_type"]
     known = arrays.where_text(arrays.is_any(host, "FFTS_PLUS"), device, host)
     return arrays.where_text(arrays.is_any(host, _UNKNOWN, None), arrays.map_text(device, decoded), known)
 
 
-class TaskProcessor(Processor):
-    """`tasks`: one row for each execution of a device task."""
+def _task_rows(context: Context) -> Iterator[pa.RecordBatch]:
+    kept = 0
+    for stored in context.scan(ASCEND_TASK):
+        batch = executed(context, stored)
+        kept += len(batch)
+        task_type = resolve_types(batch, context.folder.chip)
+        context.flag(arrays.is_any(task_type, _OTHER), reasons.UNKNOWN_SQE_CODE)
+        yield arrays.with_columns(batch, task_type=task_type)
+    if not kept and context.ledger.dropped:
+        context.warn(ASCEND_TASK, "every task was dropped; the device's records or its start_info are wrong")
 
-    _recipe = Recipe(TASKS, ASCEND_TASK, task_rows, expected=True)
+
+class TaskProcessor(Processor):
+    _recipe = Recipe(TASKS, [ASCEND_TASK], _task_rows, expected=True)

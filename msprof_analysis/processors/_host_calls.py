@@ -1,0 +1,104 @@
+"""What host threads called and submitted."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .. import _arrays as arrays
+from .._runner.context import Context
+from .._runner.plan import Recipe
+from .._sources.parser_table import ParserTable, Side, reading
+from .._tables.workload import API_CALLS, HOST_TASKS
+from . import _reasons as reasons
+from ._base import Processor
+from ._fields import fill, number_in, reworded
+from ._times import Early, host_counter, settle
+
+_API_DATA = ParserTable(
+    Side.HOST,
+    "api_event.db",
+    "ApiData",
+    reading(ints="thread_id start end connection_id", texts="struct_type id level item_id"),
+)
+HOST_TASK = ParserTable(
+    Side.HOST,
+    "runtime.db",
+    "HostTask",
+    reading(
+        ints="device_id stream_id task_id batch_id model_id request_id connection_id timestamp",
+        texts="context_ids task_type",
+    ),
+    optional=reading(ints="thread_id", texts="kernel_name"),
+)
+
+_LEVELS = {"20000": "acl", "15000": "model", "10000": "node", "5000": "runtime"}
+_LEVELS |= {"5500": "communication", "hccl": "communication"}
+
+
+def _model_loads(context: Context) -> pa.RecordBatch:
+    return context.load(_API_DATA.only("thread_id", "start", "end").where("struct_type", "ModelLoad"))
+
+
+def _inside_model_load(calls: pa.RecordBatch, loads: pa.RecordBatch) -> arrays.Mask:
+    inside = np.zeros(len(calls), np.bool_)
+    for thread in np.unique(arrays.ints(loads["thread_id"])):
+        own = arrays.keep(loads, arrays.ints(loads["thread_id"]) == thread).sort_by("start")
+        latest_end = np.maximum.accumulate(np.append(-1, arrays.ints(own["end"])))
+        begun = np.searchsorted(arrays.ints(own["start"]), arrays.ints(calls["start"]), "right")
+        inside |= (arrays.ints(calls["thread_id"]) == thread) & (
+            arrays.ints(calls["end"]) <= latest_end[begun]
+        )
+    return inside
+
+
+def _api_rows(context: Context) -> Iterator[pa.RecordBatch]:
+    for batch in context.scan(_API_DATA):
+        batch = context.drop(batch, arrays.ints(batch["start"]) == 0, reasons.NO_START)
+        batch = fill(
+            context,
+            batch,
+            start_ns=host_counter("start"),
+            end_ns=host_counter("end"),
+            level=reworded("level", _LEVELS),
+        )
+        batch = settle(context, batch, Early.KEEP)
+        early = arrays.ints(batch["end_ns"]) < context.folder.wall_clock.start_ns
+        if early.any():  # A model that was loaded before the collection is reported afterwards.
+            early &= ~_inside_model_load(batch, context.once(_model_loads))
+        batch = context.drop(batch, early, reasons.BEFORE_START)
+        level, item = batch["level"], batch["item_id"]
+        name = arrays.where_text(arrays.is_any(level, "acl"), batch["id"], batch["struct_type"])
+        yield arrays.with_columns(
+            batch,
+            name=arrays.where_text(arrays.is_any(level, "communication"), item, name),
+            call_type=batch["struct_type"],
+            item=arrays.null_where(item, arrays.is_any(item, "0") & ~arrays.is_any(level, "model")),
+        )
+
+
+def _one_row_for_each_context(batch: pa.RecordBatch) -> pa.RecordBatch:
+    contexts = batch["context_ids"]
+    if not arrays.matches(contexts, ",").any():
+        return batch
+    filled = arrays.where_text(arrays.is_null(contexts), arrays.repeated("", len(batch)), contexts)
+    lists = pc.split_pattern(filled.cast(pa.string()), ",")
+    repeated = batch.take(pc.list_parent_indices(lists))
+    return arrays.with_columns(repeated, context_ids=lists.flatten().dictionary_encode())
+
+
+def _host_task_rows(context: Context) -> Iterator[pa.RecordBatch]:
+    for batch in map(_one_row_for_each_context, context.scan(HOST_TASK)):
+        batch = fill(
+            context, batch, context_id=number_in("context_ids", " *#"), launch_ns=host_counter("timestamp")
+        )
+        yield arrays.with_columns(batch, index_id=batch["request_id"])
+
+
+class ApiCallProcessor(Processor):
+    _recipe = Recipe(API_CALLS, [_API_DATA], _api_rows)
+
+
+class HostTaskProcessor(Processor):
+    _recipe = Recipe(HOST_TASKS, [HOST_TASK], _host_task_rows)

@@ -1,0 +1,87 @@
+"""Which tasks are kernels, and which description each has. See docs/kernels.md."""
+
+from collections.abc import Iterator
+from enum import IntEnum
+
+import numpy as np
+import pyarrow as pa
+
+from .. import _arrays as arrays
+from .._index import NO_ROW, Index
+from .._lookup import gathered
+from .._runner.context import Context
+from .._sources.parser_table import ParserTable, Side, reading
+from .._tables.conform import NO_ID
+from ._tasks import ASCEND_TASK, TASK_KEY, by_key, key_of, never_reported, resolve_types
+
+TASK_INFO = ParserTable(
+    Side.HOST,
+    "ge_info.db",
+    "TaskInfo",
+    reading(ints="stream_id task_id context_id batch_id", texts="op_name task_type"),
+)
+AUXILIARY_TYPES = ("WRITE_BACK", "INVALID", "HCCL_AI_CPU", "COMMUNICATION", "HCCL")
+
+_KERNEL_TYPES = "^(KERNEL_.*|FUSION_KERNEL|FUSION|AI_CORE|AI_CPU|AICPU_[HD]|AIV_SQE|AIC|AIV|MIX_AIC|MIX_AIV)$"
+_SUB_TASKS = ASCEND_TASK.only(*TASK_KEY, "device_task_type").where("context_id", NO_ID, -1, negated=True)
+
+
+class Role(IntEnum):
+    OP = 0
+    AUXILIARY = 1
+    SAME_KERNEL = 2
+    """The parent or a sub-task of a launch for which another row stands."""
+
+
+def of_device(source: ParserTable, context: Context) -> ParserTable:
+    """The rows of a host table that are about the context's device."""
+    assert context.folder.device_id is not None
+    return source.where("device_id", context.folder.device_id)
+
+
+class Kernels:
+    def __init__(self, context: Context, task_info: ParserTable = TASK_INFO) -> None:
+        self._context = context
+        self.descriptions = by_key(TASK_KEY, context.chunks(of_device(task_info, context)))
+        self._described = self.descriptions.index
+        types, names = (self.descriptions.distinct_values[name] for name in ("task_type", "op_name"))
+        on_vector_cores = arrays.is_any(types, "COMMUNICATION", "HCCL") & arrays.matches(names, "AivKernel$")
+        # The extra entry is what NO_ROW picks.
+        self._auxiliary = np.append(arrays.is_any(types, *AUXILIARY_TYPES) & ~on_vector_cores, False)
+
+        reported = (arrays.keep(batch, ~never_reported(batch)) for batch in context.chunks(_SUB_TASKS))
+        keys = map(key_of, reported)
+        described, *launch = gathered([self._described.has(key), *key[:-1]] for key in keys)
+        self._with_sub_task = Index(launch)
+        self._with_described_sub_task = Index([part[described] for part in launch])
+
+    def scan(self, tasks: ParserTable = ASCEND_TASK) -> Iterator[pa.RecordBatch]:
+        """The stored tasks that are kernels, with their `role` and their row in `descriptions`."""
+        for batch in self._context.scan(tasks):
+            key = key_of(batch)
+            description = self._described.last(key)
+            role = np.where(
+                self._auxiliary[self.descriptions.value_numbers(description)], Role.AUXILIARY, Role.OP
+            )
+            role[self._stood_for(batch, key, description != NO_ROW)] = Role.SAME_KERNEL
+            types = resolve_types(batch, self._context.folder.chip)
+            batch = arrays.with_columns(batch, description=description, role=role, resolved_task_type=types)
+            yield arrays.keep(batch, (description != NO_ROW) | arrays.matches(types, _KERNEL_TYPES))
+
+    def _stood_for(
+        self, batch: pa.RecordBatch, key: list[arrays.Ints], described: arrays.Mask
+    ) -> arrays.Mask:
+        """Sub-tasks stand for their launch, unless only the parent has a description."""
+        *launch, context_id = key
+        is_parent: arrays.Mask = context_id == -1
+        is_envelope = is_parent & ~described & arrays.is_any(batch["host_task_type"], "FFTS_PLUS")
+        if not len(self._with_sub_task):
+            return is_envelope
+        parent_described = self._described.has([*launch, np.full(len(batch), -1)])
+        parent_stands = parent_described & ~self._with_described_sub_task.has(launch)
+        return is_envelope | (self._with_sub_task.has(launch) & (is_parent ^ parent_stands))
+
+
+def has_role(batch: pa.RecordBatch, role: Role) -> arrays.Mask:
+    found: arrays.Mask = arrays.ints(batch["role"]) == role
+    return found
