@@ -95,6 +95,19 @@ def bare_capture(path, tasks=None, chip=5):
         edit_json(
             folder / f"start_info{suffix}", collectionTimeBegin=START_NS // 1000, clockMonotonicRaw=UPTIME_NS
         )
+        # Both counters stand at 1000 when the collection starts. The host's has 100 MHz, the device's 50.
+        (folder / f"host_start.log{suffix}").write_text(f"clock_monotonic_raw: {UPTIME_NS}\ncntvct: 1000\n")
+    (path / "device_0/dev_start.log.0").write_text("clock_monotonic_raw: 500\ncntvct: 1000\n")
+    cores = {"hwts_frequency": "50", "aic_frequency": "1000", "ai_core_num": 2}
+    edit_json(path / "device_0/info.json.0", DeviceInfo=[cores])
     if tasks is not None:
         databases.append_rows(path / "device_0", databases.ASCEND_TASK, tasks)
     return path
+
+
+def store(folder, database, name, *records):
+    """Write a parser table with the columns of its first record."""
+    columns = {
+        column: "TEXT" if isinstance(value, str) else "NUMERIC" for column, value in records[0].items()
+    }
+    databases.append_rows(folder, databases.Layout(database, name, columns), records)

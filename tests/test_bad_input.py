@@ -3,6 +3,8 @@
 import os
 import random
 import shutil
+import sqlite3
+from contextlib import closing, suppress
 from dataclasses import replace
 
 import pytest
@@ -12,7 +14,7 @@ from msprof_analysis._sources.metadata import MAX_METADATA_BYTES
 from msprof_analysis.errors import InputError
 from msprof_analysis.processors._registry import RECIPES
 
-from .support import TASK_DB, bare_capture, edit_json, export, rows, run, snapshot, sql, task
+from .support import TASK_DB, bare_capture, copy_writable, edit_json, export, rows, run, snapshot, sql, task
 
 
 def cut(size):
@@ -96,7 +98,7 @@ def test_damaged_pages_never_lose_rows_silently(tmp_path, out):
         damaged[2 * 4096 - chance.randrange(1, 50)] ^= 1 << chance.randrange(8)  # and the root's keys.
         path.write_bytes(damaged)
         try:
-            manifest = export(capture, out).manifest
+            manifest = export(capture, out, tables=["tasks"]).manifest
         except InputError as error:
             errors.append(str(error))
         else:
@@ -147,3 +149,58 @@ def test_a_bug_in_a_processor_costs_only_its_unit(capture, out, monkeypatch):
     inventory = export(capture, out)
     assert set(rows(inventory, "tasks", "device_id")) == {(0,)}
     assert "internal error (KeyError: 'oops')" in inventory.manifest["failures"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("name", "affected", "lost"),
+    [
+        ("host/sqlite/api_event.db", {"api_calls"}, {"api_calls"}),
+        ("host/sqlite/ge_info.db", {"ops", "auxiliary_ops", "pmu"}, {"ops", "pmu"}),
+        ("host/sqlite/runtime.db", {"host_tasks", "memory_copies", "ops"}, {"host_tasks"}),
+        (
+            "host/host_start.log",
+            {"api_calls", "host_tasks", "markers"},
+            {"api_calls", "host_tasks", "markers"},
+        ),
+        ("device_0/sqlite/metric_summary.db", {"pmu", "kernel_blocks"}, {"pmu"}),
+        ("device_0/dev_start.log.0", {"core_frequency"}, {"core_frequency"}),
+    ],
+)
+def test_a_bad_file_costs_only_the_tables_that_rest_on_it(capture, tmp_path, out, name, affected, lost):
+    whole = ma.export(capture, tmp_path / "whole").tables
+    (capture / name).write_text("junk")
+    inventory = export(capture, out)
+    assert {failure["table"] for failure in inventory.manifest["failures"]} == affected
+    assert all(name in failure["message"] for failure in inventory.manifest["failures"])
+    assert {table for table in whole if inventory.tables.get(table) != whole[table]} == lost
+
+
+def test_zeroed_sectors_never_lose_rows_silently(tmp_path, out):
+    capture = bare_capture(tmp_path / "capture", [task(task_id=n) for n in range(200)])
+    path = capture / "device_0" / TASK_DB
+    original = path.read_bytes()
+    for offset in range(4096, len(original), 512):
+        path.write_bytes(original)
+        overwrite(offset, bytes(512))(path)
+        with suppress(InputError):
+            assert ma.export(capture, out, tables=["tasks"]).tables == {"tasks": 200}
+
+
+@pytest.mark.parametrize("suffix", ["", "-wal"])
+def test_a_cut_wal_database(capture, tmp_path, out, suffix):
+    with closing(sqlite3.connect(capture / "device_0" / TASK_DB)) as writer:
+        writer.executescript("PRAGMA journal_mode = WAL; UPDATE AscendTask SET task_id = 5 WHERE rowid = 1")
+        copy = copy_writable(capture, tmp_path / "copy")
+    cut(-10)(copy / "device_0" / f"{TASK_DB}{suffix}")
+    assert "cut short" in export(copy, out).manifest["failures"][0]["message"]
+
+
+def test_a_clock_that_drops_every_task_is_a_warning(capture, out):
+    edit_json(capture / "device_0/start_info.0", clockMonotonicRaw=10**18)
+    assert any("every task was dropped" in warning for warning in ma.export(capture, out).warnings)
+
+
+def test_a_dead_link_to_a_device_is_a_failure(capture, out):
+    (capture / "device_5").symlink_to("gone")
+    [failure] = export(capture, out).manifest["failures"]
+    assert failure["message"] == f"{capture}/device_5: a link to nothing"

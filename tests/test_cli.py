@@ -1,5 +1,6 @@
 import os
 import pty
+import shlex
 import subprocess
 import sys
 from contextlib import suppress
@@ -99,12 +100,11 @@ def test_a_crash_is_not_exit_code_1():
     assert result.stderr.startswith("error: unexpected ZeroDivisionError")
 
 
-def test_a_closed_pipe_is_not_exit_code_1(capture, out):
-    reader, writer = os.pipe()
-    os.close(reader)
-    result = subprocess.run([*COMMAND, "export", capture, "-o", out], stdout=writer, stderr=subprocess.PIPE)
-    os.close(writer)
-    assert (result.returncode, result.stderr) == (141, b"")
+@pytest.mark.parametrize("redirection", [">&-", "2>&-", "| true", ">/dev/full 2>&1"])
+def test_an_unusable_log_does_not_change_the_exit_code(capture, out, redirection):
+    (capture / "host/end_info").unlink()
+    command = shlex.join([*COMMAND, "export", str(capture), "-o", str(out)])
+    assert subprocess.run(["bash", "-o", "pipefail", "-c", f"{command} {redirection}"]).returncode == 0
     assert (out / "manifest.json").exists()
 
 

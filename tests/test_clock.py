@@ -5,15 +5,23 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from msprof_analysis._clock import WallClock, exact_wall_ns
+from msprof_analysis._clock import (
+    CounterClock,
+    WallClock,
+    anchor_monotonic_ns,
+    exact_counter_ns,
+    exact_wall_ns,
+    shifted,
+)
 
 EPOCH_NS = 1_767_225_600_123_456_000
 UPTIMES = {"seconds": 5e9, "hours": 1e13, "days": 3e14, "months": 9.1e15, "years": 2e17}
 
 
 def assert_follows_the_rule(clock, starts, durations):
-    start, end, valid = clock.spans(np.array(starts, float), np.array(durations, float))
-    assert valid.all()
+    start, start_valid = shifted(np.array(starts, float), clock.offset_ns)
+    end, end_valid = clock.ends(np.array(starts, float), np.array(durations, float))
+    assert (start_valid & end_valid).all()
     assert start.tolist() == [exact_wall_ns(clock.offset_ns, t) for t in starts]
     assert end.tolist() == [
         exact_wall_ns(clock.offset_ns, t, d) for t, d in zip(starts, durations, strict=True)
@@ -73,5 +81,34 @@ def test_durations_around_a_rounding_tie_decide_the_carry(whole, sign):
     ],
 )
 def test_results_beyond_int64_are_invalid(start, duration):
-    spans = WallClock(EPOCH_NS, 0).spans(np.array([start, 1.0]), np.array([duration, 1.0]))
+    spans = WallClock(EPOCH_NS, 0).ends(np.array([start, 1.0]), np.array([duration, 1.0]))
     assert spans.valid.tolist() == [False, True]
+
+
+def test_the_counter_rule_by_hand():
+    assert exact_counter_ns(1000, 1, 3.0) == 1333
+    assert exact_counter_ns(1000, -1, 3.0) == 666
+    assert exact_counter_ns(0, 1, 1000.1) == 1  # 0.0009999 us is printed as 0.001000.
+
+
+@pytest.mark.parametrize("mhz", [47.999001, 49.999001, 50.0, 100.0, 2600.0])
+def test_random_counters_follow_the_rule(mhz):
+    random = np.random.default_rng(2)
+    elapsed = (10 ** random.uniform(0, 15, 10_000)).astype(np.int64) * random.choice([-1, 1], 10_000)
+    ns, valid = CounterClock(EPOCH_NS, 2 * 10**15, mhz).instants(2 * 10**15 + elapsed)
+    assert valid.all()
+    assert ns.tolist() == [exact_counter_ns(EPOCH_NS, ticks, mhz) for ticks in elapsed.tolist()]
+
+
+@pytest.mark.parametrize("mhz", [None, 100.0])
+def test_impossible_counters_are_invalid(mhz):
+    assert CounterClock(EPOCH_NS, 0, mhz).instants(np.array([-1, 2**63 - 1, 5])).valid.tolist() == [
+        False,
+        False,
+        True,
+    ]
+
+
+def test_the_anchor_is_not_rounded_after_months_of_uptime():
+    assert anchor_monotonic_ns(1000, 3, 40.0) == 1075
+    assert anchor_monotonic_ns(2**54 + 1, 3, 40.0) == 2**54 + 76

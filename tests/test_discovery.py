@@ -63,6 +63,7 @@ def test_devices_of_one_capture_keep_their_own_ranks(capture, out):
         edit_json(capture / f"device_{device}/info.json.{device}", rank_id=8 + device)
     inventory = ma.export(capture, out)
     assert set(rows(inventory, "tasks", "device_id", "rank")) == {(0, 8), (1, 9)}
+    assert set(rows(inventory, "host_tasks", "device_id", "rank")) == {(0, 8), (1, 9)}
     assert ranks_by_path(inventory) == {".": None}
 
 
@@ -77,7 +78,7 @@ def test_two_copies_are_two_profiles_but_a_link_is_not(capture, out):
 def test_a_capture_without_a_host_folder(tmp_path, out):
     capture = bare_capture(tmp_path / "capture", [task()])
     shutil.rmtree(capture / "host")
-    assert ma.export(capture, out).tables == {"tasks": 1}
+    assert ma.export(capture, out).tables["tasks"] == 1
 
 
 def test_a_capture_without_devices(tmp_path, out):
@@ -117,7 +118,7 @@ def test_what_cannot_be_exported_is_named(capture, out, cause):
 
 def test_a_capture_at_the_depth_limit_is_found(tmp_path, out):
     bare_capture(tmp_path.joinpath("job", *"d" * discovery.MAX_SEARCH_DEPTH), [task()])
-    assert ma.export(tmp_path / "job", out).tables == {"tasks": 1}
+    assert ma.export(tmp_path / "job", out).tables["tasks"] == 1
 
 
 def test_too_many_folders_are_refused(tmp_path, out, monkeypatch):
@@ -144,3 +145,10 @@ def test_input_that_is_no_capture(capture, tmp_path, out, path, cause):
     with pytest.raises(InputError, match=cause):
         ma.export(tmp_path / path, tmp_path / "other")
     assert not (tmp_path / "other").exists()
+
+
+def test_neither_an_inventory_nor_stray_metadata_disturbs_the_search(capture, out):
+    ma.export(capture, capture.with_name("PROF_sample.inventory"))
+    for name in ("info.json", "sample.json"):
+        (capture.parent / name).touch()
+    assert list(ranks_by_path(ma.export(capture.parent, out))) == [capture.name]

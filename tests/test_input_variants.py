@@ -24,10 +24,10 @@ def clean(tmp_path_factory):
 
 @pytest.fixture
 def check(clean, out):
-    def same_rows_and_input_untouched(source):
+    def same_rows_and_input_untouched(source, expected=clean):
         before = snapshot(source)
         inventory = ma.export(source, out)
-        assert {table: rows(inventory, table) for table in inventory.tables} == clean
+        assert {table: rows(inventory, table) for table in inventory.tables} == expected
         assert snapshot(source) == before
         return inventory
 
@@ -73,10 +73,12 @@ def test_a_read_only_tree(capture, check):
     check(capture)
 
 
-def test_no_end_info(capture, check):
+def test_no_end_info(capture, check, clean):
     for path in capture.glob("*/end_info*"):
         path.unlink()
-    inventory = check(capture)
+    closing_ns = max(point["timestamp_ns"] for point in clean["core_frequency"])
+    open_ended = [point for point in clean["core_frequency"] if point["timestamp_ns"] < closing_ns]
+    inventory = check(capture, clean | {"core_frequency": open_ended})
     assert inventory.warnings
     assert all("end_info" in warning for warning in inventory.warnings)
     assert inventory.manifest["profiles"][0]["end_ns"] is None

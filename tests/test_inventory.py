@@ -44,7 +44,7 @@ def test_a_collected_table_without_rows_has_one_empty_file(tmp_path, out):
     inventory = ma.export(bare_capture(tmp_path / "capture", []), out)
     [file] = (out / "tasks").iterdir()
     assert pq.read_metadata(file).num_rows == 0
-    assert inventory.tables == {"tasks": 0}
+    assert inventory.tables["tasks"] == 0
     assert pd.read_parquet(out / "tasks")["start_ns"].dtype == "int64"
 
 

@@ -22,6 +22,7 @@ LAYERS = [
     {"_runner"},
     {"_sources", "_inventory"},
     {"_tables"},
+    {"_lookup"},
     {"_clock", "_chips", "_index", "_paths"},
     {"_arrays", "_wording", "_version", "errors"},
 ]

@@ -81,15 +81,16 @@ def test_a_full_disk(capture, old_capture, out, most_bytes):
 def test_exporting_again_replaces_everything(capture, old_capture, out):
     ma.export(capture, out)
     (out / ".DS_Store").touch()
-    assert ma.export(old_capture, out).tables == {"tasks": 1}
-    assert len(list(out.rglob("*.parquet"))) == 1
+    assert ma.export(old_capture, out).tables["tasks"] == 1
+    assert len(list(out.glob("tasks/*"))) == 1
+    assert not (out / "api_calls").exists()
 
 
 def test_an_empty_folder_a_new_path_and_a_link_are_accepted(old_capture, tmp_path):
     (tmp_path / "empty").mkdir()
     (tmp_path / "link").symlink_to("empty")
     for name in ("empty", "a/b/c", "link"):
-        assert ma.export(old_capture, tmp_path / name).tables == {"tasks": 1}
+        assert ma.export(old_capture, tmp_path / name).tables["tasks"] == 1
     assert (tmp_path / "link").is_symlink()
 
 

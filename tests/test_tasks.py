@@ -89,13 +89,15 @@ def test_unusable_times_are_dropped_and_counted(exported, column, value, positio
     inventory = exported(tasks)
     assert rows(inventory, "tasks", "start_ns") == [(START_NS + 10,), (START_NS + 123_456_789,)]
     assert counts(inventory, "dropped") == {"invalid_time": 1}
-    assert any("ascend_task.db: 1 row dropped" in warning for warning in inventory.warnings)
+    assert any("ascend_task.db: 1 row of tasks dropped" in warning for warning in inventory.warnings)
 
 
 def test_an_id_that_is_no_number_is_null_and_reported(exported):
-    inventory = exported([task(stream_id="abc"), task(stream_id=1e30), task(stream_id=4)])
-    assert rows(inventory, "tasks", "stream_id") == [(None,), (None,), (4,)]
-    assert ["AscendTask.stream_id: 2 values read as null" in warning for warning in inventory.warnings] == [
+    inventory = exported(
+        [task(stream_id="abc"), task(stream_id=1e30), task(stream_id=3.7), task(stream_id=4)]
+    )
+    assert rows(inventory, "tasks", "stream_id") == [(None,), (None,), (None,), (4,)]
+    assert ["AscendTask.stream_id: 3 values read as null" in warning for warning in inventory.warnings] == [
         True
     ]
 

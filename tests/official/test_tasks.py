@@ -20,13 +20,13 @@ IDS = {
 TYPES = {"task_type": "taskType", "host_task_type": "hostType", "device_task_type": "deviceType"}
 
 
-@each_capture("official/tasks.csv", "capture/**/ascend_task.db")
-def test_every_task_agrees(case, out):
+@each_capture("official/tasks.csv", "**/ascend_task.db")
+def test_every_task_agrees(case, parsed, out):
     expected = [
         (*(official_id(row[name]) for name in IDS.values()), *(row[name] for name in TYPES.values()))
         for row in official_csv(case, "tasks")
     ]
-    inventory = ma.export(case / "capture", out, tables=["tasks"])
+    inventory = ma.export(parsed(case), out, tables=["tasks"])
     assert expected
     assert Counter(rows(inventory, "tasks", *IDS, *TYPES)) == Counter(expected)
 

@@ -1,0 +1,44 @@
+"""What holds for every table on every reference capture."""
+
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+
+import msprof_analysis as ma
+from msprof_analysis._runner import context
+from msprof_analysis._tables.model import Evidence
+from msprof_analysis.processors._registry import PROCESSORS, RECIPES
+
+from ..support import rows
+from .captures import PARSED, each_answer, each_capture
+
+COMPARED = [processor for processor in PROCESSORS if processor._recipe.table.evidence is not Evidence.NONE]
+
+
+@each_capture(PARSED)
+def test_every_parser_version_gives_the_declared_schema(inventory):
+    assert inventory.complete
+    assert {"api_calls", "host_tasks"} <= inventory.tables.keys()
+    for path in inventory.path.glob("*/*.parquet"):
+        declared = list(RECIPES[path.parent.name].table.schema)
+        schema = list(pq.read_schema(path))
+        assert (schema[: len(declared)] if path.parent.name == "pmu" else schema) == declared
+
+
+@each_answer("msprof.json.gz")
+@pytest.mark.parametrize(("batches", "jobs"), [(5, 1), (23, 4)])
+def test_results_do_not_depend_on_batch_size_or_jobs(case, inventory, out, monkeypatch, batches, jobs):
+    monkeypatch.setattr(context, "BATCH_ROWS", inventory.tables["tasks"] // batches)
+    varied = ma.export(case / "capture", out, jobs=jobs)
+    assert varied.manifest == inventory.manifest
+    for table in inventory.tables:
+        assert rows(varied, table) == rows(inventory, table)
+
+
+@pytest.mark.filterwarnings("ignore::msprof_analysis.errors.CaptureWarning")
+@pytest.mark.parametrize("processor", COMPARED, ids=lambda processor: processor.__name__)
+def test_each_processor_runs_alone_on_the_evidence_that_it_claims(processor, all_cases, export_once, parsed):
+    table = processor._recipe.table
+    cases = [case for case, _ in all_cases("msprof.db") if export_once(case).tables.get(table.name)]
+    assert any(not case.name.startswith("synthetic") for case in cases) == (table.evidence is Evidence.REAL)
+    pd.testing.assert_frame_equal(processor(parsed(cases[0])).run(), export_once(cases[0]).table(table.name))
