@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import Ints, Mask
+from ._arrays import Floats, Ints, Mask
 
 NO_ROW = -1
 
@@ -35,6 +35,16 @@ class Index:
     def last(self, key: Sequence[Ints]) -> Ints:
         packed = self._pack(key)
         return self._row_at(np.searchsorted(self._sorted, packed, "right") - 1, packed)
+
+    def last_up_to(self, key: Sequence[Ints], values: Floats, limits: Floats) -> Ints:
+        """The last row of each key whose value is within its limit. Values must rise with the rows."""
+        packed = self._pack(key)
+        low, high = np.searchsorted(self._sorted, packed), np.searchsorted(self._sorted, packed, "right")
+        while len(searching := np.flatnonzero(low < high)):
+            middle = (low[searching] + high[searching]) // 2
+            within = values[self._rows[middle]] <= limits[searching]
+            low[searching[within]], high[searching[~within]] = middle[within] + 1, middle[~within]
+        return self._row_at(low - 1, packed)
 
     def claim(self, key: Sequence[Ints], claimed: Ints) -> Ints:
         """Give the k-th request for a key its k-th row. `claimed` starts as zeros and counts across calls."""

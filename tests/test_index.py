@@ -59,3 +59,13 @@ def test_a_lookup_keeps_every_value_of_many_varied_columns():
     assert len(lookup.distinct_values) <= 600
     found = lookup.values(lookup.index.last([np.append(ids, 1)]))
     assert found.to_pylist() == [*batch.to_pylist(), dict.fromkeys(batch.schema.names)]
+
+
+@given(keys, keys, st.integers(-1, 9))
+def test_last_up_to(stored, asked, limit):
+    values = np.arange(len(stored)) // 2 * 1.0
+    expected = [
+        max((row for row in matching(stored, key) if values[row] <= limit), default=-1) for key in asked
+    ]
+    found = Index(parts(stored)).last_up_to(parts(asked), values, np.full(len(asked), limit))
+    assert found.tolist() == expected

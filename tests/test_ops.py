@@ -7,7 +7,7 @@ from fixtures.spec import NO_ID
 
 from .support import START_NS, UPTIME_NS, bare_capture, counts, edit_json, export, rows, store, task
 
-IDS = {"device_id": 0, "stream_id": 1, "task_id": 1, "batch_id": 0}
+IDS = {"model_id": NO_ID, "device_id": 0, "stream_id": 1, "task_id": 1, "batch_id": 0}
 TENSORS = {"shapes": '"2,3;"', "data_types": "FLOAT;INT32", "formats": "ND;NCHW"}
 
 
@@ -18,7 +18,7 @@ def description(**changes):
 
 
 def submitted(**changes):
-    ids = {"model_id": NO_ID, "request_id": -1, "connection_id": 1, "context_ids": str(NO_ID)}
+    ids = {"request_id": -1, "connection_id": 1, "context_ids": str(NO_ID)}
     return IDS | ids | {"timestamp": 1000, "task_type": "KERNEL_AICORE", "kernel_name": "binary"} | changes
 
 
@@ -195,3 +195,21 @@ def test_host_tasks_keep_every_context(exported):
         (1, 1, START_NS + 30),
         (2, None, START_NS),
     ]
+
+
+def test_a_replay_that_lost_its_sub_task_stays(exported):
+    parents = [task(start_time=UPTIME_NS + start) for start in (100, 200, 300)]
+    sub_tasks = [task(start_time=UPTIME_NS + start, duration=3, context_id=0) for start in (301, 101)]
+    inventory = exported(parents + sub_tasks, [description(context_id=0)])
+    assert rows(inventory, "ops", "start_ns") == [(START_NS + start,) for start in (200, 301, 101)]
+
+
+def test_a_sub_task_has_its_own_kernel_name_or_else_its_parents(exported):
+    host_tasks = [submitted(kernel_name="parent"), submitted(context_ids="1,2", kernel_name="own")]
+    inventory = exported([task(context_id=n) for n in (0, 2)], host_tasks=host_tasks)
+    assert rows(inventory, "ops", "kernel_name") == [("parent",), ("own",)]
+
+
+def test_the_model_is_the_descriptions(exported):
+    inventory = exported([task(), task(task_id=2, model_id=5)], [description(model_id=7)])
+    assert rows(inventory, "ops", "model_id") == [(7,), (5,)]

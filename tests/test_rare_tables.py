@@ -157,7 +157,7 @@ def test_the_first_sample_of_a_core_has_no_usage(capture, stored):
 
 def test_module_memory_with_an_overflow_and_an_unknown_module(stored):
     samples = [
-        {"module_id": m, "syscnt": 1001, "total_size": size} for m, size in ((77, -1), (26, 2**32 - 1))
+        {"module_id": m, "syscnt": 1001.5, "total_size": size} for m, size in ((77, -1), (26, 2**32 - 1))
     ]
     inventory = stored("device_0", "npu_module_mem.db", "NpuModuleMem", *samples)
     assert rows(inventory, "module_memory", "module", "reserved_bytes") == [
@@ -200,3 +200,40 @@ def test_tables_without_an_official_answer(stored):
     assert rows(inventory, "voltage", "timestamp_ns", "rail", "voltage_mv") == [(START_NS - 20, "bus", 850)]
     assert rows(inventory, "l2_cache", "task_id", "hit_ratio", "victim_ratio") == [(2, 0.75, 0.125)]
     assert rows(inventory, "soc_pmu", "task_id", "hit_ratio", "miss_ratio") == [(2, 0.75, 0.25)]
+
+
+def test_no_connection_links_no_launch(capture, out):
+    step = {"op_name": "a", "group_name": "own", "is_master": 1, "timestamp": UPTIME_NS, "duration": 1}
+    append_rows(capture / "device_0", HCCL_TASK, [step | {"connection_id": -1}, step | {"op_name": None}])
+    append_rows(capture / "device_0", HCCL_OP, [{"connection_id": -1, "group_name": "other", "op_type": "x"}])
+    inventory = export(capture, out)
+    assert rows(inventory, "comm_ops", "group_name", "op_type") == [("own", None)]
+    assert counts(inventory, "dropped", "comm_ops")["no_key"] == 1
+
+
+def test_kfc_steps_of_unknown_source_count_as_mc2(capture, out):
+    kfc_task = HCCL_TASK._replace(name="KfcTask", columns=HCCL_TASK.columns | {"source": "INTEGER"})
+    step = {"op_name": "a", "group_name": "g", "is_master": 1, "timestamp": UPTIME_NS, "duration": 1}
+    append_rows(capture / "device_0", kfc_task, [step | {"source": source} for source in (None, 65535, 0)])
+    inventory = export(capture, out)
+    assert rows(inventory, "comm_steps", "origin", "group_name") == [("mc2", "g Aicpu")] * 2
+    assert counts(inventory, "dropped", "comm_steps") == {"no_matching_op": 1}
+
+
+def test_the_older_layout_of_kfc_turns(stored):
+    starts = ["wait_notify", "kfc_alg_exe", "send_task", "wait_active", "active", "wait_exe_end"]
+    times = {f"{name}_start_time": 1000 + n * n for n, name in enumerate(starts)} | {
+        "rtsq_exe_end_time": 1036
+    }
+    ids = {"stream_id": 1, "task_id": 1, "comm_turn": 1, "current_turn": 0}
+    inventory = stored("device_0", "kfc_info.db", "KfcCommTurn", ids | times)
+    assert rows(inventory, "kfc_turns", "duration_ns") == [(20,), (60,), (100,), (140,), (180,), (220,)]
+
+
+def test_block_detail_without_counters_is_no_failure(stored):
+    ids = {"stream_id": 1, "task_id": 1, "subtask_id": 0, "batch_id": None, "core_type": 1, "core_id": 3}
+    inventory = stored(
+        "device_0", "metric_summary.db", "V6BlockPmu", ids | {"start_time": UPTIME_NS, "duration": 1.5}
+    )
+    assert rows(inventory, "kernel_blocks", "core_type", "duration_ns") == [("AIV", 1500)]
+    assert "pmu" in inventory.manifest["not_collected"]

@@ -96,8 +96,8 @@ def test_an_id_that_is_no_number_is_null_and_reported(exported):
     inventory = exported(
         [task(stream_id="abc"), task(stream_id=1e30), task(stream_id=3.7), task(stream_id=4)]
     )
-    assert rows(inventory, "tasks", "stream_id") == [(None,), (None,), (None,), (4,)]
-    assert ["AscendTask.stream_id: 3 values read as null" in warning for warning in inventory.warnings] == [
+    assert rows(inventory, "tasks", "stream_id") == [(None,), (None,), (3,), (4,)]
+    assert ["AscendTask.stream_id: 2 values read as null" in warning for warning in inventory.warnings] == [
         True
     ]
 

@@ -33,7 +33,7 @@ class Ledger:
                 if reason.warning
             ),
             *(
-                f"{column}: {counted(n, 'value')} read as null (not a number of the expected kind)"
+                f"{column}: {counted(n, 'value')} read as null (not a number, or beyond int64)"
                 for column, n in sorted(self.unreadable_cells.items())
             ),
         ]

@@ -11,7 +11,7 @@ from .._arrays import TEXT
 
 
 class Read(Enum):
-    """The type in which a column arrives, whatever the database declares or holds."""
+    """The type in which a column arrives, whatever the database declares or holds. `INT` cuts fractions."""
 
     INT = pa.int64()
     REAL = pa.float64()
@@ -24,7 +24,7 @@ class Side(Enum):
 
 
 class Where(NamedTuple):
-    """Read only the rows in which `column` is one of `values`, or with `negated`, is another value."""
+    """Read only the rows in which `column` is one of `values`, or with `negated`, all other rows."""
 
     column: str
     values: tuple[int | str, ...]
@@ -41,6 +41,8 @@ class ParserTable:
     """Columns that only some parser versions write. Absent ones arrive as nulls."""
     may_be_absent: bool = False
     """Whether the database is whole without this table. The parser omits empty ones in some."""
+    unless_there_is: str = ""
+    """Another table that can be all that the database holds."""
     conditions: tuple[Where, ...] = ()
 
     @property

@@ -15,7 +15,7 @@ from ..errors import InputError
 from .adbc import Error as DriverError
 from .adbc import fetch_arrow, read_only_engine
 from .folder import Folder
-from .parser_table import ParserTable, Read
+from .parser_table import ParserTable, Read, Where
 from .sqlite_file import settled
 
 _ROWID = sa.literal_column("_rowid_", sa.Integer)
@@ -40,17 +40,18 @@ class SqliteScan:
         self._path = path
         self._source = source
         self._present = {name: read for name, read in source.wanted.items() if name.lower() in stored}
-        self._conditions = [
-            (sa.column(column).not_in if negated else sa.column(column).in_)(values)
-            for column, values, negated in source.conditions
-        ]
+        self._conditions = [_condition(where) for where in source.conditions]
         self._checked = False
-        count = self._select(sa.func.count())
         with _database_errors(path), engine.connect() as connection:
-            self._stored_rows: int = connection.execute(count).scalar_one()
+            self._stored_rows: int = connection.execute(self._select(sa.func.count())).scalar_one()
             self.rows = self._stored_rows
             if self._conditions:
-                self.rows = connection.execute(count.where(*self._conditions)).scalar_one()
+                filled = [sa.func.count(sa.column(where.column)) for where in source.conditions]
+                query = self._select(sa.func.count().filter(*self._conditions), *filled)
+                counts: list[int] = list(connection.execute(query).one())
+                self.rows = counts[0]
+                if min(counts[1:]) < self._stored_rows:
+                    self._check_structure()
 
     def ranges(self, most_rows: int) -> list[range]:
         """Row ids that cover the table in order, with at most `most_rows` rows in each range."""
@@ -131,6 +132,11 @@ class SqliteScan:
         return sa.select(*columns).select_from(sa.table(self._source.name))
 
 
+def _condition(where: Where) -> sa.ColumnElement[bool]:
+    column = sa.column(where.column, sa.types.NullType())
+    return column.not_in(where.values) | column.is_(None) if where.negated else column.in_(where.values)
+
+
 def _checked(name: str, read: Read) -> sa.ColumnElement[Any]:
     """The column as `read`; NULL where a bare CAST would make up a number, such as 0 for 'abc'."""
     column = sa.column(name, sa.types.NullType())
@@ -139,10 +145,7 @@ def _checked(name: str, read: Read) -> sa.ColumnElement[Any]:
     # The CAST makes SQLite compare numeric text as a number. Other text sorts above every number.
     limit = "9223372036854775807" if read is Read.INT else "9e999"
     low, high = (sa.cast(sa.literal_column(sign + limit), sa.NUMERIC) for sign in "-+")
-    if read is Read.REAL:
-        return sa.case((column.between(low, high), sa.cast(column, sa.REAL)))
-    whole = sa.cast(sa.cast(column, sa.NUMERIC), sa.Integer)
-    return sa.case((column.between(low, high) & (column == whole), whole))
+    return sa.case((column.between(low, high), sa.cast(column, sa.Integer if read is Read.INT else sa.REAL)))
 
 
 def _typed(column: pa.ChunkedArray, read: Read) -> pa.Array:
@@ -181,7 +184,7 @@ class Database:
     def column_names(self, source: ParserTable) -> list[str] | None:
         """In lower case, which SQLite ignores. None if the table is absent and may be."""
         if source.name.lower() not in self._tables:
-            if source.may_be_absent:
+            if source.may_be_absent or source.unless_there_is.lower() in self._tables:
                 return None
             raise InputError(f"{self._path}: no table {source.name}")
         query = sa.select(sa.func.pragma_table_xinfo(source.name).table_valued("name"))

@@ -12,7 +12,7 @@ from ._bandwidth import (
     SocPmuProcessor,
 )
 from ._ccu import CcuChannelProcessor, CcuMissionProcessor
-from ._communication import CommOpProcessor, CommStepProcessor, KfcTurnProcessor, Mc2GroupProcessor
+from ._communication import CommOpProcessor, CommStepProcessor
 from ._core_samples import CoreMetricProcessor, CoreSampleProcessor
 from ._graphs import FusedOpProcessor, LogicalStreamProcessor, ModelProcessor
 from ._host_calls import ApiCallProcessor, HostTaskProcessor
@@ -38,6 +38,7 @@ from ._markers import (
     StepGetNextProcessor,
     StepTraceProcessor,
 )
+from ._mc2 import KfcTurnProcessor, Mc2GroupProcessor
 from ._memory import (
     MemoryCopyProcessor,
     ModuleMemoryProcessor,

@@ -100,10 +100,12 @@ _QOS_DATA = ParserTable(
 
 def _qos_rows(context: Context) -> Iterator[pa.RecordBatch]:
     names = context.folder.settings.text("qosEvents")
+    samples = context.load(_QOS_DATA)
     if not names:
-        context.warn(_QOS_DATA, "not exported, because sample.json has no qosEvents to name its series")
+        if len(samples):
+            context.warn(_QOS_DATA, "not exported, because sample.json has no qosEvents to name its series")
         raise NotCollected
-    samples = fill(context, context.load(_QOS_DATA), timestamp_ns=monotonic("timestamp"))
+    samples = fill(context, samples, timestamp_ns=monotonic("timestamp"))
     samples = settle(context, samples, Early.DROP)
     columns = _QOS_COLUMNS[2:] if context.folder.chip.is_950_generation else _QOS_COLUMNS
     for name, column in zip(names.split(","), columns, strict=False):

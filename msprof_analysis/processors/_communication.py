@@ -10,14 +10,13 @@ from .. import _arrays as arrays
 from .._index import NO_ROW, Index
 from .._runner.context import Context
 from .._runner.plan import Recipe
-from .._sources.parser_table import ParserTable, Side, on_device, reading
-from .._tables.communication import COMM_OPS, COMM_STEPS, KFC_TURNS, MC2_GROUPS
+from .._sources.parser_table import ParserTable, Side, reading
+from .._tables.communication import COMM_OPS, COMM_STEPS
 from . import _hashes as hashes
 from . import _reasons as reasons
 from ._base import Processor
 from ._fields import Field, constant, fill, non_negative, reworded, scaled, yes_or_no
-from ._plain import Rows, plain, rows
-from ._times import Early, device_counter, device_end, monotonic, monotonic_end, settle
+from ._times import Early, monotonic, monotonic_end, settle
 
 _HCCL_STEPS = ParserTable(
     Side.DEVICE,
@@ -42,8 +41,6 @@ _KFC_STEPS = replace(_HCCL_STEPS, name="KfcTask")
 _KFC_LAUNCHES = replace(_HCCL_LAUNCHES, name="KfcOP")
 _SOURCES = [_HCCL_STEPS, _HCCL_LAUNCHES, _KFC_STEPS, _KFC_LAUNCHES]
 _HCCL_ON_AI_CPU = 0
-
-MC2_STREAMS = ParserTable(Side.HOST, "mc2_comm_info.db", "Mc2CommInfo", reading(ints="aicpu_kfc_stream_id"))
 
 _ENUMS = {
     "data_type": "INT8 INT16 INT32 FP16 FP32 INT64 UINT64 UINT8 UINT16 UINT32 FP64 BFP16 INT128 13 HIF8"
@@ -117,6 +114,7 @@ def _step_rows(context: Context) -> Iterator[pa.RecordBatch]:
 
 def _spans_of_ops(context: Context, steps: pa.RecordBatch) -> pa.RecordBatch:
     """The first step of each op, with the span of the op's master steps."""
+    steps = context.drop(steps, arrays.is_null(steps["op_name"]), reasons.NO_KEY)
     key = [arrays.ints(steps[name].indices) for name in ("op_name", "group_name")]
     first_steps, op_of_step = np.unique(Index(key).first(key), return_inverse=True)
     times = fill(context, steps, **_SPAN)
@@ -144,6 +142,7 @@ def _ops(
     )
     ops = settle(context, _spans_of_ops(context, steps), Early.DROP)
     launch_rows = Index([connections]).last([arrays.ints(ops["connection_id"])])
+    launch_rows[arrays.ints(ops["connection_id"]) == -1] = NO_ROW
     context.flag(launch_rows == NO_ROW, reasons.NO_DESCRIPTION)
     launch = arrays.columns_of(arrays.take(launches, launch_rows))
     group = arrays.where_text(launch_rows == NO_ROW, ops["group_name"], launch["group_name"])
@@ -186,51 +185,3 @@ class CommOpProcessor(Processor):
 
 class CommStepProcessor(Processor):
     _recipe = Recipe(COMM_STEPS, _SOURCES, _step_rows)
-
-
-class Mc2GroupProcessor(Processor):
-    _recipe = plain(
-        MC2_GROUPS,
-        rows(
-            MC2_STREAMS,
-            "rank_size comm_stream_ids",
-            group_name=hashes.unhashed("group_name"),
-            group_rank="rank_id",
-            user_rank="usr_rank_id",
-            kfc_stream_id="aicpu_kfc_stream_id",
-        ),
-    )
-
-
-def _phases(stored: str, total: str, phases: str, instants: str) -> Iterator[Rows]:
-    """Each phase of a turn lasts from one of its instants to the next."""
-    columns = [f"{instant}_time" for instant in instants.split()]
-    for phase, start, end in zip(phases.split(), columns, columns[1:], strict=False):
-        yield rows(
-            on_device("kfc_info.db", stored, may_be_absent=True),
-            "stream_id task_id",
-            phase=constant(phase),
-            turn="current_turn",
-            turn_count=total,
-            start_ns=device_counter(start),
-            end_ns=device_end(start, end=end),
-        )
-
-
-class KfcTurnProcessor(Processor):
-    _recipe = plain(
-        KFC_TURNS,
-        *_phases(
-            "KfcCommTurn",
-            "comm_turn",
-            "StartServer TaskWaitRequest TaskOrchestration TaskLaunch TaskExecute Finalize",
-            "server_start wait_msg_start kfc_alg_exe_start send_task_start"
-            " send_sqe_finish rtsq_exe_end server_end",
-        ),
-        *_phases(
-            "KfcComputeTurn",
-            "compute_turn",
-            "WaitCompute Compute",
-            "wait_compute_start compute_start compute_exe_end",
-        ),
-    )

@@ -1,12 +1,14 @@
 """What host threads called and submitted."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from .. import _arrays as arrays
+from .._index import NO_ROW
+from .._lookup import Lookup
 from .._runner.context import Context
 from .._runner.plan import Recipe
 from .._sources.parser_table import ParserTable, Side, reading
@@ -14,6 +16,8 @@ from .._tables.workload import API_CALLS, HOST_TASKS
 from . import _reasons as reasons
 from ._base import Processor
 from ._fields import fill, number_in, reworded
+from ._kernels import of_device
+from ._tasks import LAUNCH_KEY, TASK_KEY, by_key, key_of
 from ._times import Early, host_counter, settle
 
 _API_DATA = ParserTable(
@@ -22,7 +26,7 @@ _API_DATA = ParserTable(
     "ApiData",
     reading(ints="thread_id start end connection_id", texts="struct_type id level item_id"),
 )
-HOST_TASK = ParserTable(
+_HOST_TASK = ParserTable(
     Side.HOST,
     "runtime.db",
     "HostTask",
@@ -70,30 +74,51 @@ def _api_rows(context: Context) -> Iterator[pa.RecordBatch]:
         batch = context.drop(batch, early, reasons.BEFORE_START)
         level, item = batch["level"], batch["item_id"]
         name = arrays.where_text(arrays.is_any(level, "acl"), batch["id"], batch["struct_type"])
+        name = arrays.where_text(arrays.is_any(level, "communication"), item, name)
         yield arrays.with_columns(
             batch,
-            name=arrays.where_text(arrays.is_any(level, "communication"), item, name),
+            name=arrays.null_where(name, arrays.is_any(name, "0")),
             call_type=batch["struct_type"],
             item=arrays.null_where(item, arrays.is_any(item, "0") & ~arrays.is_any(level, "model")),
         )
 
 
-def _one_row_for_each_context(batch: pa.RecordBatch) -> pa.RecordBatch:
-    contexts = batch["context_ids"]
-    if not arrays.matches(contexts, ",").any():
-        return batch
-    filled = arrays.where_text(arrays.is_null(contexts), arrays.repeated("", len(batch)), contexts)
-    lists = pc.split_pattern(filled.cast(pa.string()), ",")
-    repeated = batch.take(pc.list_parent_indices(lists))
-    return arrays.with_columns(repeated, context_ids=lists.flatten().dictionary_encode())
+def _with_context_ids(context: Context, batch: pa.RecordBatch) -> pa.RecordBatch:
+    """A row for each context. One parser stores a list of them, separated by commas."""
+    listed = batch["context_ids"]
+    if arrays.matches(listed, ",").any():
+        listed = arrays.where_text(arrays.is_null(listed), arrays.repeated("", len(batch)), listed)
+        lists = pc.split_pattern(listed.cast(pa.string()), ",")
+        repeated = batch.take(pc.list_parent_indices(lists))
+        batch = arrays.with_columns(repeated, context_ids=lists.flatten().dictionary_encode())
+    return fill(context, batch, context_id=number_in("context_ids", " *#")).drop_columns(["context_ids"])
 
 
 def _host_task_rows(context: Context) -> Iterator[pa.RecordBatch]:
-    for batch in map(_one_row_for_each_context, context.scan(HOST_TASK)):
-        batch = fill(
-            context, batch, context_id=number_in("context_ids", " *#"), launch_ns=host_counter("timestamp")
-        )
+    for stored in context.scan(_HOST_TASK):
+        batch = fill(context, _with_context_ids(context, stored), launch_ns=host_counter("timestamp"))
         yield arrays.with_columns(batch, index_id=batch["request_id"])
+
+
+class KernelNames:
+    """The names of the binaries that the host submitted to the context's device."""
+
+    def __init__(self, context: Context) -> None:
+        def gather(batches: Iterable[pa.RecordBatch]) -> Lookup:
+            return by_key(TASK_KEY, (_with_context_ids(context, batch) for batch in batches))
+
+        source = of_device(_HOST_TASK.only(*LAUNCH_KEY, "context_ids", "kernel_name"), context)
+        self._names = context.labels_as(gather, source)
+
+    def of(self, tasks: pa.RecordBatch) -> pa.Array:
+        """By the whole key; a MIX launch may be recorded under its parent or its first sub-task alone."""
+        *launch, context_id = key_of(tasks)
+        rows = self._names.index.first([*launch, context_id])
+        for other_context in (-1, 0):
+            missing = np.flatnonzero(rows == NO_ROW)
+            key = [*(part[missing] for part in launch), np.full(len(missing), other_context)]
+            rows[missing] = self._names.index.first(key)
+        return self._names.values(rows)["kernel_name"]
 
 
 class ApiCallProcessor(Processor):
@@ -101,4 +126,4 @@ class ApiCallProcessor(Processor):
 
 
 class HostTaskProcessor(Processor):
-    _recipe = Recipe(HOST_TASKS, [HOST_TASK], _host_task_rows)
+    _recipe = Recipe(HOST_TASKS, [_HOST_TASK], _host_task_rows)

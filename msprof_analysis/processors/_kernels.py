@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from .. import _arrays as arrays
 from .._index import NO_ROW, Index
@@ -23,7 +25,9 @@ TASK_INFO = ParserTable(
 AUXILIARY_TYPES = ("WRITE_BACK", "INVALID", "HCCL_AI_CPU", "COMMUNICATION", "HCCL")
 
 _KERNEL_TYPES = "^(KERNEL_.*|FUSION_KERNEL|FUSION|AI_CORE|AI_CPU|AICPU_[HD]|AIV_SQE|AIC|AIV|MIX_AIC|MIX_AIV)$"
-_SUB_TASKS = ASCEND_TASK.only(*TASK_KEY, "device_task_type").where("context_id", NO_ID, -1, negated=True)
+_SUB_TASKS = ASCEND_TASK.only(*TASK_KEY, "device_task_type", "start_time", "duration").where(
+    "context_id", NO_ID, -1, negated=True
+)
 
 
 class Role(IntEnum):
@@ -49,11 +53,11 @@ class Kernels:
         # The extra entry is what NO_ROW picks.
         self._auxiliary = np.append(arrays.is_any(types, *AUXILIARY_TYPES) & ~on_vector_cores, False)
 
-        reported = (arrays.keep(batch, ~never_reported(batch)) for batch in context.chunks(_SUB_TASKS))
-        keys = map(key_of, reported)
-        described, *launch = gathered([self._described.has(key), *key[:-1]] for key in keys)
-        self._with_sub_task = Index(launch)
-        self._with_described_sub_task = Index([part[described] for part in launch])
+        described, starts, ends, *launch = gathered(map(self._sub_task_facts, context.chunks(_SUB_TASKS)))
+        by_start = np.argsort(starts, kind="stable")
+        self._sub_tasks = Index([part[by_start] for part in launch])
+        self._sub_task_starts, self._sub_task_ends = starts[by_start], np.append(ends[by_start], np.nan)
+        self._described_sub_tasks = Index([part[described] for part in launch])
 
     def scan(self, tasks: ParserTable = ASCEND_TASK) -> Iterator[pa.RecordBatch]:
         """The stored tasks that are kernels, with their `role` and their row in `descriptions`."""
@@ -68,6 +72,11 @@ class Kernels:
             batch = arrays.with_columns(batch, description=description, role=role, resolved_task_type=types)
             yield arrays.keep(batch, (description != NO_ROW) | arrays.matches(types, _KERNEL_TYPES))
 
+    def _sub_task_facts(self, batch: pa.RecordBatch) -> list[NDArray[Any]]:
+        batch = arrays.keep(batch, ~never_reported(batch) & ~arrays.is_null(batch["context_id"]))
+        key = key_of(batch)
+        return [self._described.has(key), *_stored_span(batch), *key[:-1]]
+
     def _stood_for(
         self, batch: pa.RecordBatch, key: list[arrays.Ints], described: arrays.Mask
     ) -> arrays.Mask:
@@ -75,11 +84,21 @@ class Kernels:
         *launch, context_id = key
         is_parent: arrays.Mask = context_id == -1
         is_envelope = is_parent & ~described & arrays.is_any(batch["host_task_type"], "FFTS_PLUS")
-        if not len(self._with_sub_task):
+        if not len(self._sub_tasks):
             return is_envelope
         parent_described = self._described.has([*launch, np.full(len(batch), -1)])
-        parent_stands = parent_described & ~self._with_described_sub_task.has(launch)
-        return is_envelope | (self._with_sub_task.has(launch) & (is_parent ^ parent_stands))
+        parent_stands = parent_described & ~self._described_sub_tasks.has(launch)
+        # By time, because one replay of a launch can lose its sub-task while the others keep theirs.
+        starts, ends = _stored_span(batch)
+        latest = self._sub_tasks.last_up_to(launch, self._sub_task_starts, ends)
+        has_sub_task = self._sub_task_ends[latest] >= starts
+        return is_envelope | np.where(parent_stands, ~is_parent, is_parent & has_sub_task)
+
+
+def _stored_span(batch: pa.RecordBatch) -> tuple[arrays.Floats, arrays.Floats]:
+    starts = arrays.floats(batch["start_time"])
+    with np.errstate(invalid="ignore", over="ignore"):
+        return starts, starts + arrays.floats(batch["duration"])
 
 
 def has_role(batch: pa.RecordBatch, role: Role) -> arrays.Mask:

@@ -82,6 +82,7 @@ def _device_marker_rows(context: Context) -> Iterator[pa.RecordBatch]:
     marks = context.load(_DEVICE_MARKS)
     if not len(marks):
         raise NotCollected
+    marks = context.drop(marks, arrays.is_null(marks["index_id"]), reasons.NO_KEY)
     marks = marks.sort_by([("index_id", "ascending"), ("timestamp", "ascending")])
     firsts, lasts = _ends_of_events(context, marks)
     events = arrays.with_columns(arrays.take(marks, firsts), end=arrays.take(marks, lasts)["timestamp"])

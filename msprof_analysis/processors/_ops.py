@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -18,16 +17,16 @@ from .._tables.workload import AUXILIARY_OPS, OPS
 from . import _hashes as hashes
 from . import _reasons as reasons
 from ._base import Processor
-from ._communication import MC2_STREAMS
 from ._fields import fill, reworded
-from ._host_calls import HOST_TASK
+from ._host_calls import KernelNames
 from ._kernels import AUXILIARY_TYPES, TASK_INFO, Kernels, Role, has_role, of_device
-from ._tasks import ASCEND_TASK, LAUNCH_KEY, by_key, executed, key_of
+from ._mc2 import MC2_STREAMS
+from ._tasks import ASCEND_TASK, executed
 
 _TENSORS = " ".join(
     f"{side}_{fact}" for side in ("input", "output") for fact in ("shapes", "data_types", "formats")
 )
-_DESCRIBED = {**TASK_INFO.columns, **reading(texts=f"op_type {_TENSORS}")}
+_DESCRIBED = {**TASK_INFO.columns, **reading(ints="model_id", texts=f"op_type {_TENSORS}")}
 _LATER_COLUMNS = reading(texts="op_state op_flag hashid")
 # `block_dim` is the number of blocks exactly if there is no `block_num`.
 _BLOCKS_UNTIL_2025 = reading(ints="block_dim mix_block_dim")
@@ -73,8 +72,7 @@ def _described(
     context: Context, kernels: Kernels, batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     mc2_streams = arrays.ints(context.labels(MC2_STREAMS)["aicpu_kfc_stream_id"])
-    submitted = of_device(HOST_TASK.only(*LAUNCH_KEY, "kernel_name"), context)
-    launches = context.labels_as(partial(by_key, LAUNCH_KEY), submitted)
+    kernel_names = KernelNames(context)
     descriptions = _descriptions(context, kernels.descriptions.distinct_values)
     for stored in batches:
         batch = executed(context, stored)
@@ -82,7 +80,7 @@ def _described(
         found = arrays.take(descriptions, kernels.descriptions.value_numbers(rows))
         context.flag(rows == NO_ROW, reasons.NO_DESCRIPTION)
         context.flag(arrays.bools(found["unknown_hash"]), reasons.UNKNOWN_HASH)
-        kernel_name = launches.values(launches.index.first(key_of(batch, LAUNCH_KEY)))["kernel_name"]
+        kernel_name = kernel_names.of(batch)
         nameless = arrays.is_any(found["op_name"], None, "", NO_TEXT)
         if context.profile.level != "level0":
             nameless &= rows != NO_ROW
@@ -90,6 +88,7 @@ def _described(
         found = arrays.with_columns(
             found,
             kernel_name=kernel_name,
+            model_id=np.where(rows == NO_ROW, arrays.ints(batch["model_id"]), arrays.ints(found["model_id"])),
             op_name=arrays.where_text(nameless, kernel_name, found["op_name"]),
             is_communication=arrays.bools(found["is_communication"]) | on_mc2_stream,
         )

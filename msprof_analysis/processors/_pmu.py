@@ -32,6 +32,7 @@ _METRIC_SUMMARY = ParserTable(
     "MetricSummary",
     reading(ints="stream_id task_id"),
     optional=reading(ints="subtask_id batch_id"),
+    unless_there_is="V6BlockPmu",
 )
 _NO_METRICS = {*_METRIC_SUMMARY.wanted, "task_type", "start_time", "end_time", "ffts_type", "core_type"}
 _NO_METRICS |= {"job_id", "host_id", "device_id", "index_id", "model_id", "overflow", "overflowed_cycles"}

@@ -57,9 +57,10 @@ def _logged_series(context: Context) -> pa.RecordBatch:
 
 
 def _frequency_rows(context: Context) -> Iterator[pa.RecordBatch]:
-    if context.has(_LOW_POWER):
+    chip = context.folder.chip
+    if chip.is_950_generation and context.has(_LOW_POWER):
         series = _sampled_series(context)
-    elif context.has(_CHANGES) or context.folder.chip.code in _CHIPS_THAT_LOG_CHANGES:
+    elif chip.code in _CHIPS_THAT_LOG_CHANGES or context.has(_CHANGES):
         series = _logged_series(context)
     else:
         raise NotCollected

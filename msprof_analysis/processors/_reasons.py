@@ -15,6 +15,7 @@ NO_MASTER_STEP = Reason("no_master_step")
 UNPAIRED = Reason("unpaired_range", "dropped for lack of the other end of the range")
 DUPLICATE = Reason("duplicate")
 NO_INTERVAL = Reason("no_interval")
+NO_KEY = Reason("no_key", "dropped for lack of the name or id that groups them")
 NO_VALUE = Reason("no_value")
 INVALID_SAMPLE = Reason("invalid_sample")
 
