@@ -42,16 +42,20 @@ class SqliteScan:
         self._present = {name: read for name, read in source.wanted.items() if name.lower() in stored}
         self._conditions = [_condition(where) for where in source.conditions]
         self._checked = False
-        with _database_errors(path), engine.connect() as connection:
-            self._stored_rows: int = connection.execute(self._select(sa.func.count())).scalar_one()
-            self.rows = self._stored_rows
-            if self._conditions:
-                filled = [sa.func.count(sa.column(where.column)) for where in source.conditions]
-                query = self._select(sa.func.count().filter(*self._conditions), *filled)
-                counts: list[int] = list(connection.execute(query).one())
-                self.rows = counts[0]
-                if min(counts[1:]) < self._stored_rows:
-                    self._check_structure()
+        with _database_errors(path):
+            self._stored_rows, self.rows = self._count()
+
+    def _count(self) -> tuple[int, int]:
+        """The rows of the table, and those that meet the conditions."""
+        counts: list[sa.ColumnElement[int]] = [sa.func.count()]
+        if self._conditions:
+            counts += [sa.func.count(sa.column(where.column)) for where in self._source.conditions]
+            counts.append(sa.func.count().filter(*self._conditions))
+        with self._engine.connect() as connection:
+            found: list[int] = list(connection.execute(self._select(*counts)).one())
+        if any(not_null < found[0] for not_null in found[1:-1]):
+            self._check_structure()
+        return found[0], found[-1]
 
     def ranges(self, most_rows: int) -> list[range]:
         """Row ids that cover the table in order, with at most `most_rows` rows in each range."""

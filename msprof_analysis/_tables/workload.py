@@ -29,7 +29,9 @@ TASKS = table(
     Column("device_task_type", Kind.TEXT, "Queue entry (SQE) name, sub-task name or SQE code, as stored"),
 )
 
-KERNEL_NAME = Column("kernel_name", Kind.TEXT, "Name of the kernel binary; null before CANN 9")
+KERNEL_NAME = Column(
+    "kernel_name", Kind.TEXT, "Name of the kernel binary; null with parsers from before 2026"
+)
 _DESCRIBED_TASK = (
     *TASK_KEY,
     MODEL_ID,
