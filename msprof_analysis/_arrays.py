@@ -18,7 +18,7 @@ Mask = NDArray[np.bool_]
 
 TEXT = pa.dictionary(pa.int32(), pa.string())
 _FEW_WORDS = 256
-_DTYPES = {pa.from_numpy_dtype(dtype): dtype for dtype in (np.int32, np.int64, np.uint64, np.float64)}
+_DTYPES = {pa.from_numpy_dtype(dtype): dtype for dtype in (np.int32, np.int64, np.float64)}
 
 
 def _bitmap(mask: Mask) -> pa.Buffer:

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -40,6 +40,10 @@ class Context:
     ledger: Ledger = field(default_factory=Ledger)
     _databases: dict[Path, Database] = field(default_factory=dict)
     _results: dict[object, Any] = field(default_factory=dict)
+
+    def on_host_clock(self) -> "Context":
+        """The same unit and ledger, converting times with the host's time record."""
+        return replace(self, folder=self.profile.capture.host_side, _results={})
 
     def path(self, source: ParserTable) -> Path:
         return database_path(

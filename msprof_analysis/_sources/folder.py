@@ -98,6 +98,15 @@ class Folder:
         return self.info.entry("DeviceInfo", 0).frequency("hwts_frequency")
 
     @cached_property
+    def core_mhz(self) -> float:
+        """The nominal frequency of the AI Cores."""
+        return self.info.entry("DeviceInfo", -1).frequency("aic_frequency")
+
+    @cached_property
+    def core_count(self) -> int:
+        return self.info.entry("DeviceInfo", -1).count("ai_core_num")
+
+    @cached_property
     def device_counter(self) -> CounterClock:
         return CounterClock(self.anchor_ns, self._device_log.count("cntvct"), self.device_mhz)
 

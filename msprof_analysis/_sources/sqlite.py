@@ -182,6 +182,7 @@ class Database:
     def __init__(self, engine: sa.Engine, path: Path) -> None:
         self._engine = engine
         self._path = path
+        self._column_names: dict[str, list[str]] = {}
         with _database_errors(path):
             self._tables = {name.lower() for name in sa.inspect(engine).get_table_names()}
 
@@ -191,9 +192,11 @@ class Database:
             if source.may_be_absent or source.unless_there_is.lower() in self._tables:
                 return None
             raise InputError(f"{self._path}: no table {source.name}")
-        query = sa.select(sa.func.pragma_table_xinfo(source.name).table_valued("name"))
-        with _database_errors(self._path), self._engine.connect() as connection:
-            return [name.lower() for name in connection.scalars(query)]
+        if source.name not in self._column_names:
+            query = sa.select(sa.func.pragma_table_xinfo(source.name).table_valued("name"))
+            with _database_errors(self._path), self._engine.connect() as connection:
+                self._column_names[source.name] = [name.lower() for name in connection.scalars(query)]
+        return self._column_names[source.name]
 
     def scan(self, source: ParserTable) -> SqliteScan | None:
         if (stored := self.column_names(source)) is None:

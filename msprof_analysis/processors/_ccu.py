@@ -13,7 +13,7 @@ from .._sources.parser_table import ParserTable, Side, reading
 from .._tables.ascend950 import CCU_CHANNELS, CCU_MISSIONS
 from . import _reasons as reasons
 from ._base import Processor
-from ._fields import constant, fill
+from ._fields import constant, fill, rest_as_null
 from ._plain import plain, rows
 from ._tasks import key_of
 from ._times import Early, device_counter, device_end, settle
@@ -118,10 +118,7 @@ def _mission_rows(context: Context) -> Iterator[pa.RecordBatch]:
 
     for kind, events in (("LoopGroup", loops), ("Wait", waits)):
         events = arrays.with_columns(events, instruction_id=events["instr_id"])
-        absent = {
-            c.name: constant(None) for c in CCU_MISSIONS.own_columns[1:] if c.name not in events.schema.names
-        }
-        yield fill(context, events, **absent | {"kind": constant(kind)})
+        yield rest_as_null(context, fill(context, events, kind=constant(kind)))
 
 
 class CcuMissionProcessor(Processor):

@@ -41,7 +41,7 @@ def _loaded(context: Context, sources: dict[str, ParserTable]) -> Iterator[pa.Re
 
 def _sample_rows(context: Context) -> Iterator[pa.RecordBatch]:
     for samples in _loaded(context, _SAMPLES):
-        mhz = context.folder.info.entry("DeviceInfo", -1).frequency("aic_frequency")
+        mhz = context.folder.core_mhz
         samples = arrays.with_columns(samples, timestamp=np.trunc(arrays.floats(samples["timestamp"])))
         samples = settle(context, fill(context, samples, timestamp_ns=monotonic("timestamp")), Early.KEEP)
         times, previous = (

@@ -26,6 +26,12 @@ def fill(context: Context, batch: pa.RecordBatch, **fields: Field) -> pa.RecordB
     )
 
 
+def rest_as_null(context: Context, batch: pa.RecordBatch) -> pa.RecordBatch:
+    """For rows that have only some of their table's columns. The runner still supplies the device."""
+    rest = {column.name for column in context.table.own_columns} - {"device_id", *batch.schema.names}
+    return arrays.with_columns(batch, **dict.fromkeys(rest, pa.nulls(len(batch))))
+
+
 def of_column(column: str, read: Read, convert: Callable[[pa.Array], pa.Array]) -> Field:
     return Field({column: read}, lambda _, batch: convert(batch[column]))
 

@@ -6,15 +6,15 @@ import numpy as np
 import pyarrow as pa
 
 from .. import _arrays as arrays
-from .._clock import shifted
 from .._runner.context import Context
 from .._runner.plan import Recipe
 from .._sources.parser_table import ParserTable, Side, on_device, reading
 from .._tables.network import NETDEV, NIC, NIC_RATES, ROCE, ROCE_RATES
 from . import _reasons as reasons
 from ._base import Processor
+from ._fields import fill
 from ._plain import Rows, plain, rows
-from ._times import Early, sampled, settle
+from ._times import Early, monotonic, sampled, settle
 
 
 def _both_ways(**stored: str) -> dict[str, str]:
@@ -81,12 +81,9 @@ _NETDEV_DATA = ParserTable(
 
 def _netdev_rows(context: Context) -> Iterator[pa.RecordBatch]:
     """Differences of cumulative counters. The host takes these samples, so they are on its time record."""
-    clock = context.profile.capture.host_side.wall_clock
     samples = context.load(_NETDEV_DATA).sort_by("timestamp")
-    ns, valid = shifted(arrays.floats(samples["timestamp"]), clock.offset_ns)
-    samples = settle(
-        context, arrays.with_columns(samples, timestamp_ns=arrays.from_numpy(ns, ~valid)), Early.KEEP
-    )
+    context = context.on_host_clock()
+    samples = settle(context, fill(context, samples, timestamp_ns=monotonic("timestamp")), Early.KEEP)
     repeated = np.diff(arrays.ints(samples["timestamp_ns"]), prepend=-1) == 0
     samples = context.drop(samples, repeated, reasons.NO_INTERVAL)
     earlier, later = samples[:-1], context.drop(samples, np.arange(len(samples)) == 0, reasons.NO_INTERVAL)
@@ -100,7 +97,7 @@ def _netdev_rows(context: Context) -> Iterator[pa.RecordBatch]:
         columns[name] = arrays.from_numpy(growth.clip(min=0), unknown)
     for name in ("mac_tx_bytes", "mac_rx_bytes", "nic_tx_bytes", "nic_rx_bytes"):
         columns[f"{name}_per_s"] = arrays.divided(columns[name], columns["seconds"])
-    batch = settle(context, arrays.with_columns(later, **columns, reset=reset), Early.DROP, clock.start_ns)
+    batch = settle(context, arrays.with_columns(later, **columns, reset=reset), Early.DROP)
     context.flag(arrays.bools(batch["reset"]), reasons.COUNTER_RESET)
     yield batch
 

@@ -9,7 +9,7 @@ from .._runner.context import Context
 from .._runner.plan import Recipe
 from .._sources.parser_table import ParserTable, Read
 from .._tables.model import Kind, Table
-from ._fields import Field, constant, copied, fill
+from ._fields import Field, copied, fill, rest_as_null
 from ._times import Early, settle
 
 _READ_BY_KIND = {Kind.TEXT: Read.TEXT, Kind.FLOAT: Read.REAL}
@@ -45,11 +45,9 @@ def plain(table: Table, *parts: Rows, early: Early = Early.DROP) -> Recipe:
 
     def produce(context: Context) -> Iterator[pa.RecordBatch]:
         for source, fields in readings:
-            absent = {name: constant(None) for name in names - fields.keys()}
-            for batch in context.scan(source):
-                yield settle(
-                    context, fill(context, batch, **fields, **absent).select([*fields, *absent]), early
-                )
+            for stored in context.scan(source):
+                batch = fill(context, stored, **fields).select(list(fields))
+                yield rest_as_null(context, settle(context, batch, early))
 
     return Recipe(table, [source for source, _ in readings], produce)
 

@@ -21,7 +21,7 @@ from .._tables.workload import PMU
 from ..errors import InputError
 from . import _reasons as reasons
 from ._base import Processor
-from ._fields import Field, constant, copied, fill, scaled
+from ._fields import Field, copied, fill, rest_as_null, scaled
 from ._kernels import Kernels, Role, has_role
 from ._metrics import Metric, metric
 from ._tasks import ASCEND_TASK, LAUNCH_KEY, TASK_KEY, key_of, never_reported, with_times
@@ -119,9 +119,8 @@ def _cube_utilization(context: Context, batch: pa.RecordBatch, own: set[str]) ->
     prefix = next((p for p in ("aic_", "") if {f"{p}mac_ratio", f"{p}total_cycles"} <= own), None)
     if prefix is None:
         return pa.nulls(len(batch))
-    device = context.folder.info.entry("DeviceInfo", -1)
     duration_us = arrays.ints(batch["duration_ns"]) / 1000
-    available = device.frequency("aic_frequency") * device.count("ai_core_num") * duration_us
+    available = context.folder.core_mhz * context.folder.core_count * duration_us
     cycles = batch[f"{prefix}total_cycles"]
     share = np.divide(arrays.floats(cycles), available, out=np.zeros(len(batch)), where=available > 0)
     return arrays.from_numpy(share * 100, missing=arrays.is_null(cycles))
@@ -136,7 +135,6 @@ def _metric_field(stored: str, found: Metric) -> Field:
 def _pmu_rows(context: Context) -> Iterator[pa.RecordBatch]:
     stored_names = context.column_names(_METRIC_SUMMARY) or []
     own = {found.column.name: _metric_field(name, found) for name, found in _metrics(stored_names).items()}
-    fields = {column.name: constant(None) for column in context.table.columns[len(PMU.columns) :]} | own
     reads = {name: read for field in own.values() for name, read in field.reads.items()}
     executions = _Executions(context, TASK_KEY if "subtask_id" in stored_names else LAUNCH_KEY)
     for stored in context.scan(replace(_METRIC_SUMMARY, columns={**_METRIC_SUMMARY.columns, **reads})):
@@ -145,8 +143,11 @@ def _pmu_rows(context: Context) -> Iterator[pa.RecordBatch]:
         batch = context.drop(batch, arrays.is_null(batch["start_ns"]), reasons.NO_MATCHING_OP)
         end_ns = arrays.ints(batch["start_ns"]) + arrays.ints(batch["duration_ns"])
         early = end_ns < context.folder.wall_clock.start_ns
-        batch = fill(context, context.drop(batch, early, reasons.BEFORE_START), **fields)
-        yield arrays.with_columns(batch, cube_utilization_percent=_cube_utilization(context, batch, set(own)))
+        batch = fill(context, context.drop(batch, early, reasons.BEFORE_START), **own)
+        batch = arrays.with_columns(
+            batch, cube_utilization_percent=_cube_utilization(context, batch, set(own))
+        )
+        yield rest_as_null(context, batch)
 
 
 class PmuProcessor(Processor):

@@ -37,11 +37,11 @@ def _logged_series(context: Context) -> pa.RecordBatch:
     folder = context.folder
     changes = context.load(_CHANGES)
     changes = context.drop(changes, arrays.is_null(changes["freq"]), reasons.NO_VALUE)
-    if len(changes):
+    times = np.empty(0, np.int64)
+    if len(changes):  # Without any, the device's counter is not needed.
         changes = settle(context, fill(context, changes, timestamp_ns=device_counter("syscnt")), Early.KEEP)
-    times = arrays.ints(changes["timestamp_ns" if len(changes) else "syscnt"])
-    nominal = int(folder.info.entry("DeviceInfo", -1).frequency("aic_frequency"))
-    values = np.append(nominal, arrays.ints(changes["freq"]))
+        times = arrays.ints(changes["timestamp_ns"])
+    values = np.append(int(folder.core_mhz), arrays.ints(changes["freq"]))
     early = times < folder.wall_clock.start_ns
     context.count_dropped(early, reasons.BEFORE_START)
     points = [

@@ -128,9 +128,7 @@ class Early(Enum):
     KEEP = auto()
 
 
-def settle(
-    context: Context, batch: pa.RecordBatch, early: Early, start_ns: int | None = None
-) -> pa.RecordBatch:
+def settle(context: Context, batch: pa.RecordBatch, early: Early) -> pa.RecordBatch:
     """Drop the rows whose times are invalid or too early, and give spans their duration."""
     times = [name for name in ("timestamp_ns", "start_ns", "end_ns") if name in batch.schema.names]
     if not times:
@@ -139,9 +137,7 @@ def settle(
     batch = context.drop(batch, invalid, reasons.INVALID_TIME)
     if early is not Early.KEEP:
         deciding = arrays.ints(batch[times[0] if early is Early.DROP else times[-1]])
-        batch = context.drop(
-            batch, deciding < (start_ns or context.folder.wall_clock.start_ns), reasons.BEFORE_START
-        )
+        batch = context.drop(batch, deciding < context.folder.wall_clock.start_ns, reasons.BEFORE_START)
     if "start_ns" not in times:
         return batch
     duration = arrays.ints(batch["end_ns"]) - arrays.ints(batch["start_ns"])
