@@ -16,11 +16,12 @@ from .support import bare_capture, run, snapshot, task
 
 # Runs the command, and signals itself just before its n-th change to the file system.
 SIGNALLED_EXPORT = """
-import itertools, os, sys
+import itertools, os, signal, sys
 from msprof_analysis._cli import main
 
 signal_number, moment = int(sys.argv.pop(1)), int(sys.argv.pop(1))
 changes = itertools.count()
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
 
 def hook(event, arguments):
     writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
