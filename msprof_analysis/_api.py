@@ -13,11 +13,9 @@ from ._inventory.manifest import read_manifest
 from ._inventory.reader import Inventory
 from ._paths import user_path
 from ._wording import listed, printable
-from .errors import CaptureWarning, UsageError
+from .errors import CaptureWarning
 
 __all__ = ["Inventory", "export", "open"]
-
-_SOURCES = ("auto", "sqlite")
 
 
 def export(
@@ -29,14 +27,15 @@ def export(
     jobs: int | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> Inventory:
-    """Export a capture, a framework's folder around one, or a folder of many, to an inventory.
+    """Export a capture, a framework's folder around one, a folder of many, or a db or CSV, to an inventory.
 
     Args:
-        input: The folder to read. Nothing in it is changed.
+        input: The folder or file to read. Nothing in it is changed.
         output: The folder to write. An inventory there is replaced. By default it is
             `<input name>.inventory` in the current directory, or beside the input if that is inside it.
         tables: The tables to export; all by default.
-        source: What to read the rows from: "auto" or "sqlite".
+        source: What to read the rows from: "sqlite", "db", "raw" or "csv". "auto" takes, for each
+            profile, the first of these that is present and usable.
         jobs: How many tables or devices to work on at once; by default one for each core, up to 8.
         progress: Called from worker threads with the share of the work done, from 0 to 1.
 
@@ -46,12 +45,10 @@ def export(
             `CaptureWarning` is issued, and the inventory is not `complete`.
         OutputError: The output is another non-empty folder, or cannot be written.
     """
-    if source not in _SOURCES:
-        raise UsageError(f"unknown source {source!r}; the sources are: {', '.join(_SOURCES)}")
     root = user_path(input)
     target = default_output(root) if output is None else user_path(output)
     names = [tables] if isinstance(tables, str) else None if tables is None else list(tables)
-    manifest = export_inventory(root, target, names, jobs, progress)
+    manifest = export_inventory(root, target, names, source, jobs, progress)
     if manifest.failures:
         messages = listed(dict.fromkeys(failure.message for failure in manifest.failures))
         warnings.warn(printable(f"the inventory is incomplete: {messages}"), CaptureWarning, stacklevel=2)

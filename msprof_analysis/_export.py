@@ -18,12 +18,15 @@ from ._inventory.manifest import (
 )
 from ._inventory.parquet import write_table_file
 from ._inventory.publish import publishing, writing
-from ._runner.execute import Outcome, Progress, all_warnings, execute
-from ._runner.ledger import Reason
-from ._runner.plan import Plan, Unit, make_plan
-from ._runner.threads import Threads
+from ._runner.execute import Outcome, Progress, all_warnings
+from ._runner.fallback import run
+from ._runner.plan import Plan, Request, Unit, make_plan
+from ._runner.threads import check_jobs
+from ._sources.choice import check_source
 from ._sources.profile import Profile
+from ._tables.model import Reason
 from ._version import __version__
+from .processors._importers import importers
 from .processors._registry import select_recipes
 
 
@@ -35,20 +38,29 @@ def default_output(source: Path) -> Path:
 
 
 def export_inventory(
-    source: Path, target: Path, tables: Sequence[str] | None, jobs: int | None, progress: Progress | None
+    root: Path,
+    target: Path,
+    tables: Sequence[str] | None,
+    source: str,
+    jobs: int | None,
+    progress: Progress | None,
 ) -> Manifest:
-    recipes = select_recipes(tables)
-    threads = Threads(jobs)
-    plan = make_plan(source, recipes)
+    check_source(source)
+    check_jobs(jobs)
+    request = Request(root, select_recipes(tables), importers, source)
+    plan = make_plan(request)
     with publishing(target) as folder:
 
         def write(unit: Unit, batches: Iterator[pa.RecordBatch]) -> None:
             with writing(target):
-                write_table_file(folder / _file_name(unit), unit.recipe.table, batches)
+                write_table_file(folder / unit.file_name, unit.recipe.table, batches)
 
-        outcomes = execute(plan, write, threads, progress)
-        requested = None if tables is None else [recipe.table.name for recipe in recipes]
-        manifest = _manifest(source, requested, plan, outcomes)
+        def discard(unit: Unit) -> None:
+            (folder / unit.file_name).unlink(missing_ok=True)
+
+        plan, outcomes = run(request, plan, write, discard, jobs, progress)
+        requested = None if tables is None else list(plan.tables)
+        manifest = _manifest(root, requested, plan, outcomes)
         for table_folder in list(folder.iterdir()):
             if table_folder.name not in manifest.tables:
                 table_folder.rmdir()
@@ -56,25 +68,21 @@ def export_inventory(
     return manifest
 
 
-def _file_name(unit: Unit) -> str:
-    return f"{unit.recipe.table.name}/{unit.profile.profile_id}.{unit.folder.path.name}.parquet"
-
-
-def _manifest(source: Path, requested: list[str] | None, plan: Plan, outcomes: list[Outcome]) -> Manifest:
-    files: dict[str, list[FileEntry]] = {recipe.table.name: [] for recipe in plan.recipes}
+def _manifest(root: Path, requested: list[str] | None, plan: Plan, outcomes: list[Outcome]) -> Manifest:
+    files: dict[str, list[FileEntry]] = {name: [] for name in plan.tables}
     failures = [Failure(message) for message in plan.unreadable]
     for outcome in outcomes:
         table, profile_id, device_id = _address(outcome.unit)
         failures += [Failure(message, table, profile_id, device_id) for message in outcome.failures]
         if outcome.collected:
-            entry = FileEntry(_file_name(outcome.unit), profile_id, device_id, outcome.rows)
+            entry = FileEntry(outcome.unit.file_name, profile_id, device_id, outcome.rows)
             files[table].append(entry)
     failed = {failure.table for failure in failures}
     return Manifest(
         written_by=__version__,
-        input=os.path.abspath(source),
+        input=os.path.abspath(root),
         requested_tables=requested,
-        profiles=[_profile_entry(profile, source) for profile in plan.profiles],
+        profiles=[_profile_entry(profile, root) for profile in plan.profiles],
         tables={
             name: TableEntry(sum(f.rows for f in entries), entries)
             for name, entries in files.items()
@@ -100,19 +108,19 @@ def _row_counts(counters: Iterable[tuple[Unit, Counter[Reason]]]) -> list[RowCou
     ]
 
 
-def _profile_entry(profile: Profile, source: Path) -> ProfileEntry:
+def _profile_entry(profile: Profile, root: Path) -> ProfileEntry:
     return ProfileEntry(
         profile_id=profile.profile_id,
-        path=str(profile.capture.path.relative_to(source)),
+        path=str(profile.capture.path.relative_to(root)),
         host=profile.host_name,
         pid=profile.pid,
         rank=profile.rank,
-        devices=[device.device_id for device in profile.capture.devices if device.device_id is not None],
+        devices=[device_id for device_id in profile.device_ranks if device_id is not None],
         chip=profile.chip.name if profile.chip else None,
         chip_code=profile.chip.code if profile.chip else None,
         versions=dict(profile.versions),
         level=profile.level,
-        source="sqlite",
+        source=profile.store.source,
         start_ns=profile.start_ns,
         end_ns=profile.end_ns,
     )

@@ -19,7 +19,8 @@ def export(
         str,
         typer.Argument(
             metavar="INPUT",
-            help="A PROF_* directory under any name, a framework's folder around one, or a folder of many.",
+            help="A PROF_* directory under any name, a framework's folder around one, a folder of many, "
+            "or one exported .db or .csv file.",
         ),
     ],
     output: Annotated[
@@ -35,7 +36,13 @@ def export(
         str | None,
         typer.Option(metavar="NAMES", help="Export only these tables, separated by commas.  [default: all]"),
     ] = None,
-    source: Annotated[str, typer.Option(metavar="auto|sqlite", help="What to read the rows from.")] = "auto",
+    source: Annotated[
+        str,
+        typer.Option(
+            metavar="auto|sqlite|db|raw|csv",
+            help="What to read the rows from; auto takes the first usable one.",
+        ),
+    ] = "auto",
     jobs: Annotated[
         int | None,
         typer.Option("--jobs", "-j", metavar="N", help="Work on N parts at once.  [default: cores, up to 8]"),

@@ -11,13 +11,12 @@ import pyarrow as pa
 
 from .. import _arrays as arrays
 from .._sources.folder import Folder
-from .._sources.parser_table import ParserTable, Side
+from .._sources.parser_table import ParserTable
 from .._sources.profile import Profile
-from .._sources.sqlite import Database, database_path, open_database
-from .._sources.sqlite_file import stored_bytes
-from .._tables.model import Table
+from .._sources.store import Findings, Store, Tables
+from .._tables.model import Reason, Table
 from ..errors import InputError
-from .ledger import Ledger, Reason
+from .ledger import Ledger
 from .threads import Threads
 
 BATCH_ROWS = 131_072
@@ -34,11 +33,13 @@ class Context:
     profile: Profile
     folder: Folder
     table: Table
+    _store: Store
     _threads: Threads
     _resources: ExitStack
     _on_read: Callable[[ParserTable, float], None]
     ledger: Ledger = field(default_factory=Ledger)
-    _databases: dict[Path, Database] = field(default_factory=dict)
+    _databases: dict[Path, Tables] = field(default_factory=dict)
+    _accounted: set[str] = field(default_factory=set)
     _results: dict[object, Any] = field(default_factory=dict)
 
     def on_host_clock(self) -> "Context":
@@ -46,9 +47,7 @@ class Context:
         return replace(self, folder=self.profile.capture.host_side, _results={})
 
     def path(self, source: ParserTable) -> Path:
-        return database_path(
-            self.profile.capture.host_side if source.side is Side.HOST else self.folder, source
-        )
+        return self._store.path(self.folder, source)
 
     def column_names(self, source: ParserTable) -> list[str] | None:
         """None if the table was not collected."""
@@ -63,6 +62,7 @@ class Context:
         database = self._database(source)
         if not database or not (scan := database.scan(source)):
             return
+        self._account_for(source, scan.findings)
         rows_read = 0
         for chunk in self._threads.read_ahead(scan.read, scan.ranges(BATCH_ROWS)):
             for column, cells in chunk.unreadable.items():
@@ -117,10 +117,18 @@ class Context:
         if count := int(suspect.sum()):
             self.ledger.flagged[reason] += count
 
-    def _database(self, source: ParserTable) -> Database | None:
+    def _account_for(self, source: ParserTable, findings: Findings) -> None:
+        if source.name not in self._accounted:
+            self._accounted.add(source.name)
+            self.ledger.notes += findings.warnings
+            for loss in findings.losses:
+                if loss.table == self.table.name:
+                    self.ledger.dropped[loss.reason] += loss.rows
+
+    def _database(self, source: ParserTable) -> Tables | None:
         path = self.path(source)
-        if path not in self._databases and stored_bytes(path) is not None:
-            self._databases[path] = self._resources.enter_context(open_database(path))
+        if path not in self._databases and self._store.stored_bytes(self.folder, source) is not None:
+            self._databases[path] = self._resources.enter_context(self._store.open(self.folder, source))
         return self._databases.get(path)
 
 

@@ -1,6 +1,7 @@
 """Running a plan. A unit that fails is recorded, and the others go on."""
 
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack
@@ -11,9 +12,7 @@ import pyarrow as pa
 
 from .. import _arrays as arrays
 from .._sources.parser_table import ParserTable, Side
-from .._sources.sqlite import database_path
 from .._tables.conform import conform
-from .._wording import listed
 from ..errors import InputError, OutputError
 from .context import Context, NotCollected
 from .ledger import Ledger
@@ -40,17 +39,23 @@ class Outcome:
 
     @property
     def place(self) -> str:
-        paths = {database_path(self.unit.folder, source) for source in self.unit.recipe.sources}
+        paths = {self.unit.store.path(self.unit.folder, source) for source in self.unit.recipe.sources}
         return str(paths.pop() if len(paths) == 1 else self.unit.folder.path)
 
 
-def execute(plan: Plan, sink: Sink, threads: Threads, progress: Progress | None = None) -> list[Outcome]:
-    """Raises `InputError` if there were failures and nothing else."""
-    meter = _Meter(plan, progress)
-    outcomes = threads.run_all(lambda unit: _run(unit, sink, threads, meter), plan.units)
-    if not any(outcome.collected for outcome in outcomes) and (failures := all_failures(plan, outcomes)):
-        raise InputError(listed(failures))
-    return outcomes
+def execute(units: list[Unit], sink: Sink, threads: Threads, progress: Progress | None) -> list[Outcome]:
+    meter = _Meter(units, progress)
+    unfinished, lock = Counter(unit.store for unit in units), threading.Lock()
+
+    def run(unit: Unit) -> Outcome:
+        outcome = _run(unit, sink, threads, meter)
+        with lock:
+            unfinished[unit.store] -= 1
+            if not unfinished[unit.store]:
+                unit.store.release()
+        return outcome
+
+    return threads.run_all(run, units)
 
 
 def all_failures(plan: Plan, outcomes: list[Outcome]) -> list[str]:
@@ -72,7 +77,14 @@ def _run(unit: Unit, sink: Sink, threads: Threads, meter: "_Meter") -> Outcome:
     try:
         with ExitStack() as resources:
             context = Context(
-                unit.profile, unit.folder, recipe.table, threads, resources, on_read, outcome.ledger
+                unit.profile,
+                unit.folder,
+                recipe.table,
+                unit.store,
+                threads,
+                resources,
+                on_read,
+                outcome.ledger,
             )
             if recipe.from_metadata or any(map(context.has, recipe.sources)):
                 sink(unit, _table_rows(context, outcome))
@@ -111,9 +123,9 @@ def _labelled(batch: pa.RecordBatch, unit: Unit) -> pa.RecordBatch:
 class _Meter:
     """The share of the work that is done, weighing each unit by the size of its input."""
 
-    def __init__(self, plan: Plan, progress: Progress | None) -> None:
+    def __init__(self, units: list[Unit], progress: Progress | None) -> None:
         self._progress = progress
-        self._total = sum(unit.input_bytes + 1 for unit in plan.units)
+        self._total = sum(unit.input_bytes + 1 for unit in units)
         self._done_by_unit: dict[int, int] = {}
         self._done = 0
         self._lock = threading.Lock()

@@ -2,17 +2,9 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
+from .._tables.model import Reason
 from .._wording import counted
-
-
-class Reason(NamedTuple):
-    """Why rows were dropped or flagged. docs/inventory.md lists the names."""
-
-    name: str
-    warning: str | None = None
-    """Set if the reason is no routine matter. It follows the count, as in "3 rows of tasks ..."."""
 
 
 @dataclass

@@ -1,23 +1,24 @@
 """From an input path to work units."""
 
-import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pyarrow as pa
 
 from .._inventory.manifest import MANIFEST_NAME, manifest_json
+from .._sources.choice import StoreKey, choose
 from .._sources.discovery import discover
 from .._sources.folder import Folder
 from .._sources.parser_table import ParserTable, Side
 from .._sources.profile import Profile, identify
-from .._sources.sqlite import database_path
-from .._sources.sqlite_file import stored_bytes
+from .._sources.store import ExportStore, Store
 from .._tables.model import Column, Table
 from .._wording import listed
 from ..errors import InputError
 from .context import Context
+from .threads import Threads
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Recipe:
     """Whether every whole capture has the source, so that its absence deserves a warning."""
     from_metadata: bool = False
     """Whether it also runs, on metadata alone, in a parsed folder that has none of the sources."""
-    more_columns: Callable[[Folder], Iterable[Column]] | None = None
+    more_columns: Callable[[Context], Iterable[Column]] | None = None
     """Columns that depend on the capture. The table gets their union over all folders."""
 
     @property
@@ -41,62 +42,116 @@ class Recipe:
 
 
 @dataclass(frozen=True)
+class Request:
+    root: Path
+    recipes: Sequence[Recipe]
+    importers: Callable[[str], Mapping[str, Recipe]]
+    """For the sources that are official exports: the recipes that replace those above, by table."""
+    source: str = "auto"
+
+    def recipe_for(self, store: Store, recipe: Recipe) -> Recipe | None:
+        if isinstance(store, ExportStore):
+            return self.importers(store.source).get(recipe.table.name)
+        return None if recipe.side is Side.FRAMEWORK else recipe
+
+
+@dataclass(frozen=True)
 class Unit:
     """One table of one folder of one profile: what succeeds or fails as a whole."""
 
     profile: Profile
+    store: Store
     folder: Folder
     recipe: Recipe
     input_bytes: int
+
+    @property
+    def file_name(self) -> str:
+        return (
+            f"{self.recipe.table.name}/{self.profile.profile_id}.{self.store.part_name(self.folder)}.parquet"
+        )
 
 
 @dataclass(frozen=True)
 class Plan:
     profiles: list[Profile]
-    recipes: list[Recipe]
+    tables: dict[str, Table]
     units: list[Unit]
     unreadable: list[str]
     warnings: list[str]
 
 
-def make_plan(root: Path, recipes: Sequence[Recipe]) -> Plan:
-    found = discover(root)
-    if not found.captures:
-        raise InputError(_why_nothing(root, found.unreadable))
-    profiles = identify(found.captures, root)
-    recipes = [_widened(recipe, profiles) for recipe in recipes]
+def make_plan(request: Request, damaged: Mapping[StoreKey, str] | None = None) -> Plan:
+    found = discover(request.root)
+    choices, unreadable = [], list(found.unreadable)
+    for capture in found.captures:
+        try:
+            choices.append(choose(capture, request.source, damaged or {}))
+        except InputError as error:
+            unreadable.append(str(error))
+    if not choices:
+        raise InputError(_why_nothing(request.root, unreadable))
+    profiles = identify(choices, request.root)
     units: list[Unit] = []
-    warnings: list[str] = []
+    warnings = list(found.warnings)
     for profile in profiles:
         warnings += profile.warnings
-        for recipe in recipes:
-            for folder in _folders(profile, recipe.side):
-                paths = list(dict.fromkeys(database_path(folder, source) for source in recipe.sources))
-                sizes = [size for size in map(stored_bytes, paths) if size is not None]
-                if sizes or (recipe.from_metadata and os.path.isdir(paths[0].parent)):
-                    units.append(Unit(profile, folder, recipe, sum(sizes)))
-                elif recipe.expected:
-                    warnings.append(
-                        f"{paths[0]}: missing or empty, so {recipe.table.name} were not collected"
-                    )
-    return Plan(profiles, recipes, units, found.unreadable, warnings)
+        for recipe in request.recipes:
+            units += _units(request, profile, recipe, warnings)
+    tables = _widened({recipe.table.name: recipe.table for recipe in request.recipes}, units)
+    units = [
+        replace(unit, recipe=replace(unit.recipe, table=tables[unit.recipe.table.name])) for unit in units
+    ]
+    return Plan(profiles, tables, units, unreadable, warnings)
 
 
-def _folders(profile: Profile, side: Side) -> tuple[Folder, ...]:
-    return profile.capture.devices if side is Side.DEVICE else (profile.capture.host_side,)
+def _units(request: Request, profile: Profile, wanted: Recipe, warnings: list[str]) -> Iterator[Unit]:
+    recipe: Recipe | None
+    if wanted.side is Side.FRAMEWORK and profile.framework:
+        store, recipe = profile.framework, wanted
+    else:
+        store, recipe = profile.store, request.recipe_for(profile.store, wanted)
+    if not recipe:
+        return
+    for folder in store.folders(recipe.side):
+        files = {store.path(folder, source): source for source in recipe.sources}
+        sizes = [size for s in files.values() if (size := store.stored_bytes(folder, s)) is not None]
+        if sizes or (recipe.from_metadata and store.has_rows_of(folder)):
+            yield Unit(profile, store, folder, recipe, sum(sizes))
+        elif recipe.expected:
+            warnings.append(
+                f"{next(iter(files))}: missing or empty, so {recipe.table.name} were not collected"
+            )
 
 
-def _widened(recipe: Recipe, profiles: list[Profile]) -> Recipe:
-    if not recipe.more_columns:
-        return recipe
-    folders = [folder for profile in profiles for folder in _folders(profile, recipe.side)]
-    union = {column.name: column for folder in folders for column in recipe.more_columns(folder)}
-    return replace(
-        recipe, table=replace(recipe.table, own_columns=(*recipe.table.own_columns, *union.values()))
-    )
+def _widened(tables: dict[str, Table], units: list[Unit]) -> dict[str, Table]:
+    more: dict[str, dict[str, Column]] = {name: {} for name in tables}
+    for unit in units:
+        more[unit.recipe.table.name] |= {column.name: column for column in _more_columns(unit)}
+    return {
+        name: replace(table, own_columns=(*table.own_columns, *more[name].values()))
+        for name, table in tables.items()
+    }
+
+
+def _more_columns(unit: Unit) -> list[Column]:
+    if not unit.recipe.more_columns:
+        return []
+    with ExitStack() as resources:
+        resources.callback(unit.store.release)
+        context = Context(
+            unit.profile, unit.folder, unit.recipe.table, unit.store, Threads(1), resources, lambda *_: None
+        )
+        try:
+            return list(unit.recipe.more_columns(context))
+        except InputError:
+            return []  # The unit will fail, and say why.
 
 
 def _why_nothing(root: Path, unreadable: list[str]) -> str:
     if manifest_json(root):
         return f"{root}: an inventory (see its {MANIFEST_NAME}), not a capture"
-    return listed(unreadable) or f"{root}: no profile found (no folder with host/ or device_N/ of a capture)"
+    return (
+        listed(unreadable)
+        or f"{root}: no profile found (no capture with host/ or device_N/, and no exported db or CSV)"
+    )

@@ -23,12 +23,15 @@ def default_jobs() -> int:
     return min(cores, _MOST_DEFAULT_JOBS)
 
 
+def check_jobs(jobs: int | None) -> None:
+    if jobs is not None and jobs < 1:
+        raise UsageError(f"jobs must be at least 1, not {jobs}")
+
+
 class Threads:
     """Good for one call of `run_all`. SQLite, Arrow and NumPy release the GIL."""
 
     def __init__(self, jobs: int | None) -> None:
-        if jobs is not None and jobs < 1:
-            raise UsageError(f"jobs must be at least 1, not {jobs}")
         self._jobs = jobs or default_jobs()
         self._readers = ThreadPoolExecutor(self._jobs, "read")
         self._stopping = threading.Event()

@@ -4,11 +4,12 @@ import os
 import re
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from .._wording import cause
+from .._wording import cause, listed
 from ..errors import InputError
+from .exports import FRAMEWORK_OUTPUT, OUTPUT_FOLDERS, Exports, exports_in, exports_of_file, rank_in_name
 from .folder import Folder
 
 MAX_SEARCH_DEPTH = 16
@@ -22,11 +23,12 @@ _ZIP_SHADOW = "__MACOSX"  # Mirrors the folders of an archive, without their fil
 
 @dataclass(frozen=True)
 class Capture:
-    """A `PROF_*` directory under any name."""
+    """A `PROF_*` directory under any name, or the exports that are left of one."""
 
     path: Path
-    host: Folder | None
-    devices: tuple[Folder, ...]
+    host: Folder | None = None
+    devices: tuple[Folder, ...] = ()
+    exports: Exports = field(default_factory=Exports)
 
     @property
     def folders(self) -> tuple[Folder, ...]:
@@ -43,12 +45,16 @@ class Found:
     captures: list[Capture] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)
     """Messages about places that hold, or may hold, a capture that cannot be exported."""
+    warnings: list[str] = field(default_factory=list)
 
 
 def discover(root: Path) -> Found:
     """Search breadth first, following links, and visiting each real folder once."""
+    if os.path.isfile(root):
+        return Found([_as_single_export(root)])
     _check_root(root)
     found = Found()
+    with_exports: dict[Path, Exports] = {}
     expected: dict[Path, str] = {}
     # A link back up must not pull in the neighbours of the input.
     seen = {_identity(parent) for parent in root.resolve().parents}
@@ -67,26 +73,77 @@ def discover(root: Path) -> Found:
             else:
                 if reason := _why_a_capture_is_expected(path, names):
                     expected[path] = reason
+                if exports := exports_in(path):
+                    with_exports[path] = exports
+                    names = [name for name in names if name not in OUTPUT_FOLDERS]
                 queue.extend((child, depth + 1) for child in _subfolders(path, names, depth, found))
         except OSError as error:
             found.unreadable.append(f"{error.filename or path}: cannot be searched ({cause(error)})")
         if len(seen) + len(queue) > MAX_SEARCHED_FOLDERS:
             raise InputError(f"{root}: more than the limit of {MAX_SEARCHED_FOLDERS:,} folders to search")
+    _add_exports(found, with_exports)
     filled = {
         parent.resolve()
         for capture in found.captures
-        for parent in (*capture.path.parents, *capture.path.resolve().parents)
+        for parent in (capture.path, *capture.path.parents, *capture.path.resolve().parents)
     }
     found.unreadable += [f"{path}: {why}" for path, why in expected.items() if path.resolve() not in filled]
     found.captures.sort(key=lambda capture: capture.path)
     return found
 
 
+def _as_single_export(file: Path) -> Capture:
+    if exports := exports_of_file(file):
+        return Capture(file, exports=exports)
+    raise InputError(
+        f"{file}: a file, but no .db or .csv export; give one, a PROF_* directory or a folder that holds some"
+    )
+
+
+def _add_exports(found: Found, with_exports: dict[Path, Exports]) -> None:
+    """A framework's exports belong to the capture beside them. Other exports are profiles of their own."""
+    for path in [path for path in with_exports if path.name.startswith("PROF_")]:
+        found.captures.append(Capture(path, exports=with_exports.pop(path)))
+    parents = {capture.path.parent for capture in found.captures}
+    found.captures = [replace(c, exports=c.exports + _exports_of_wrapper(c.path)) for c in found.captures]
+    taken = {file.resolve() for capture in found.captures for file in capture.exports.files}
+    for path, exports in with_exports.items():
+        left = [file.name for file in exports.files if file.resolve() not in taken]
+        if path not in parents:
+            found.captures += _as_profiles(path, exports)
+        elif left:
+            found.warnings.append(f"{path}: {listed(left)} not read, since the captures beside it are")
+
+
+def _exports_of_wrapper(capture: Path) -> Exports:
+    """The framework exports its newest capture, in the rare folder that has several."""
+    own = Path(os.path.abspath(capture))
+    if not os.path.isdir(own.parent / FRAMEWORK_OUTPUT):
+        return Exports()
+    if own.name.startswith("PROF_") and own != max(own.parent.glob("PROF_*/"), key=_time_in_name):
+        return Exports()
+    wrapper = capture.parent if capture.name == own.name else own.parent
+    return exports_in(wrapper / FRAMEWORK_OUTPUT).of_framework
+
+
+def _time_in_name(capture: Path) -> tuple[bool, list[str], str]:
+    return (
+        os.path.isdir(capture) and not os.path.exists(capture / "manifest.json"),
+        re.findall("[0-9]{17}", capture.name),
+        capture.name,
+    )
+
+
+def _as_profiles(folder: Path, exports: Exports) -> list[Capture]:
+    """One, unless the databases of several ranks were collected here."""
+    if len({rank_in_name(path) for path in exports.databases}) > 1:
+        return [Capture(path, exports=Exports((path,))) for path in exports.databases]
+    return [Capture(folder, exports=exports)]
+
+
 def _check_root(root: Path) -> None:
     try:
         os.listdir(root)
-    except NotADirectoryError as error:
-        raise InputError(f"{root}: a file; give a PROF_* directory or a folder that holds some") from error
     except OSError as error:
         raise InputError(f"{root}: {cause(error)}") from error
 
@@ -122,7 +179,9 @@ def _as_capture(path: Path, names: Iterable[str]) -> Capture | None:
     if not any(_has_profiler_files(folder.path) for folder in folders):
         return None
     devices = sorted((f for f in folders if f.device_id is not None), key=lambda f: f.device_id or 0)
-    return Capture(path, next((f for f in folders if f.device_id is None), None), tuple(devices))
+    return Capture(
+        path, next((f for f in folders if f.device_id is None), None), tuple(devices), exports_in(path)
+    )
 
 
 def _has_profiler_files(path: Path) -> bool:
@@ -137,8 +196,8 @@ def _has_profiler_files(path: Path) -> bool:
 
 def _why_a_capture_is_expected(path: Path, names: list[str]) -> str | None:
     """What to say if no capture is found below this folder."""
-    if any(name == "ASCEND_PROFILER_OUTPUT" or WRAPPER_INFO.fullmatch(name) for name in names):
-        return "a framework profile without its PROF_* directory; its own exports cannot be read"
+    if any(name == FRAMEWORK_OUTPUT or WRAPPER_INFO.fullmatch(name) for name in names):
+        return "a framework profile without its PROF_* directory, its db or its kernel_details.csv"
     signs = {prefix for name in names for prefix in _METADATA if name.startswith(prefix)}
     if len(signs) > 1 and _CAPTURE_FOLDER.fullmatch(path.resolve().name):
         return "only a part of a capture; give the directory above it"

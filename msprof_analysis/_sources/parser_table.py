@@ -21,6 +21,8 @@ class Read(Enum):
 class Side(Enum):
     HOST = "host"
     DEVICE = "device"
+    FRAMEWORK = "framework"
+    """In the db that PyTorch writes beside the capture."""
 
 
 class Where(NamedTuple):

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -12,9 +11,12 @@ from typing import TypeVar
 
 from .._chips import Chip
 from ..errors import InputError
+from .choice import Choice
 from .discovery import WRAPPER_INFO, Capture
+from .exports import FRAMEWORK_OUTPUT, rank_in_name
 from .folder import Folder
 from .metadata import Record
+from .store import Store
 
 T = TypeVar("T")
 
@@ -23,6 +25,8 @@ T = TypeVar("T")
 class Profile:
     profile_id: str
     capture: Capture
+    store: Store
+    framework: Store | None
     host_name: str | None
     pid: int | None
     rank: int | None
@@ -35,9 +39,9 @@ class Profile:
     warnings: tuple[str, ...]
 
 
-def identify(captures: Iterable[Capture], root: Path) -> list[Profile]:
+def identify(choices: Iterable[Choice], root: Path) -> list[Profile]:
     """Describe each capture, in order of rank. A bad file costs a label here, never the profile."""
-    profiles = [_describe(capture) for capture in captures]
+    profiles = [_describe(choice) for choice in choices]
     copies = Counter(profile.profile_id for profile in profiles)
     profiles = [
         replace(profile, profile_id=f"{profile.profile_id}-{_digest(profile.capture.path.relative_to(root))}")
@@ -52,41 +56,54 @@ def _digest(*facts: object) -> str:
     return hashlib.sha256(ascii([str(fact) for fact in facts]).encode()).hexdigest()[:12]
 
 
-def _describe(capture: Capture) -> Profile:
-    warnings: list[str] = []
+def _describe(choice: Choice) -> Profile:
+    capture, facts, warnings = choice.capture, choice.facts, list(choice.warnings)
 
-    def first(read: Callable[[Folder], T | None]) -> T | None:
-        return next(iter(_readable(capture.folders, read)), None)
+    def first(read: Callable[[Folder], T | None], otherwise: T | None = None) -> T | None:
+        return next(iter(_readable(capture.folders, read)), otherwise)
 
-    wrapper = _find_wrapper(capture.path, warnings)
-    device_ranks = {
-        device.device_id: wrapper.rank if wrapper else _own_rank(device) for device in capture.devices
-    }
-    distinct_ranks = {wrapper.rank} if wrapper else set(device_ranks.values())
-    host_name = first(lambda folder: folder.info.text("hostname"))
-    pid = first(lambda folder: folder.info.integer("pid"))
-    start_ns = min(_readable(capture.folders, lambda folder: folder.wall_clock.start_ns), default=None)
+    wrapper = _find_wrapper(capture, warnings)
+    device_ranks = _device_ranks(choice, wrapper)
+    distinct_ranks = set(device_ranks.values()) or {wrapper.rank if wrapper else None}
+    host_name = first(lambda folder: folder.info.text("hostname"), facts.host_name)
+    pid = first(lambda folder: folder.info.integer("pid"), facts.pid)
+    starts = _readable(capture.folders, lambda folder: folder.wall_clock.start_ns)
+    start_ns = min(starts, default=facts.start_ns)
     versions = {
         "driver": first(lambda folder: folder.info.text("drvVersion")),
         "cann": first(lambda folder: folder.info.text("cannVersion")) or (wrapper and wrapper.cann_version),
         "torch_npu": wrapper and wrapper.torch_npu_version,
+        **facts.versions,
     }
     # From the content, so that a renamed or moved capture keeps its id. Safe in a file name.
     label = re.sub(r"[^A-Za-z0-9]+", "-", host_name or "")[:32].strip("-") or "profile"
+    identity = [host_name, pid, start_ns, *device_ranks, *([] if capture.folders else [facts.fingerprint])]
+    end_ns = _end_ns(capture, warnings) if capture.folders else facts.end_ns
+    if capture.folders and not device_ranks:
+        warnings.append(f"{capture.path}: no device_N folder, so no device data")
     return Profile(
-        profile_id=f"{label}-{_digest(host_name, pid, start_ns, *device_ranks)}",
+        profile_id=f"{label}-{_digest(*identity)}",
         capture=capture,
+        store=choice.store,
+        framework=choice.framework,
         host_name=host_name,
         pid=pid,
         rank=distinct_ranks.pop() if len(distinct_ranks) == 1 else None,
         device_ranks=device_ranks,
-        chip=first(lambda folder: folder.chip),
+        chip=first(lambda folder: folder.chip, facts.chip),
         versions={name: version for name, version in versions.items() if isinstance(version, str)},
-        level=first(_level),
+        level=first(_level, wrapper.level if wrapper and wrapper.level else facts.level),
         start_ns=start_ns,
-        end_ns=_end_ns(capture, warnings),
-        warnings=(*warnings, *_missing_data(capture)),
+        end_ns=end_ns,
+        warnings=(*warnings, *choice.store.warnings()),
     )
+
+
+def _device_ranks(choice: Choice, wrapper: "_Wrapper | None") -> dict[int | None, int | None]:
+    if devices := choice.capture.devices:
+        return {device.device_id: wrapper.rank if wrapper else _own_rank(device) for device in devices}
+    named = wrapper.rank if wrapper and wrapper.rank is not None else rank_in_name(choice.store.location)
+    return {device: rank if named is None else named for device, rank in choice.facts.device_ranks.items()}
 
 
 def _readable(folders: Iterable[Folder], read: Callable[[Folder], T | None]) -> list[T]:
@@ -119,16 +136,6 @@ def _end_ns(capture: Capture, warnings: list[str]) -> int | None:
     return max(ends) if len(ends) == len(capture.folders) else None
 
 
-def _missing_data(capture: Capture) -> list[str]:
-    warnings = [] if capture.devices else [f"{capture.path}: no device_N folder, so no device data"]
-    if not any(os.path.isdir(folder.path / "sqlite") for folder in capture.folders):
-        warnings.append(
-            f"{capture.path}: sqlite/ is missing (never parsed, or deleted by the framework); "
-            f"create it with: msprof --export=on --output={shlex.quote(str(capture.path))}"
-        )
-    return warnings
-
-
 @dataclass(frozen=True)
 class _Wrapper:
     """The folder that PyTorch or MindSpore puts around a capture."""
@@ -136,14 +143,26 @@ class _Wrapper:
     rank: int | None
     cann_version: str | None = None
     torch_npu_version: str | None = None
+    level: str | None = None
 
 
-def _find_wrapper(capture: Path, warnings: list[str]) -> _Wrapper | None:
-    for parent in (Path(os.path.abspath(capture)).parent, capture.resolve().parent):
+def _possible_wrappers(capture: Capture) -> list[Path]:
+    places = [Path(os.path.abspath(capture.path)), capture.path.resolve()]
+    if capture.folders or capture.path.name.startswith("PROF_"):
+        return [place.parent for place in places]
+    folders = [place if os.path.isdir(place) else place.parent for place in places]
+    return [folder.parent if folder.name == FRAMEWORK_OUTPUT else folder for folder in folders]
+
+
+def _find_wrapper(capture: Capture, warnings: list[str]) -> _Wrapper | None:
+    for parent in _possible_wrappers(capture):
         matches = [m for path in parent.glob("profiler_info*") if (m := WRAPPER_INFO.fullmatch(path.name))]
         ranked = [match for match in matches if match[1]]
         if len(ranked) > 1:
-            warnings.append(f"{parent}: profiler_info files of several ranks; using the rank in info.json")
+            if capture.folders:
+                warnings.append(
+                    f"{parent}: profiler_info files of several ranks; using the rank in info.json"
+                )
             return None
         if matches:
             match = (ranked or matches)[0]
@@ -156,7 +175,14 @@ def _read_wrapper(path: Path, rank: int | None, warnings: list[str]) -> _Wrapper
         info = Record.from_json(path)
         if rank is None and info.text("rank_id") and info.integer("rank_id") >= 0:
             rank = info.integer("rank_id")
-        return _Wrapper(rank, info.text("cann_version"), info.text("torch_npu_version"))
+        return _Wrapper(rank, info.text("cann_version"), info.text("torch_npu_version"), _level_asked(info))
     except InputError as error:
         warnings.append(f"{error}; the framework's versions are unknown")
         return _Wrapper(rank)
+
+
+def _level_asked(info: Record) -> str | None:
+    setting: object = info.values
+    for key in ("config", "experimental_config", "_profiler_level"):
+        setting = setting.get(key) if isinstance(setting, dict) else None
+    return setting.lower() if isinstance(setting, str) and re.fullmatch("Level[0-9]", setting) else None

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyarrow as pa
 import sqlalchemy as sa
@@ -14,22 +14,12 @@ from .._wording import listed
 from ..errors import InputError
 from .adbc import Error as DriverError
 from .adbc import fetch_arrow, read_only_engine
-from .folder import Folder
 from .parser_table import ParserTable, Read, Where
 from .sqlite_file import settled
+from .store import Chunk, Findings
 
 _ROWID = sa.literal_column("_rowid_", sa.Integer)
 _LOSSLESS = {Read.INT: [pa.int64()], Read.REAL: [pa.int64(), pa.float64()], Read.TEXT: [pa.string()]}
-
-
-def database_path(folder: Folder, source: ParserTable) -> Path:
-    return folder.path / "sqlite" / source.database
-
-
-class Chunk(NamedTuple):
-    batch: pa.RecordBatch
-    unreadable: Mapping[str, int]
-    """By column, the cells that are null because they held no number, or no number within range."""
 
 
 class SqliteScan:
@@ -42,6 +32,7 @@ class SqliteScan:
         self._present = {name: read for name, read in source.wanted.items() if name.lower() in stored}
         self._conditions = [_condition(where) for where in source.conditions]
         self._checked = False
+        self.findings = Findings()
         with _database_errors(path):
             self._stored_rows, self.rows = self._count()
 

@@ -9,25 +9,29 @@ from typing import TYPE_CHECKING, ClassVar
 import pyarrow as pa
 
 from .._paths import user_path
-from .._runner.execute import all_failures, all_warnings, execute
-from .._runner.plan import Recipe, Unit, make_plan
-from .._runner.threads import Threads
+from .._runner.execute import all_failures, all_warnings
+from .._runner.fallback import run
+from .._runner.plan import Recipe, Request, Unit, make_plan
+from .._sources.choice import check_source
 from .._wording import printable
 from ..errors import CaptureWarning
+from ._importers import importers
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 class Processor:
-    """Makes one table from a capture, a framework's folder around one, or a folder of many."""
+    """Makes one table from anything that `export` takes; `source` is as there."""
 
     _recipe: ClassVar[Recipe]
 
     def __init_subclass__(cls) -> None:
         cls.__doc__ = f"`{cls._recipe.table.name}`: one row is {cls._recipe.table.row}."
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], *, source: str = "auto") -> None:
+        check_source(source)
+        self._source = source
         self._path = user_path(path)
 
     def run(self) -> "pd.DataFrame":
@@ -36,21 +40,25 @@ class Processor:
         A failed device and each finding about the capture give a `CaptureWarning`; if all devices
         fail, `InputError` is raised. `attrs["dropped"]` counts the rows left out, by reason.
         """
-        threads = Threads(jobs=None)
-        plan = make_plan(self._path, [self._recipe])
-        schema = plan.recipes[0].table.schema
-        parts: dict[int, list[pa.Table]] = {}
+        request = Request(self._path, [self._recipe], importers, self._source)
+        parts: dict[str, list[pa.Table]] = {}
 
         def collect(unit: Unit, batches: Iterator[pa.RecordBatch]) -> None:
-            parts[id(unit)] = [pa.Table.from_batches([batch]).cast(schema) for batch in batches]
+            schema = unit.recipe.table.schema
+            parts[unit.file_name] = [pa.Table.from_batches([batch]).cast(schema) for batch in batches]
 
-        outcomes = execute(plan, collect, threads)
+        def discard(unit: Unit) -> None:
+            parts.pop(unit.file_name, None)
+
+        plan, outcomes = run(request, make_plan(request), collect, discard, jobs=None)
+        schema = plan.tables[self._recipe.table.name].schema
         for message in (*all_failures(plan, outcomes), *all_warnings(plan, outcomes)):
             warnings.warn(printable(message), CaptureWarning, stacklevel=2)
-        if not self._recipe.expected and not any(outcome.collected for outcome in outcomes):
+        explained = self._recipe.expected and any(p.store.source in ("sqlite", "raw") for p in plan.profiles)
+        if not explained and not any(outcome.collected for outcome in outcomes):
             message = f"{self._path}: {self._recipe.table.name} was not collected"
             warnings.warn(printable(message), CaptureWarning, stacklevel=2)
-        in_order = [part for unit in plan.units for part in parts.get(id(unit), [])]
+        in_order = [part for unit in plan.units for part in parts.get(unit.file_name, [])]
         frame: pd.DataFrame = pa.concat_tables([schema.empty_table(), *in_order]).to_pandas()
         dropped = sum((outcome.ledger.dropped for outcome in outcomes), Counter())
         frame.attrs["dropped"] = {reason.name: rows for reason, rows in sorted(dropped.items())}

@@ -13,12 +13,9 @@ from .._index import NO_ROW, Index
 from .._lookup import gathered
 from .._runner.context import Context
 from .._runner.plan import Recipe
-from .._sources.folder import Folder
 from .._sources.parser_table import ParserTable, Read, Side, reading
-from .._sources.sqlite import database_path, open_database
 from .._tables.model import Column, Kind
 from .._tables.workload import PMU
-from ..errors import InputError
 from . import _reasons as reasons
 from ._base import Processor
 from ._fields import Field, copied, fill, rest_as_null, scaled
@@ -53,12 +50,8 @@ def _metrics(stored_names: Iterable[str]) -> dict[str, Metric]:
     return metrics
 
 
-def _metric_columns(folder: Folder) -> list[Column]:
-    try:
-        with open_database(database_path(folder, _METRIC_SUMMARY)) as database:
-            return [found.column for found in _metrics(database.column_names(_METRIC_SUMMARY) or ()).values()]
-    except InputError:
-        return []  # Not collected; or the folder's own unit will fail, and say why.
+def _metric_columns(context: Context) -> list[Column]:
+    return [found.column for found in _metrics(context.column_names(_METRIC_SUMMARY) or ()).values()]
 
 
 def _candidates(context: Context) -> Iterator[list[NDArray[Any]]]:

@@ -1,6 +1,6 @@
 """Why rows are dropped or flagged. docs/inventory.md explains each."""
 
-from .._runner.ledger import Reason
+from .._tables.model import Reason
 
 # Dropped.
 BEFORE_START = Reason("before_collection_start")

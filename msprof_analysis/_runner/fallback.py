@@ -1,0 +1,59 @@
+"""Damage inside a file shows only when it is read. Such a profile is run again from its next source."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from .._sources.choice import StoreKey, candidates, key_of
+from .._wording import listed
+from ..errors import InputError
+from .execute import Outcome, Progress, Sink, all_failures, execute
+from .plan import Plan, Request, Unit, make_plan
+from .threads import Threads
+
+# Another source would give fewer tables, so a failure of any other is not worth the change.
+_MAIN_TABLES = {"tasks", "ops", "pmu", "api_calls", "comm_ops"}
+
+
+def run(
+    request: Request,
+    plan: Plan,
+    sink: Sink,
+    discard: Callable[[Unit], None],
+    jobs: int | None,
+    progress: Progress | None = None,
+) -> tuple[Plan, list[Outcome]]:
+    """Returns the plan that was followed in the end. Raises `InputError` if there were only failures."""
+    damaged: dict[StoreKey, str] = {}
+    done: dict[object, Outcome] = {}
+    while True:
+        pending = [unit for unit in plan.units if _identity(unit) not in done]
+        done |= {_identity(o.unit): o for o in execute(pending, sink, Threads(jobs), progress)}
+        outcomes = [replace(done[_identity(unit)], unit=unit) for unit in plan.units]
+        if not (newly_damaged := _worth_another_source(request, outcomes, damaged)):
+            break
+        damaged |= newly_damaged
+        plan = make_plan(request, damaged)
+        for identity in done.keys() - set(map(_identity, plan.units)):
+            discard(done.pop(identity).unit)
+    if not any(outcome.collected for outcome in outcomes) and (failures := all_failures(plan, outcomes)):
+        raise InputError(listed(failures))
+    return plan, outcomes
+
+
+def _identity(unit: Unit) -> tuple[str, StoreKey, Path, object]:
+    return unit.profile.profile_id, key_of(unit.store), unit.folder.path, unit.recipe.table
+
+
+def _worth_another_source(
+    request: Request, outcomes: list[Outcome], known: dict[StoreKey, str]
+) -> dict[StoreKey, str]:
+    damaged: dict[StoreKey, str] = {}
+    for outcome in outcomes:
+        unit, key = outcome.unit, key_of(outcome.unit.store)
+        if not outcome.error or unit.recipe.table.name not in _MAIN_TABLES or key in known or key in damaged:
+            continue
+        others = [s for s in candidates(unit.profile.capture, request.source) if key_of(s) != key]
+        if any(request.recipe_for(store, unit.recipe) for store in others):
+            damaged[key] = outcome.error
+    return damaged

@@ -1,0 +1,82 @@
+"""Tables that had to be decoded whole, served like those of a database."""
+
+import threading
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from .. import _arrays as arrays
+from .parser_table import ParserTable, Read, Where
+from .store import Chunk, Findings
+
+T = TypeVar("T")
+
+
+class Decoded(NamedTuple):
+    batch: pa.RecordBatch
+    """Numbers may be of any width. Text is of the type `arrays.TEXT`."""
+    findings: Findings
+
+
+class Cache:
+    """Results that the work units of a profile share. Each is computed once, by the first to ask."""
+
+    def __init__(self) -> None:
+        self._locks: dict[Hashable, threading.Lock] = {}
+        self._results: dict[Hashable, Any] = {}
+
+    def get(self, key: Hashable, compute: Callable[[], T]) -> T:
+        with self._locks.setdefault(key, threading.Lock()):
+            if key not in self._results:
+                self._results[key] = compute()
+            result: T = self._results[key]
+        return result
+
+    def clear(self) -> None:
+        self._results.clear()
+
+
+class MemoryScan:
+    def __init__(self, decoded: Decoded, source: ParserTable) -> None:
+        self._batch, self.findings = decoded
+        self._source = source
+        self._chosen = np.ones(len(self._batch), np.bool_)
+        for where in source.conditions:
+            self._chosen &= _meets(self._batch[where.column], where)
+        self.rows = int(self._chosen.sum())
+
+    def ranges(self, most_rows: int) -> list[range]:
+        stored = len(self._batch) if self.rows else 0
+        return [range(start, min(start + most_rows, stored)) for start in range(0, stored, most_rows)]
+
+    def read(self, rows: range) -> Chunk:
+        wanted = self._source.wanted
+        present = [
+            name for name in wanted if name in self._source.columns or name in self._batch.schema.names
+        ]
+        part = self._batch.select(present).slice(rows.start, len(rows))
+        part = arrays.keep(part, self._chosen[rows.start : rows.stop])
+        columns = {
+            name: _typed(part[name], read) if name in present else pa.nulls(len(part), read.value)
+            for name, read in wanted.items()
+        }
+        return Chunk(arrays.batch_of(**columns), {})
+
+    def check_complete(self, rows_read: int) -> None:
+        assert rows_read == self.rows
+
+
+def _meets(column: pa.Array, where: Where) -> arrays.Mask:
+    if column.type == arrays.TEXT:
+        found = arrays.is_any(column, *map(str, where.values))
+    else:
+        found = np.isin(arrays.ints(column.cast(pa.int64())), where.values) & ~arrays.is_null(column)
+    return ~found if where.negated else found
+
+
+def _typed(column: pa.Array, read: Read) -> pa.Array:
+    if read is Read.TEXT and column.type != arrays.TEXT:
+        return arrays.number_names(column, str)
+    return arrays.compacted(column.cast(read.value, safe=False))

@@ -1,0 +1,5 @@
+from ..parsed import ParsedStore
+
+
+class RawStore(ParsedStore):
+    is_present = False

@@ -1,0 +1,168 @@
+"""What the runner needs of a place that holds a profile's rows, whatever their format."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar, NamedTuple, Protocol
+
+import pyarrow as pa
+
+from .._chips import Chip
+from .._tables.model import Reason
+from .discovery import Capture
+from .folder import Folder
+from .parser_table import ParserTable, Side
+
+
+class Chunk(NamedTuple):
+    batch: pa.RecordBatch
+    unreadable: Mapping[str, int]
+    """By column, the cells that are null because they held no number, or no number within range."""
+
+
+class Loss(NamedTuple):
+    """Records that never became stored rows. They count as dropped from the inventory's `table`."""
+
+    table: str
+    reason: Reason
+    rows: int
+
+
+@dataclass
+class Findings:
+    """What was wrong with the files from which a stored table was decoded."""
+
+    warnings: list[str] = field(default_factory=list)
+    losses: list[Loss] = field(default_factory=list)
+
+    def __add__(self, other: "Findings") -> "Findings":
+        return Findings(self.warnings + other.warnings, self.losses + other.losses)
+
+
+class Scan(Protocol):
+    """One reading of a table. `read` may be called from several threads."""
+
+    rows: int
+    findings: Findings
+
+    def ranges(self, most_rows: int) -> Sequence[range]: ...
+    def read(self, rows: range, /) -> Chunk: ...
+    def check_complete(self, rows_read: int) -> None: ...
+
+
+class Tables(Protocol):
+    """Both give None for a table that was not collected."""
+
+    def column_names(self, source: ParserTable) -> list[str] | None: ...
+    def scan(self, source: ParserTable) -> Scan | None: ...
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What an official export says about its profile. A capture's own metadata takes precedence."""
+
+    host_name: str | None = None
+    pid: int | None = None
+    device_ranks: Mapping[int | None, int | None] = field(default_factory=dict)
+    """Every device, with its rank if that is known."""
+    chip: Chip | None = None
+    versions: Mapping[str, str] = field(default_factory=dict)
+    level: str | None = None
+    start_ns: int | None = None
+    end_ns: int | None = None
+    fingerprint: str = ""
+    """Tells runs apart where the other facts cannot. From the values, so that it survives re-encoding."""
+
+
+class Store(ABC):
+    source: ClassVar[str]
+    """Its name in `--source`."""
+
+    @property
+    @abstractmethod
+    def location(self) -> Path:
+        """The file or folder that stands for the whole store in messages."""
+
+    @abstractmethod
+    def folders(self, side: Side) -> tuple[Folder, ...]:
+        """Each gets a work unit for each table."""
+
+    @abstractmethod
+    def part_name(self, folder: Folder) -> str:
+        """Tells the files of a table apart in the inventory."""
+
+    @abstractmethod
+    def path(self, folder: Folder, source: ParserTable) -> Path:
+        """The file that holds a table, or would."""
+
+    @abstractmethod
+    def stored_bytes(self, folder: Folder, source: ParserTable) -> int | None:
+        """The size of that file; None if it was not collected."""
+
+    @abstractmethod
+    def open(self, folder: Folder, source: ParserTable) -> AbstractContextManager[Tables]:
+        """All tables with the same `path`."""
+
+    def has_rows_of(self, folder: Folder) -> bool:
+        """Whether the store covers the folder at all."""
+        return True
+
+    def facts(self) -> Facts:
+        """Raises `InputError` if the store cannot be used."""
+        return Facts()
+
+    def gap(self) -> str | None:
+        """Why another store, if there is one, would give more of the profile."""
+        return None
+
+    def warnings(self) -> list[str]:
+        """Findings that concern no single table."""
+        return []
+
+    def release(self) -> None:  # noqa: B027
+        """Free what was decoded. It is decoded again if it is needed again."""
+
+
+class CaptureStore(Store):
+    """Rows that lie in the `host/` and `device_N/` folders of a capture."""
+
+    def __init__(self, capture: Capture) -> None:
+        self._capture = capture
+
+    @property
+    def location(self) -> Path:
+        return self._capture.path
+
+    def folders(self, side: Side) -> tuple[Folder, ...]:
+        return self._capture.devices if side is Side.DEVICE else (self._capture.host_side,)
+
+    def part_name(self, folder: Folder) -> str:
+        return folder.path.name
+
+    def _holder(self, folder: Folder, source: ParserTable) -> Folder:
+        return self._capture.host_side if source.side is Side.HOST else folder
+
+
+class ExportStore(Store):
+    """One official export. It holds all devices, so its recipes give `device_id` themselves."""
+
+    def __init__(self, files: Sequence[Path]) -> None:
+        self._files = files
+
+    @property
+    def location(self) -> Path:
+        return self._files[0]
+
+    def folders(self, side: Side) -> tuple[Folder, ...]:
+        return (Folder(self.location.parent, None),)
+
+    def part_name(self, folder: Folder) -> str:
+        return "all"
+
+    def path(self, folder: Folder, source: ParserTable) -> Path:
+        return self.location
+
+    def stored_bytes(self, folder: Folder, source: ParserTable) -> int:
+        return sum(file.stat().st_size for file in self._files if file.is_file())
