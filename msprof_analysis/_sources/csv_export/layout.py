@@ -1,0 +1,136 @@
+"""How a file is written: its encoding, its separator, and where its header is."""
+
+import codecs
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+from ..._wording import cause, listed
+from ...errors import InputError
+from .headers import DECIMALS_OF_NS, REQUIRED, TIMES, Header, understood
+
+GBK = "gb18030"  # Its superset.
+EPOCH_TIME = re.compile(r"\s*[0-9]{16}(\.[0-9]*)?\s*")
+
+_SEPARATORS = ",;\t|"
+_HEAD_CHARACTERS = 65_536
+_MOST_LINES_ABOVE = 100
+_WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+@dataclass(frozen=True)
+class Layout:
+    path: Path
+    encoding: str
+    newline: str | None
+    separator: str
+    header_line: int
+    headers: list[Header]
+
+    @property
+    def columns(self) -> dict[str, Header]:
+        return {header.name: header for header in self.headers if header.name}
+
+    def position(self, name: str) -> int:
+        return self.headers.index(self.columns[name])
+
+    @contextmanager
+    def below_header(self) -> Iterator[TextIO]:
+        with (
+            _reading(self.path),
+            self.path.open(encoding=self.encoding, errors="replace", newline=self.newline) as file,
+        ):
+            for _ in range(self.header_line):
+                file.readline()
+            yield file
+
+
+def layout_of(path: Path) -> Layout:
+    with _reading(path):
+        encoding = _encoding(path)
+        with path.open(encoding=encoding, errors="replace", newline="") as file:
+            head = file.read(_HEAD_CHARACTERS)
+    if "\0" in head[:16]:
+        raise InputError(f"{path}: not text in UTF-8, GBK, or UTF-16 with a byte order mark")
+    # A lone CR ends lines only where no LF does. Elsewhere it can be part of a name.
+    line_end, newline = ("\n", "\n") if "\n" in head else ("\r", None)
+    lines = head.split(line_end)[:_MOST_LINES_ABOVE]
+    fewest_missing = list(REQUIRED.values())
+    for number, line in enumerate(lines, 1):
+        for separator in _SEPARATORS:
+            headers = understood(cells_of(line, separator, padded=True))
+            names = {header.name for header in headers}
+            missing = [text for name, text in REQUIRED.items() if name not in names]
+            if not missing:
+                layout = Layout(path, encoding, newline, separator, number, headers)
+                _check(layout, lines[: number - 1])
+                return layout
+            fewest_missing = min(fewest_missing, missing, key=len)
+    raise InputError(f"{path}: {_why_no_header(head, fewest_missing)}")
+
+
+def cells_of(line: str, separator: str, *, padded: bool = False) -> list[str]:
+    """No cells if the line cannot be split."""
+    try:
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=padded))
+    except csv.Error:
+        return []
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: {cause(error)}") from error
+
+
+def _encoding(path: Path) -> str:
+    with path.open("rb") as file:
+        start = file.read(4)
+    if start in _WORKBOOK_MAGIC:
+        raise InputError(f"{path}: an Excel workbook or an archive, not a CSV; use the original file")
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    is_gbk = not start.startswith(codecs.BOM_UTF8) and not _decodes(path, "utf-8") and _decodes(path, GBK)
+    return GBK if is_gbk else "utf-8-sig"
+
+
+def _decodes(path: Path, encoding: str) -> bool:
+    """A file that is cut within its last character still does."""
+    decoder = codecs.getincrementaldecoder(encoding)()
+    with path.open("rb") as file:
+        try:
+            while block := file.read(2**20):
+                decoder.decode(block)
+        except UnicodeDecodeError:
+            return False
+    return True
+
+
+def _check(layout: Layout, lines_above: list[str]) -> None:
+    names = Counter(header.name for header in layout.headers if header.name)
+    if repeated := [header.text for header in layout.headers if header.name and names[header.name] > 1]:
+        raise InputError(f"{layout.path}: several columns mean the same ({listed(repeated)}); keep one")
+    for header in (layout.columns[name] for name in TIMES):
+        if header.unit not in DECIMALS_OF_NS:
+            raise InputError(
+                f"{layout.path}: the unit of {header.text!r} is unknown; end it in (ns), (us) or (ms)"
+            )
+    if any(EPOCH_TIME.fullmatch(cell) for line in lines_above for cell in line.split(layout.separator)):
+        raise InputError(f"{layout.path}: rows above the header in line {layout.header_line}; move it up")
+
+
+def _why_no_header(head: str, missing: list[str]) -> str:
+    if not head.strip():
+        return "empty"
+    first_line = head.strip().splitlines()[0]
+    return (
+        f"neither an op_summary nor a kernel_details file: no column {'; no '.join(missing)}"
+        f" (it begins with {first_line[:60]!r})"
+    )

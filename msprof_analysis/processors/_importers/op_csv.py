@@ -1,0 +1,171 @@
+"""The tables that `op_summary*.csv` and `kernel_details.csv` give. docs/csv.md has the rules."""
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from ... import _arrays as arrays
+from ..._index import Index
+from ..._runner.context import Context, NotCollected
+from ..._runner.plan import Recipe
+from ..._sources.csv_export import ROWS
+from ..._sources.parser_table import ParserTable, Read
+from ..._tables.communication import COMM_OPS
+from ..._tables.framework import STEPS
+from ..._tables.model import Column
+from ..._tables.workload import AUXILIARY_OPS, OPS, PMU
+from .. import _reasons as reasons
+from .._fields import Field, constant, copied, fill, of_column, rest_as_null
+from .._kernels import AUXILIARY_TYPES
+from .._metrics import Metric
+from .._pmu import _metric_field, _metrics
+from .._times import Early, moved, settle
+
+_COMMUNICATION = "COMMUNICATION"
+_COMMUNICATION_KERNEL = "(Aicpu|Aiv)Kernel$"
+_CUBE_UTILIZATION = "cube_utilization"
+_STATES = {"1": "dynamic", "0": "static"}
+
+
+def _without(column: str, pattern: str) -> Field:
+    return of_column(column, Read.TEXT, lambda text: arrays.map_text(text, lambda w: re.sub(pattern, "", w)))
+
+
+def _task_types(stored: pa.Array) -> pa.Array:
+    return arrays.map_text(stored, lambda word: _COMMUNICATION if word.upper() == "HCCL" else word.upper())
+
+
+def _states(stored: pa.Array) -> pa.Array:
+    return arrays.map_text(stored, lambda word: _STATES.get(word, word.lower()))
+
+
+def _yes_or_no(stored: pa.Array) -> pa.Array:
+    return arrays.from_numpy(arrays.matches(stored, "(?i)^yes$"), ~arrays.matches(stored, "(?i)^(yes|no)$"))
+
+
+_DESCRIPTION = {
+    "op_state": of_column("op_state", Read.TEXT, _states),
+    "hf32_eligible": of_column("hf32_eligible", Read.TEXT, _yes_or_no),
+    **{name: _without(name, '"') for name in ("input_shapes", "output_shapes")},
+    **{name: _without(name, "(?<![^;])FORMAT_") for name in ("input_formats", "output_formats")},
+}
+
+
+def _rows(context: Context, source: ParserTable = ROWS) -> Iterator[pa.RecordBatch]:
+    """All rows, with their device, their end, and `is_collective`, `is_auxiliary` or `is_op` set."""
+    in_file = context.column_names(ROWS) or []
+    devices = list(context.profile.device_ranks)
+    for batch in context.scan(source):
+        if "device_id" not in in_file and len(devices) == 1:
+            batch = fill(context, batch, device_id=constant(devices[0]))
+        names, types = batch["op_name"], _task_types(batch["task_type"])
+        collective = _is_collective(batch, types, has_ids="task_id" in in_file)
+        on_vector_cores = arrays.is_any(types, _COMMUNICATION) & arrays.matches(names, "AivKernel$")
+        auxiliary = arrays.is_any(types, *AUXILIARY_TYPES) & ~on_vector_cores & ~collective
+        yield arrays.with_columns(
+            batch,
+            task_type=types,
+            end_ns=moved(batch["start_ns"], batch["duration_ns"]),
+            is_collective=collective,
+            is_auxiliary=auxiliary,
+            is_op=~collective & ~auxiliary,
+        )
+
+
+def _is_collective(batch: pa.RecordBatch, types: pa.Array, has_ids: bool) -> arrays.Mask:
+    """A collective is no task of the device, unlike the kernels that carry it out."""
+    names = batch["op_name"]
+    no_task = (arrays.ints(batch["task_id"]) == -1) & has_ids
+    no_stream = arrays.ints(batch["stream_id"]) == -1
+    is_numbered = arrays.matches(names, r"(?i)^hcom.*_-?\d+_\d+$")
+    by_type = arrays.is_any(types, _COMMUNICATION) & (no_task | is_numbered | (not has_ids))
+    by_name = is_numbered | (arrays.matches(names, "(?i)^hcom") & (not has_ids))
+    at_level_0 = arrays.is_null(types) & (by_name | (no_task & no_stream))
+    found: arrays.Mask = (by_type | at_level_0) & ~arrays.matches(names, _COMMUNICATION_KERNEL)
+    return found
+
+
+def _only(role: str, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """For a table that is not collected unless the file has such rows."""
+    chosen = filter(len, (arrays.keep(batch, arrays.bools(batch[role])) for batch in batches))
+    if (first := next(chosen, None)) is None:
+        raise NotCollected
+    return itertools.chain([first], chosen)
+
+
+def _described(context: Context, batch: pa.RecordBatch) -> pa.RecordBatch:
+    batch = fill(context, settle(context, batch, Early.KEEP), **_DESCRIPTION)
+    is_communication = arrays.matches(batch["op_name"], _COMMUNICATION_KERNEL)
+    return rest_as_null(context, arrays.with_columns(batch, is_communication=is_communication))
+
+
+def _op_rows(context: Context) -> Iterator[pa.RecordBatch]:
+    for batch in _rows(context):
+        context.count_dropped(arrays.bools(batch["is_auxiliary"]), reasons.NOT_COMPUTE)
+        yield _described(context, arrays.keep(batch, arrays.bools(batch["is_op"])))
+
+
+def _auxiliary_rows(context: Context) -> Iterator[pa.RecordBatch]:
+    for batch in _only("is_auxiliary", _rows(context)):
+        yield _described(context, batch)
+
+
+def _collective_rows(context: Context) -> Iterator[pa.RecordBatch]:
+    for batch in _only("is_collective", _rows(context)):
+        batch = fill(context, settle(context, batch, Early.KEEP), origin=constant("hccl"))
+        yield rest_as_null(context, batch)
+
+
+def _metrics_in_file(context: Context) -> dict[str, Metric]:
+    in_file = context.column_names(ROWS) or []
+    return _metrics(name for name in in_file if name not in {*ROWS.wanted, _CUBE_UTILIZATION})
+
+
+def _metric_columns(context: Context) -> list[Column]:
+    return [found.column for found in _metrics_in_file(context).values()]
+
+
+def _pmu_rows(context: Context) -> Iterator[pa.RecordBatch]:
+    if not (metrics := _metrics_in_file(context)):
+        raise NotCollected
+    fields = {found.column.name: _metric_field(name, found) for name, found in metrics.items()}
+    fields["cube_utilization_percent"] = copied(_CUBE_UTILIZATION, Read.REAL)
+    reads = {name: read for field in fields.values() for name, read in field.reads.items()}
+    for batch in _rows(context, replace(ROWS, optional={**ROWS.optional, **reads})):
+        batch = arrays.keep(batch, ~np.logical_and.reduce([arrays.is_null(batch[name]) for name in reads]))
+        batch = context.drop(batch, ~arrays.bools(batch["is_op"]), reasons.NO_MATCHING_OP)
+        batch = context.drop(batch, arrays.is_null(batch["end_ns"]), reasons.INVALID_TIME)
+        yield rest_as_null(context, fill(context, batch, **fields))
+
+
+def _step_rows(context: Context) -> Iterator[pa.RecordBatch]:
+    if "step_id" not in (context.column_names(ROWS) or []):
+        raise NotCollected
+    columns = ["device_id", "step_id", "start_ns", "end_ns"]
+    rows = arrays.concat(batch.select(columns) for batch in _rows(context))
+    # A row without times is counted in its own table.
+    rows = arrays.keep(rows, ~arrays.is_null(rows["step_id"]) & ~arrays.is_null(rows["end_ns"]))
+    key = [arrays.ints(rows["device_id"]), arrays.ints(rows["step_id"])]
+    first_rows, step_of_row = np.unique(Index(key).first(key), return_inverse=True)
+    steps = arrays.take(rows, first_rows)
+    starts, ends = arrays.ints(steps["start_ns"]).copy(), arrays.ints(steps["end_ns"]).copy()
+    np.minimum.at(starts, step_of_row, arrays.ints(rows["start_ns"]))
+    np.maximum.at(ends, step_of_row, arrays.ints(rows["end_ns"]))
+    steps = settle(context, arrays.with_columns(steps, start_ns=starts, end_ns=ends), Early.KEEP)
+    yield fill(context, steps, origin=constant("kernels"))
+
+
+RECIPES: Mapping[str, Recipe] = {
+    recipe.table.name: recipe
+    for recipe in (
+        Recipe(OPS, [ROWS], _op_rows),
+        Recipe(AUXILIARY_OPS, [ROWS], _auxiliary_rows),
+        Recipe(COMM_OPS, [ROWS], _collective_rows),
+        Recipe(PMU, [ROWS], _pmu_rows, more_columns=_metric_columns),
+        Recipe(STEPS, [ROWS], _step_rows),
+    )
+}
