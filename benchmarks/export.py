@@ -1,7 +1,8 @@
 """Time `msprof-analyze export` on a generated capture, beside the script that it replaces.
 
 The baseline is `pandas.read_sql` and `DataFrame.to_parquet`, which converts and joins nothing. Both
-run as whole processes, in turn. The last line printed is JSON with the medians.
+run as whole processes, in turn. The scope `raw` compares two exports of one capture instead: from its
+raw files and from its databases. The last line printed is JSON with the medians.
 """
 
 import argparse
@@ -45,7 +46,9 @@ def _capture(scope: str, tasks: int) -> Path:
         print(f"generating {path}", file=sys.stderr)
         unfinished = path.with_suffix(".unfinished")
         shutil.rmtree(unfinished, ignore_errors=True)
-        write_capture(unfinished, Spec(tasks=tasks, tasks_only=scope == "tasks")).rename(path)
+        write_capture(unfinished, Spec(tasks=tasks, tasks_only=scope == "tasks", raw=scope == "raw")).rename(
+            path
+        )
     return path
 
 
@@ -59,11 +62,29 @@ def _measure(*arguments: str | Path) -> tuple[float, float]:
     return time.perf_counter() - started, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
+def _export(capture: Path, inventory: Path, options: list[str]) -> tuple[float, float, int]:
+    """Also returns the number of tasks written."""
+    seconds, peak = _measure("-m", "msprof_analysis", "export", capture, "-o", inventory, *options)
+    tables = json.loads((inventory / "manifest.json").read_text())["tables"]
+    return seconds, peak, tables["tasks"]["rows"] if "tasks" in tables else 0
+
+
+def _both_sources(capture: Path, options: list[str]) -> dict[str, float]:
+    figures: dict[str, float] = {}
+    for source in ("raw", "sqlite"):
+        with tempfile.TemporaryDirectory() as out:
+            seconds, peak, written = _export(capture, Path(out, "inventory"), [*options, "--source", source])
+        figures |= {f"{source}_tasks_written": written, f"{source}_s": seconds, f"{source}_mb": peak}
+    return figures | {
+        f"ratio_{unit}": figures[f"raw_{unit}"] / figures[f"sqlite_{unit}"] for unit in ("s", "mb")
+    }
+
+
 def _one_run(scope: str, capture: Path, options: list[str], baseline: bool) -> dict[str, float]:
+    if scope == "raw":
+        return _both_sources(capture, options)
     with tempfile.TemporaryDirectory() as out:
-        inventory = Path(out, "inventory")
-        seconds, peak = _measure("-m", "msprof_analysis", "export", capture, "-o", inventory, *options)
-        written = json.loads((inventory / "manifest.json").read_text())["tables"]["tasks"]["rows"]
+        seconds, peak, written = _export(capture, Path(out, "inventory"), options)
         figures = {"tasks_written": written, "export_s": seconds, "export_mb": peak}
         if baseline:
             sources = [
@@ -82,14 +103,18 @@ def _one_run(scope: str, capture: Path, options: list[str], baseline: bool) -> d
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.export", description=__doc__)
-    parser.add_argument("scope", choices=list(_BASELINE_TABLES))
+    parser.add_argument("scope", choices=[*_BASELINE_TABLES, "raw"])
     parser.add_argument("--tasks", type=int, default=1_000_000)
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--jobs")
     parser.add_argument("--no-baseline", action="store_true")
+    parser.add_argument("--tables", help="with the scope raw: export only these, such as tasks")
     args = parser.parse_args()
+    if args.tables and args.scope != "raw":
+        parser.error("--tables needs the scope raw")
     capture = _capture(args.scope, args.tasks)
-    options = ["--tables", "tasks"] if args.scope == "tasks" else []
+    tables = "tasks" if args.scope == "tasks" else args.tables
+    options = ["--tables", tables] if tables else []
     options += ["--jobs", args.jobs] if args.jobs else []
     runs = [_one_run(args.scope, capture, options, not args.no_baseline) for _ in range(args.runs)]
     print(json.dumps({name: round(statistics.median(run[name] for run in runs), 2) for name in runs[0]}))
