@@ -45,6 +45,11 @@ class Chip:
     sqe_types: Mapping[str, str]
 
     @property
+    def has_stars(self) -> bool:
+        """Whether its scheduler is STARS, and not the older HWTS."""
+        return self.sqe_types is _STARS
+
+    @property
     def is_950_generation(self) -> bool:
         return self.code in (15, 16)
 

@@ -1,6 +1,7 @@
 """The `host/` or a `device_N/` folder of a capture, and the facts in its metadata."""
 
 import os
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -43,6 +44,11 @@ class Folder:
     @cached_property
     def settings(self) -> Record:
         return Record.from_json(self.metadata_file("sample.json"))
+
+    @cached_property
+    def level(self) -> str | None:
+        level = self.settings.text("profLevel") or self.settings.text("prof_level")
+        return level and re.sub(r"^l(?=\d)", "level", level)
 
     @cached_property
     def chip(self) -> Chip:

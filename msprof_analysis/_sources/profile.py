@@ -92,7 +92,7 @@ def _describe(choice: Choice) -> Profile:
         device_ranks=device_ranks,
         chip=first(lambda folder: folder.chip, facts.chip),
         versions={name: version for name, version in versions.items() if isinstance(version, str)},
-        level=first(_level, wrapper.level if wrapper and wrapper.level else facts.level),
+        level=first(lambda folder: folder.level, wrapper.level if wrapper and wrapper.level else facts.level),
         start_ns=start_ns,
         end_ns=end_ns,
         warnings=(*warnings, *choice.store.warnings()),
@@ -119,11 +119,6 @@ def _readable(folders: Iterable[Folder], read: Callable[[Folder], T | None]) -> 
 def _own_rank(device: Folder) -> int | None:
     ranks = _readable([device], lambda folder: folder.info.integer("rank_id"))
     return next((rank for rank in ranks if 0 <= rank < 0xFFFF_FFFF), None)
-
-
-def _level(folder: Folder) -> str | None:
-    level = folder.settings.text("profLevel") or folder.settings.text("prof_level")
-    return level and re.sub(r"^l(?=\d)", "level", level)
 
 
 def _end_ns(capture: Capture, warnings: list[str]) -> int | None:

@@ -1,5 +1,5 @@
-from ..parsed import ParsedStore
+"""Decodes the binary files in `data/` to the tables that Huawei's parser would write. See docs/raw.md."""
 
+from .store import RawStore
 
-class RawStore(ParsedStore):
-    is_present = False
+__all__ = ["RawStore"]

@@ -1,0 +1,69 @@
+"""Host calls, and the table ApiData."""
+
+import numpy as np
+import pyarrow as pa
+
+from ... import _arrays as arrays
+from ..._index import Index, occurrence, previous_in_group
+from ..._tables.model import Reason
+from ..._wording import counted
+from ..store import Loss
+from . import layouts
+from .columns import Array, Columns, enum, named
+from .slices import read, slices_of
+from .strings import type_codes, type_names, unhashed
+from .vocabulary import ACL, ACL_FAMILIES, LEVELS, MODEL, NODE
+from .workspace import Workspace
+
+UNPAIRED_EVENT = Reason("unpaired_event")
+_POINT_EVENT = -1
+
+
+def calls(raw: Workspace) -> Columns:
+    """In order of their start, outer levels first. A call's connection id is its row plus one."""
+    records = read(raw, layouts.API).only("level type thread request time end item")
+    records = _with_events_paired(raw, records)
+    return records.sorted_by(records.time, ~records.level)
+
+
+def _with_events_paired(raw: Workspace, records: Columns) -> Columns:
+    rows = np.flatnonzero(records.end == _POINT_EVENT)
+    events = records[rows]
+    key = [part.astype(np.int64) for part in vars(events.only("level type thread request item")).values()]
+    groups = Index(key).first(key)
+    closing = np.flatnonzero(occurrence(groups) % 2 == 1)
+    records.end[rows[previous_in_group(groups)[closing]]] = events.time[closing]
+    if unpaired := len(rows) - 2 * len(closing):
+        path = slices_of(raw, layouts.API.kind)[0].path
+        raw.report(
+            f"{path}: {counted(unpaired, 'host call')} began but never ended",
+            Loss("api_calls", UNPAIRED_EVENT, unpaired),
+        )
+    return records[records.end != _POINT_EVENT]
+
+
+def is_step_info(raw: Workspace, spans: Columns) -> Array:
+    found: Array = (spans.level == NODE) & np.isin(spans.type, type_codes(raw, NODE, "step_info"))
+    return found
+
+
+def api_data(raw: Workspace) -> pa.RecordBatch:
+    spans = raw.once(calls)
+
+    def type_name(packed: int) -> str:
+        level, code = divmod(packed, 2**32)
+        return type_names(raw, level).get(code, str(code))
+
+    is_acl = spans.level == ACL
+    types = named(spans.level.astype(np.int64) << 32 | spans.type, type_name)
+    is_number = (spans.level == MODEL) | is_step_info(raw, spans) | (spans.item == 0)
+    return arrays.batch_of(
+        struct_type=arrays.where_text(is_acl, enum(spans.type >> 16, ACL_FAMILIES), types),
+        id=arrays.where_text(is_acl, types, arrays.repeated("0", len(spans))),
+        level=enum(spans.level, LEVELS),
+        item_id=arrays.where_text(is_number, named(spans.item, str, ~is_number), unhashed(raw, spans.item)),
+        thread_id=spans.thread,
+        start=spans.time,
+        end=spans.end,
+        connection_id=np.arange(1, len(spans) + 1),
+    )

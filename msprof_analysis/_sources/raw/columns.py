@@ -1,0 +1,107 @@
+"""Records as NumPy columns, and the searches that the decoder makes in them."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ... import _arrays as arrays
+from ..._index import NO_ROW
+
+Array = NDArray[Any]
+
+
+class Columns:
+    """Arrays of one length, as attributes. Indexing picks rows of them all."""
+
+    def __init__(self, **columns: Array) -> None:
+        vars(self).update(columns)
+
+    def __getattr__(self, name: str) -> Array:
+        raise AttributeError(name)
+
+    def __len__(self) -> int:
+        return len(next(iter(vars(self).values())))
+
+    def __getitem__(self, rows: Array | slice) -> "Columns":
+        if isinstance(rows, np.ndarray) and rows.dtype == np.bool_:
+            if rows.all():
+                return self
+            rows = np.flatnonzero(rows)
+        return Columns(**{name: column[rows] for name, column in vars(self).items()})
+
+    def plus(self, **columns: Array) -> "Columns":
+        return Columns(**vars(self) | columns)
+
+    def only(self, names: str) -> "Columns":
+        return Columns(**{name: getattr(self, name) for name in names.split()})
+
+    def sorted_by(self, *keys: Array) -> "Columns":
+        """Stable, and the first key counts most."""
+        return self[np.lexsort(keys[::-1])]
+
+
+def joined(parts: Iterable[Columns]) -> Columns:
+    """From at least one part, a column at a time, so that only one is ever held twice."""
+    pieces = [dict(vars(part)) for part in parts]
+    return Columns(
+        **{name: np.concatenate([piece.pop(name) for piece in pieces]) for name in list(pieces[0])}
+    )
+
+
+def pick(values: Array, rows: Array, otherwise: int = NO_ROW) -> Array:
+    """`values[rows]`, with `otherwise` for `NO_ROW`."""
+    wide = values.astype(np.int64, copy=False) if values.dtype.kind == "u" else values
+    picked: Array = np.append(wide, np.array(otherwise, wide.dtype))[rows]
+    return picked
+
+
+def last_row_of(owners: Array, count: int) -> Array:
+    """For each of `count` owners, the last row that names it, or `NO_ROW`."""
+    rows = np.full(count + 1, NO_ROW)
+    np.maximum.at(rows, owners, np.arange(len(owners)))
+    return rows[:-1]
+
+
+def first_row_of(owners: Array, count: int) -> Array:
+    from_end = last_row_of(owners[::-1], count)
+    return np.where(from_end == NO_ROW, NO_ROW, len(owners) - 1 - from_end)
+
+
+def spread(counts: Array) -> tuple[Array, Array]:
+    """Each row `counts` times: the row of each copy, and its number among the copies of that row."""
+    counts = counts.astype(np.int64, copy=False)
+    rows = np.repeat(np.arange(len(counts)), counts)
+    return rows, np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows]
+
+
+def run_starts(*keys: Array) -> Array:
+    """Which rows differ from the row before them."""
+    starts = np.zeros(len(keys[0]), np.bool_)
+    starts[:1] = True
+    for key in keys:
+        starts[1:] |= key[1:] != key[:-1]
+    return starts
+
+
+def first_at_least(values: Array, low: Array, high: Array, limits: Array) -> Array:
+    """For each limit, the first row of its rising range `low:high` that reaches it, or `NO_ROW`."""
+    low, stop, high = low.copy(), high, high.copy()
+    searching = np.flatnonzero(low < high)
+    while len(searching):
+        middle = (low[searching] + high[searching]) // 2
+        reached = values[middle] >= limits[searching]
+        high[searching[reached]], low[searching[~reached]] = middle[reached], middle[~reached] + 1
+        searching = searching[low[searching] < high[searching]]
+    return np.where(low < stop, low, NO_ROW)
+
+
+def named(numbers: Array, name: Callable[[int], str | None], missing: Array | None = None) -> pa.Array:
+    """Numbers as text, calling `name` once for each distinct one."""
+    return arrays.number_names(arrays.from_numpy(numbers, missing), name)
+
+
+def enum(numbers: Array, names: dict[int, str], missing: Array | None = None) -> pa.Array:
+    return named(numbers, lambda number: names.get(number, str(number)), missing)

@@ -1,0 +1,62 @@
+"""Records that describe a call, such as its operator or its tensors."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._index import NO_ROW
+from . import layouts
+from .calls import calls
+from .columns import Array, Columns, first_row_of, joined, last_row_of, pick, spread
+from .nesting import Nesting
+from .slices import as_columns, record_blocks
+from .vocabulary import COMMUNICATION, NODE
+from .workspace import Workspace
+
+
+class Details:
+    """Records in order of time, each with the `call` that holds it."""
+
+    def __init__(self, raw: Workspace, level: int, records: Columns, prefer_inner: bool = False) -> None:
+        self._call_count = len(raw.once(calls))
+        records = records.sorted_by(records.time)
+        owners = raw.once(Nesting).owners(level, records, prefer_inner) if len(records) else np.empty(0, int)
+        self.records = records.plus(call=owners)
+
+    def latest(self, call_rows: Array) -> Array:
+        return pick(last_row_of(self.records.call, self._call_count), call_rows)
+
+    def earliest(self, call_rows: Array) -> Array:
+        return pick(first_row_of(self.records.call, self._call_count), call_rows)
+
+
+class ContextIds(NamedTuple):
+    """The sub-tasks of launches. A record's ids are the `count` from `first` on."""
+
+    of_nodes: Details
+    of_collectives: Details
+    ids: Array
+
+
+def context_ids(raw: Workspace) -> ContextIds:
+    parts, ids = [], []
+    for block, _ in record_blocks(raw, layouts.CONTEXT_ID_INFO):
+        counts = np.minimum(block["count"], block["ids"].shape[1]).astype(np.int64)
+        parts.append(as_columns(block, skip="ids").plus(count=counts))
+        ids.append(block["ids"][spread(counts)])
+    records = joined(parts)
+    records = records.plus(first=np.cumsum(records.count) - records.count)
+    nodes, collectives = (
+        Details(raw, level, records[records.level == level]) for level in (NODE, COMMUNICATION)
+    )
+    return ContextIds(nodes, collectives, np.concatenate(ids))
+
+
+def context_ranges(raw: Workspace, communication_calls: Array) -> tuple[Array, Array]:
+    """The first id and the number of ids of each call. Its record holds the two ends of a range."""
+    _, details, ids = raw.once(context_ids)
+    record = details.latest(communication_calls)
+    first = np.where(pick(details.records.count, record, 0) >= 2, pick(details.records.first, record), NO_ROW)
+    low, high = pick(ids, first), pick(ids, np.where(first == NO_ROW, NO_ROW, first + 1))
+    possible = (first != NO_ROW) & (low <= high) & (high < 2**16)  # The device logs 16 bits.
+    return low, np.where(possible, high - low + 1, 0)

@@ -1,0 +1,128 @@
+"""The tasks that the host submitted, and the table HostTask."""
+
+import numpy as np
+import pyarrow as pa
+
+from ... import _arrays as arrays
+from ..._index import NO_ROW, Index, occurrence
+from ..._tables.model import Reason
+from ..store import Loss
+from . import layouts
+from .calls import calls, is_step_info
+from .columns import Array, Columns, enum, pick, spread
+from .details import context_ids, context_ranges
+from .flips import batches
+from .layouts import NONE
+from .nesting import Nesting
+from .slices import read
+from .strings import hashes, type_codes, type_names, unhashed
+from .vocabulary import RUNTIME
+from .workspace import Workspace
+
+OUTSIDE_OPERATOR = Reason("outside_operator")
+_FLIP, _MAINTENANCE = 98, 6
+_DPU = 1
+_WITH_SUB_TASKS = "KERNEL_(AICORE|AIVEC|MIX_AIC|MIX_AIV|SIMT)|FFTS_PLUS"
+
+
+def is_type(raw: Workspace, tasks: Columns, pattern: str) -> Array:
+    return np.isin(tasks.type, np.array(type_codes(raw, RUNTIME, pattern), np.uint64))
+
+
+def task_types(raw: Workspace, types: Array, missing: Array | None = None) -> pa.Array:
+    return enum(types.view("u8"), type_names(raw, RUNTIME), missing)
+
+
+def _submitted(raw: Workspace) -> Columns:
+    records = read(raw, layouts.TASK_TRACK)
+    records = records[(records.device >> 12 != _DPU) & (records.type != _MAINTENANCE)]
+    records = records.sorted_by(records.time)
+    is_flip = records.type == _FLIP
+    if not raw.has_flips:
+        return records.plus(batch=records.flip.astype(np.int32))[~is_flip]
+    ids = records.only("time task").plus(stream=records.device.astype(np.uint32) << 16 | records.stream)
+    return records[~is_flip].plus(batch=batches(ids[~is_flip], ids[is_flip], on_host=True))
+
+
+def launches(raw: Workspace) -> Columns:
+    """In order of time, with the calls that hold them."""
+    tasks, spans = _submitted(raw), raw.once(calls)
+    tasks = tasks.plus(**vars(raw.once(Nesting).ancestors(tasks)))
+    lccl = np.array(
+        [key for key, name in raw.once(hashes).items() if name.startswith("Lccl") and key < 2**64], "u8"
+    )
+    in_operator = pick(~is_step_info(raw, spans) & ~np.isin(spans.item, lccl), tasks.node, False)
+    in_collective = tasks.communication != NO_ROW
+    computes = (
+        is_type(raw, tasks, "KERNEL.*|STARS_COMMON") | is_type(raw, tasks, "FFTS_PLUS") & ~in_collective
+    )
+    tasks = tasks.plus(
+        is_compute=in_operator & computes,
+        model_id=np.where(tasks.model == NO_ROW, _captured_models(raw, tasks), pick(spans.item, tasks.model)),
+        request=pick(spans.request, tasks.model),
+    )
+    call = np.where(tasks.is_compute | in_collective, tasks.node, tasks.innermost)
+    orphaned = in_collective & (tasks.node == NO_ROW)
+    raw.report(None, Loss("host_tasks", OUTSIDE_OPERATOR, int(orphaned.sum())))
+    return tasks.plus(connection=np.where(call == NO_ROW, -1, call + 1))[~orphaned]
+
+
+def _captured_models(raw: Workspace, tasks: Columns) -> Array:
+    """The n-th graph that is captured on a stream owns that stream's n-th batch."""
+    records = read(raw, layouts.CAPTURE_STREAM_INFO)
+    starts = records[records.status == 0]
+    if not len(starts):
+        return np.full(len(tasks), NONE)
+    starts = starts.sorted_by(starts.time)
+    whole = wide(starts, "device stream model origin time")
+    starts = starts[Index(whole).first(whole) == np.arange(len(starts))]
+    stream = wide(starts, "device stream")
+    captures = Index([*stream, occurrence(Index(stream).first(stream))])
+    row = captures.first(wide(tasks, "device stream batch"))
+    return np.where(tasks.time >= pick(starts.time, row, 2**63 - 1), pick(starts.model, row), NONE)
+
+
+def wide(records: Columns, names: str) -> list[arrays.Ints]:
+    """Columns as the parts of an `Index` key."""
+    return [column.astype(np.int64, copy=False) for column in vars(records.only(names)).values()]
+
+
+def launch_parts(raw: Workspace) -> Columns:
+    """A row for each `context` of each `launch`. One with sub-tasks also has a row as their `envelope`."""
+    tasks, (of_nodes, _, ids) = raw.once(launches), raw.once(context_ids)
+    lists_ids = tasks.is_compute & is_type(raw, tasks, _WITH_SUB_TASKS)
+    record = of_nodes.latest(np.where(lists_ids, tasks.node, NO_ROW))
+    listed = pick(of_nodes.records.count, record, 0)
+    low, in_range = context_ranges(raw, np.where(tasks.is_compute, NO_ROW, tasks.communication))
+    sub_tasks = listed + in_range
+    launch, number = spread(sub_tasks + 1)
+    context = np.full(len(launch), NONE, np.uint32)
+    is_other = ~tasks.is_compute & (tasks.communication == NO_ROW)
+    context[(is_other & is_type(raw, tasks, "KERNEL_MIX_AI[CV]"))[launch]] = 0
+    rows = np.flatnonzero(number < listed[launch])
+    context[rows] = ids[of_nodes.records.first[record[launch[rows]]] + number[rows]]
+    rows = np.flatnonzero(number < in_range[launch])
+    context[rows] = low[launch[rows]] + number[rows]
+    return Columns(launch=launch, context=context, envelope=(number > 0) & (number == sub_tasks[launch]))
+
+
+def host_task(raw: Workspace) -> pa.RecordBatch:
+    parts = raw.once(launch_parts)
+    tasks = raw.once(launches).only(
+        "device stream task batch model_id request connection time thread type kernel"
+    )
+    tasks = tasks[parts.launch]
+    return arrays.batch_of(
+        device_id=tasks.device,
+        stream_id=tasks.stream,
+        task_id=tasks.task,
+        batch_id=tasks.batch,
+        context_ids=parts.context,
+        model_id=tasks.model_id,
+        request_id=tasks.request,
+        connection_id=tasks.connection,
+        timestamp=tasks.time,
+        thread_id=tasks.thread,
+        task_type=task_types(raw, tasks.type),
+        kernel_name=unhashed(raw, tasks.kernel, missing=tasks.kernel == 0),
+    )

@@ -1,0 +1,106 @@
+"""The binary records: for each stream its size, its magic number, and the fields that are read."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+NONE = 0xFFFF_FFFF
+
+
+@dataclass(frozen=True)
+class Stream:
+    kind: str
+    """The part of a file name that tells the stream."""
+    table: str
+    """The inventory table from which its lost records count as dropped."""
+    record: np.dtype[Any]
+    magic: bytes
+    magic_offset: int
+    on_host: bool
+
+
+def _record(size: int, /, **fields: tuple[int, str]) -> np.dtype[Any]:
+    offsets, formats = [offset for offset, _ in fields.values()], [kind for _, kind in fields.values()]
+    return np.dtype({"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": size})
+
+
+def _host(kind: str, table: str, size: int, /, **fields: tuple[int, str]) -> Stream:
+    return Stream(kind, table, _record(size, thread=(8, "<u4"), time=(16, "<i8"), **fields), b"ZZ", 0, True)
+
+
+def _device(kind: str, table: str, size: int, magic: bytes, /, **fields: tuple[int, str]) -> Stream:
+    return Stream(kind, table, _record(size, **fields), magic, 2, False)
+
+
+_LEVEL, _TYPE, _NAME = (2, "<u2"), (4, "<u4"), (24, "<u8")
+_LOG_MAGIC = b"\xd3\x6b"
+_PACKED_IDS = {"header": (0, "<u2"), "s": (4, "<u2"), "t": (6, "<u2")}
+
+# fmt: off
+API = _host(
+    "api_event.data", "api_calls", 40,
+    level=_LEVEL, type=_TYPE, request=(12, "<u4"), end=(24, "<i8"), item=(32, "<u8"),
+)
+TASK_TRACK = _host(
+    "compact.task_track", "host_tasks", 64,
+    length=(12, "<u4"), device=(24, "<u2"), stream=(26, "<u2"), task=(28, "<u2"), flip=(30, "<u2"),
+    type=(32, "<u8"), kernel=(40, "<u8"), shape=(48, "<6u2"),
+)
+NODE_BASIC_INFO = _host(
+    "compact.node_basic_info", "ops", 64,
+    name=_NAME, task_type=(32, "<u4"), op_type=(36, "<u8"), blocks=(44, "<u4"), flag=(48, "<u4"),
+)
+NODE_ATTR_INFO = _host("compact.node_attr_info", "ops", 64, name=_NAME, attributes=(36, "<u8"))
+TENSOR_INFO = _host(
+    "additional.tensor_info", "ops", 256, name=_NAME, count=(32, "<u4"), tensors=(36, "<(5,11)u4"),
+)
+CONTEXT_ID_INFO = _host(
+    "additional.context_id_info", "host_tasks", 256,
+    level=_LEVEL, name=_NAME, count=(32, "<u4"), ids=(36, "<55u4"),
+)
+EXPAND_STREAM_SPEC = _host("compact.expand_stream_spec", "tasks", 64, expanded=(24, "u1"))
+HCCL_OP_INFO = _host(
+    "compact.hccl_op_info", "comm_ops", 64,
+    flags=(24, "u1"), data_type=(25, "u1"), algorithm=(26, "<u8"), count=(34, "<i8"), group=(42, "<u8"),
+)
+HCCL_INFO = _host(
+    "additional.hccl_info", "comm_steps", 256,
+    name=_NAME, group=(40, "<u8"), local_rank=(48, "<u4"), remote_rank=(52, "<u4"), rank_size=(56, "<u4"),
+    plane=(64, "<i4"), context=(68, "<u4"), notify=(72, "<u8"), estimate=(88, "<f8"), size=(112, "<i8"),
+    data_type=(124, "<u4"), link=(128, "<u4"), transport=(132, "<u4"), rdma=(136, "<u4"),
+)
+CAPTURE_STREAM_INFO = _host(
+    "compact.capture_stream_info", "host_tasks", 64,
+    status=(24, "<u2"), stream=(26, "<u2"), origin=(28, "<u2"), model=(30, "<u2"), device=(32, "<u2"),
+)
+_CAPTURED_OP = {
+    "length": (12, "<u4"), "device": (28, "<u4"), "stream": (32, "<u4"), "task": (36, "<u4"),
+    "task_type": (40, "<u4"), "blocks": (44, "<u4"), "name": (48, "<u8"), "op_type": (56, "<u8"),
+    "attributes": (64, "<u8"), "flag": (80, "<u4"), "count": (84, "<u4"),
+}
+CAPTURE_OP_INFO = _host("additional.capture_op_info", "ops", 256, **_CAPTURED_OP, tensors=(88, "<(3,11)u4"))
+# Its tensors follow these 88 bytes.
+VARIABLE_CAPTURE_OP_INFO = _host("variable.capture_op_info", "ops", 88, **_CAPTURED_OP)
+
+STARS_LOG = _device(
+    "stars_soc", "tasks", 64, _LOG_MAGIC,
+    **_PACKED_IDS, count=(8, "<i8"), sub_type=(16, "u1"), context=(18, "<u2"),
+)
+HWTS_LOG = _device(
+    "hwts", "tasks", 64, _LOG_MAGIC,
+    header=(0, "u1"), type=(1, "u1"), task=(6, "<u2"), count=(8, "<i8"), stream=(16, "<u4"),
+)
+COUNTERS = _device(
+    "ffts_profile", "pmu", 128, _LOG_MAGIC,
+    **_PACKED_IDS, sub_type=(16, "u1"), context=(18, "<u2"), flags=(20, "<u2"), cycles=(32, "<i8"),
+    counters=(48, "<8i8"), end=(120, "<i8"),
+)
+# It has no magic number, but its length field serves as one. The words' meaning depends on the tag.
+TS_TRACK = _device("ts_track", "tasks", 40, b"\x28\0", tag=(1, "u1"), count=(8, "<i8"), words=(16, "<12u2"))
+_POWER = {"entries": (0, "<u4"), "kind": (4, "<u4"), "values": (8, "<(55,2)i8")}
+FREQUENCY = _device("lpmFreqConv", "core_frequency", 888, b"", **_POWER)
+POWER = _device("lpmInfoConv", "core_frequency", 888, b"", **_POWER)
+# fmt: on
+
+HASHES, TYPE_NAMES = "additional.hash_dic", "additional.type_info_dic"

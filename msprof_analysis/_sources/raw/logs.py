@@ -1,0 +1,145 @@
+"""The device's start and end logs, paired to executions."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ..._index import NO_ROW
+from ..._tables.model import Reason
+from ..._wording import counted
+from ..store import Loss
+from . import layouts, scheduler
+from .columns import Array, Columns, first_at_least, joined, run_starts
+from .flips import batches
+from .layouts import NONE, Stream
+from .scheduler import STREAM_MASK
+from .slices import read, record_blocks, slices_of
+from .workspace import Workspace
+
+LOST_START, LOST_END = Reason("lost_start_log"), Reason("lost_end_log")
+SUB_TASK = 256
+"""Added to the type of a sub-task, to tell it from that of a queue entry."""
+
+_TASK_FUNCTIONS, _SUB_TASK_FUNCTIONS = (0, 1), (34, 35)
+_PLACE_HOLDER, _EVENT_RECORD = 3, 4
+
+
+def log_stream(raw: Workspace) -> Stream:
+    return layouts.STARS_LOG if raw.folder.chip.has_stars else layouts.HWTS_LOG
+
+
+def log_path(raw: Workspace) -> Path:
+    return slices_of(raw, log_stream(raw).kind)[0].path
+
+
+def _is_expanded(raw: Workspace) -> bool:
+    """Only the host knows how the device packs its ids."""
+    return 1 in read(raw, layouts.EXPAND_STREAM_SPEC).expanded[:1]
+
+
+def unpacked_ids(raw: Workspace, s: Array, t: Array, may_swap: Array | bool = True) -> tuple[Array, Array]:
+    """The stream and the task in the two packed words of a record."""
+    if raw.host.once(_is_expanded):
+        swapped = (s >= 0x8000) & may_swap
+        return np.where(swapped, t, s) & 0x7FFF, np.where(swapped, t & 0x8000 | s & 0x7FFF, t)
+    long_task, swapped = s & 0x1000 != 0, s & 0x3000 == 0x2000
+    task = np.select([long_task, swapped], [s & 0xE000 | t & 0x1FFF, t & 0xF000 | s & 0x0FFF], t)
+    return np.where(swapped, t, s) & STREAM_MASK, task
+
+
+def packed_key(stream: Array, task: Array, context: Array) -> Array:
+    key: Array = stream.astype(np.int64) << 48 | task.astype(np.int64) << 32 | context
+    return key
+
+
+def _stars_logs(raw: Workspace, block: Array) -> Columns:
+    header = block["header"].copy()
+    function, entry_type = header & 0x3F, header >> 10
+    may_swap = (entry_type != _PLACE_HOLDER) & (entry_type != _EVENT_RECORD)
+    stream, task = unpacked_ids(raw, block["s"].copy(), block["t"].copy(), may_swap)
+    of_sub_task = function >> 1 == _SUB_TASK_FUNCTIONS[0] >> 1
+    return Columns(
+        key=packed_key(stream, task, np.where(of_sub_task, block["context"], np.uint32(NONE))),
+        time=block["count"].copy(),
+        type=np.where(of_sub_task, block["sub_type"] + np.uint16(SUB_TASK), entry_type),
+        is_end=function & 1 == 1,
+        is_log=of_sub_task | (function <= _TASK_FUNCTIONS[1]),
+        sequence=(header >> 6).astype(np.uint8) & 15,
+    )
+
+
+def _hwts_logs(raw: Workspace, block: Array) -> Columns:
+    kind = block["header"] & 7
+    return Columns(
+        key=packed_key(block["stream"] & STREAM_MASK, block["task"], np.full(len(block), NONE)),
+        time=block["count"].copy(),
+        type=block["type"].astype(np.uint16),
+        is_end=kind == 1,
+        is_log=kind <= 1,
+        sequence=block["header"] >> 4,
+    )
+
+
+def _logs(raw: Workspace) -> Columns:
+    decode = _stars_logs if raw.folder.chip.has_stars else _hwts_logs
+    records = joined(decode(raw, block) for block, _ in record_blocks(raw, log_stream(raw)))
+    steps = np.diff(records.sequence) & 15
+    # A counter that never moves is not in use.
+    if (gaps := int((steps != 1).sum())) and steps.any():
+        raw.report(
+            f"{log_path(raw)}: {counted(gaps, 'gap')} in the numbering of its records, so some are missing"
+        )
+    logs = records.only("key time type is_end")[records.is_log]
+    if len(states := scheduler.task_states(raw)):
+        states = states.plus(key=packed_key(states.stream, states.task, np.full(len(states), NONE)))
+        logs = joined([logs, states.only("key time type is_end")[~np.isin(states.key, logs.key)]])
+    return logs
+
+
+def _partners(starts: Columns, ends: Columns) -> Array:
+    """The row of each start's end. Both are sorted by key and time."""
+    if np.array_equal(starts.key, ends.key) and (starts.time <= ends.time).all():
+        return np.arange(len(starts))
+    opens_group = run_starts(starts.key)
+    group, group_starts = np.cumsum(opens_group) - 1, np.flatnonzero(opens_group)
+    low, high = np.searchsorted(ends.key, starts.key), np.searchsorted(ends.key, starts.key, "right")
+    end_times = np.append(ends.time, 0)
+    in_turn = np.minimum(low + np.arange(len(starts)) - group_starts[group], len(ends))
+    complete = (np.bincount(group)[group] == high - low) & (starts.time <= end_times[in_turn])
+    complete = np.bincount(group, ~complete)[group] == 0
+    # Where logs were lost, a start takes the first end that follows it, unless the next start comes first.
+    following = first_at_least(ends.time, low, high, starts.time)
+    overtaken = ~np.roll(opens_group, -1) & (np.roll(starts.time, -1) <= end_times[following])
+    return np.where(complete, in_turn, np.where(overtaken, NO_ROW, following))
+
+
+def executions(raw: Workspace) -> Columns:
+    """Sorted by `key` and `start`. Times are counts of the device's clock."""
+    logs = _logs(raw)
+    scheduler.report_undecoded(raw)
+    starts, ends = (side.sorted_by(side.key, side.time) for side in (logs[~logs.is_end], logs[logs.is_end]))
+    partners = _partners(starts, ends)
+    paired = partners != NO_ROW
+    for lacking, reason, count in (
+        ("end log", LOST_END, len(starts) - int(paired.sum())),
+        ("start log", LOST_START, len(ends) - int(paired.sum())),
+    ):
+        message = f"{log_path(raw)}: {counted(count, 'task')} dropped because the {lacking} is missing"
+        raw.report(message, Loss("tasks", reason, count))
+    starts = starts[paired]
+    ids = Columns(
+        stream=(starts.key >> 48).astype(np.uint16),
+        task=(starts.key >> 32).astype(np.uint16),
+        time=starts.time,
+    )
+    batch, is_sub_task = np.zeros(len(ids), np.int32), starts.type >= SUB_TASK
+    for chosen in (is_sub_task, ~is_sub_task):
+        batch[chosen] = batches(ids[chosen], scheduler.flips(raw), on_host=False)
+    return ids.only("stream task").plus(
+        key=starts.key,
+        context=starts.key.astype(np.uint32),
+        batch=batch,
+        type=starts.type,
+        start=starts.time,
+        end=ends.time[partners[paired]],
+    )

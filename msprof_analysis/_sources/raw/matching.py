@@ -1,0 +1,135 @@
+"""Launches reconciled with executions: the table AscendTask."""
+
+import numpy as np
+import pyarrow as pa
+
+from ... import _arrays as arrays
+from ..._index import NO_ROW, Index
+from ..._tables.model import Reason
+from ..._wording import counted
+from ..store import Loss
+from .columns import Array, Columns, named, pick, run_starts
+from .launches import is_type, launch_parts, launches, task_types, wide
+from .layouts import NONE
+from .logs import SUB_TASK, executions, log_path
+from .vocabulary import SUB_TASK_TYPES
+from .workspace import Workspace
+
+AMBIGUOUS = Reason("ambiguous_launch")
+FIRST_REPLAY = Reason("first_replay")
+_UNKNOWN = "UNKNOWN"
+_LAST_KERNEL_ENTRY = 2  # After the queue entry types of the AI Core, the AI CPU and the vector core.
+
+
+def _own_parts(raw: Workspace) -> Columns:
+    """The rows of `launch_parts` for this device, with their ids and their row as `part`."""
+    tasks, parts = raw.host.once(launches), raw.host.once(launch_parts)
+    own = tasks.only("stream task batch model_id")[parts.launch]
+    own = own.plus(launch=parts.launch, context=parts.context, part=np.arange(len(parts)))
+    return own[tasks.device[parts.launch] == raw.folder.device_id]
+
+
+def matched(raw: Workspace) -> Columns:
+    """The executions that are kept, each with its `part` and its `launch` if the host recorded one."""
+    runs, parts = raw.once(executions), _own_parts(raw)
+    if raw.has_flips:
+        index, key = Index(wide(parts, "stream batch task context")), wide(runs, "stream batch task context")
+        row = index.first(key)
+        unwanted = row != index.last(key)
+        count = int(unwanted.sum())
+        raw.report(
+            f"{log_path(raw)}: {counted(count, 'task')} dropped because several launches have the same ids",
+            Loss("tasks", AMBIGUOUS, count),
+        )
+    else:
+        row, unwanted = _in_turn(runs, parts), np.zeros(len(runs), np.bool_)
+        runs = runs.plus(batch=pick(parts.batch, row, 0))
+    if raw.folder.settings.text("dynamic") == "on":
+        # As officially: a profiler that attaches to a running program sees a part of a graph's first run.
+        opens = run_starts(row)
+        first_replay = opens & ~np.roll(opens, -1) & (row != NO_ROW) & ~unwanted
+        raw.report(None, Loss("tasks", FIRST_REPLAY, int(first_replay.sum())))
+        unwanted |= first_replay
+    return runs.plus(part=pick(parts.part, row), launch=pick(parts.launch, row), kept=~unwanted)
+
+
+def _in_turn(runs: Columns, parts: Columns) -> Array:
+    """Without batches, the n-th execution of some ids is their n-th launch, or a replay of a graph's."""
+    index, key = Index(wide(parts, "stream task context")), wide(runs, "stream task context")
+    row, last = index.claim(key, np.zeros(len(parts), np.int64)), index.last(key)
+    return np.where((row == NO_ROW) & (pick(parts.model_id, last, NONE) != NONE), last, row)
+
+
+def monotonic_ns(raw: Workspace, counts: Array) -> arrays.Floats:
+    """Device counts on the host's monotonic clock, as doubles like those that the parser stores."""
+    clock = raw.folder.device_counter
+    anchor_ns = clock.anchor_ns - raw.folder.wall_clock.offset_ns
+    ns: arrays.Floats = (
+        float(anchor_ns) + (counts - np.int64(clock.anchor_ticks)) / raw.folder.device_mhz * 1000
+    )
+    return ns
+
+
+def ascend_task(raw: Workspace) -> pa.RecordBatch:
+    """Executions in order of their start, and then the launches that have none."""
+    runs, parts, tasks = raw.once(matched), _own_parts(raw), raw.host.once(launches)
+    has_run = np.zeros(len(raw.host.once(launch_parts)) + 1, np.bool_)
+    has_run[runs.part] = True
+    idle = parts[~has_run[parts.part]]
+    _reconcile(raw, runs, parts)
+    kept = np.flatnonzero(runs.kept)
+    # An envelope and its sub-task can start together; the key puts the sub-task first.
+    runs = runs.only("stream task context batch launch type start end")[
+        kept[np.argsort(runs.start[kept], kind="stable")]
+    ]
+    launch = np.append(runs.launch, idle.launch)
+    start, never = monotonic_ns(raw, runs.start), np.full(len(idle), -1)
+    unknown = arrays.repeated(_UNKNOWN, len(launch))
+    ids = {
+        name: np.append(getattr(runs, name), getattr(idle, name))
+        for name in ("stream", "task", "context", "batch")
+    }
+    return arrays.batch_of(
+        **{f"{name}_id": column for name, column in ids.items()},
+        model_id=pick(tasks.model_id, launch, NONE),
+        index_id=pick(tasks.request, launch),
+        connection_id=pick(tasks.connection, launch),
+        start_time=np.append(start, never),
+        duration=np.append(monotonic_ns(raw, runs.end) - start, never),
+        host_task_type=arrays.where_text(
+            launch == NO_ROW, unknown, task_types(raw, pick(tasks.type, launch), launch == NO_ROW)
+        ),
+        device_task_type=named(np.append(runs.type, never), lambda code: _device_type(raw, code)),
+    )
+
+
+def _device_type(raw: Workspace, code: int) -> str:
+    chip = raw.folder.chip
+    if not chip.has_stars and code >= 0:
+        return str(code)
+    return (
+        SUB_TASK_TYPES.get(code - SUB_TASK, _UNKNOWN)
+        if code >= SUB_TASK
+        else chip.sqe_types.get(str(code), _UNKNOWN)
+    )
+
+
+def _reconcile(raw: Workspace, runs: Columns, parts: Columns) -> None:
+    tasks = raw.host.once(launches)
+    # A graph's kernels are submitted once, when it is loaded, and need not run at all.
+    expected = is_type(raw, tasks, "KERNEL.*|FFTS_PLUS") & (tasks.model_id == NONE)
+    expected &= tasks.device == raw.folder.device_id
+    ran = np.zeros(len(tasks) + 1, np.bool_)
+    ran[runs.launch] = True
+    if missing := int((expected & ~ran[:-1]).sum()):
+        raw.report(
+            f"{log_path(raw)}: no execution of {missing:,} of the {counted(int(expected.sum()), 'kernel')}"
+            " that the host launched"
+        )
+    # Work that was queued before the collection has no launch either, but it precedes all that has one.
+    known = runs.launch != NO_ROW
+    first_known = np.full(2**15, 2**63 - 1)
+    np.minimum.at(first_known, runs.stream[known], runs.start[known])
+    late = (runs.start > first_known[runs.stream]) | (not len(parts))
+    if strangers := int((~known & late & (runs.context == NONE) & (runs.type <= _LAST_KERNEL_ENTRY)).sum()):
+        raw.report(f"{log_path(raw)}: no host record of {counted(strangers, 'kernel')}, which stay nameless")

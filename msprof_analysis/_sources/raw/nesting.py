@@ -1,0 +1,109 @@
+"""Which call a record lies in. Only the thread and the time tell; names play no part."""
+
+import numpy as np
+
+from ..._index import NO_ROW
+from .calls import calls
+from .columns import Array, Columns, first_at_least, pick
+from .vocabulary import ACL, COMMUNICATION, MODEL, NODE
+from .workspace import Workspace
+
+# Real calls nest four or five deep. The limit keeps a corrupt file from taking for ever.
+_MOST_DEPTH = 64
+
+
+class Nesting:
+    """The calls that can hold a record, as rows of `calls`. The threads lie end to end on one axis."""
+
+    def __init__(self, raw: Workspace) -> None:
+        spans = raw.once(calls)
+        takes_part = np.isin(spans.level, (ACL, MODEL, NODE, COMMUNICATION)) & (spans.time < spans.end)
+        rows = np.flatnonzero(takes_part & (spans.time > 0))
+        rows = rows[np.argsort(spans.thread[rows], kind="stable")]
+        self._threads = np.unique(spans.thread[rows]).astype(np.int64)
+        self._stride = 2**62 // (len(self._threads) + 1)
+        middle = int(spans.time[rows[len(rows) // 2]]) if len(rows) else 0
+        self._earliest = min(max(0, middle - self._stride // 2), 2**62)
+        placed = Columns(
+            row=rows,
+            level=spans.level[rows],
+            begin=self.place(spans.thread[rows], spans.time[rows]),
+            end=self.place(spans.thread[rows], spans.end[rows]),
+        )
+        kept = placed.level == NODE
+        for level in (ACL, MODEL, COMMUNICATION):
+            own = np.flatnonzero(placed.level == level)
+            kept[own] = _outermost(placed.begin[own], placed.end[own])
+        self._spans = placed[kept]
+
+    def place(self, threads: Array, times: Array) -> Array:
+        """Instants on the common axis; -1 for a thread without calls."""
+        number = np.searchsorted(self._threads, threads)
+        known = np.append(self._threads, -1)[number] == threads
+        since = times.clip(self._earliest, self._earliest + self._stride - 1) - self._earliest
+        return np.where(known, number * self._stride + since, -1)
+
+    def ancestors(self, records: Columns) -> Columns:
+        """For each record its `innermost` call, and the nearest `model`, `node` and `communication` call."""
+        spans, times = self._spans, self.place(records.thread, records.time)
+        parents = _parents(spans.end)
+        children = np.argsort(parents, kind="stable")
+        bounds = np.cumsum(np.bincount(parents + 1, minlength=len(spans) + 1))
+        child_ends = spans.end[children]
+        found = {
+            level: np.full(len(records), NO_ROW, np.int32) for level in (None, MODEL, NODE, COMMUNICATION)
+        }
+        descending = np.arange(len(records))
+        child = np.searchsorted(child_ends[: bounds[0]], times)
+        child[child == bounds[0]] = NO_ROW
+        for _ in range(_MOST_DEPTH):
+            inside = child != NO_ROW
+            inside[inside] = spans.begin[children[child[inside]]] < times[descending[inside]]
+            descending, span = descending[inside], children[child[inside]]
+            if not len(descending):
+                break
+            for level, rows in found.items():
+                chosen = spans.level[span] == level if level else slice(None)
+                rows[descending[chosen]] = spans.row[span[chosen]]
+            child = first_at_least(child_ends, bounds[span], bounds[span + 1], times[descending])
+        return Columns(
+            innermost=found[None], model=found[MODEL], node=found[NODE], communication=found[COMMUNICATION]
+        )
+
+    def owners(self, level: int, records: Columns, prefer_inner: bool = False) -> Array:
+        """For each record the first call of that level that holds it, or with `prefer_inner` the second."""
+        spans, times = self._spans[self._spans.level == level], self.place(records.thread, records.time)
+        begins, ends = np.append(spans.begin, 2**63 - 1), np.append(spans.end, -1)
+        first = np.searchsorted(np.maximum.accumulate(spans.end), times)
+        owner = np.where(begins[first] < times, first, NO_ROW)
+        if prefer_inner:
+            for later in (
+                np.searchsorted(spans.begin, times, "right") - 1,
+                np.minimum(first + 1, len(spans)),
+            ):
+                holds = (
+                    (owner != NO_ROW) & (later > first) & (begins[later] <= times) & (times <= ends[later])
+                )
+                owner[holds] = later[holds]
+        return pick(spans.row, owner)
+
+
+def _outermost(begins: Array, ends: Array) -> Array:
+    """A call is kept if it begins after the end of the last one that was kept."""
+    kept = np.append(begins > np.maximum.accumulate(np.append(-1, ends))[:-1], True)
+    # Those are certain. Where calls overlap without nesting, follow on from them in doubling strides.
+    following = np.append(np.searchsorted(begins, ends, "right"), len(begins))
+    while not kept[reached := following[kept]].all():
+        kept[reached] = True
+        following = following[following]
+    return kept[:-1]
+
+
+def _parents(ends: Array) -> Array:
+    """The nearest earlier call that does not end sooner."""
+    parents = np.arange(len(ends)) - 1
+    parents[ends > np.maximum.accumulate(np.append(-1, ends))[:-1]] = NO_ROW
+    searching = np.flatnonzero(parents != NO_ROW)
+    while len(searching := searching[ends[parents[searching]] < ends[searching]]):
+        parents[searching] = parents[parents[searching]]
+    return parents

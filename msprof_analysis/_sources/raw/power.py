@@ -1,0 +1,53 @@
+"""Changes of the cores' frequency and of the supply voltages."""
+
+import numpy as np
+import pyarrow as pa
+
+from ... import _arrays as arrays
+from ..._tables.model import Reason
+from ..store import Loss
+from . import layouts
+from .columns import Columns, joined, spread
+from .layouts import Stream
+from .slices import read
+from .workspace import Workspace
+
+BEFORE_START = Reason("before_collection_start")
+_FREQUENCY, _CORE_VOLTAGE, _BUS_VOLTAGE = range(3)
+
+
+def changes(raw: Workspace, stream: Stream) -> Columns:
+    records = read(raw, stream)
+    row, entry = spread(np.minimum(records.entries, records.values.shape[1]))
+    kind = records.kind[row] if stream is layouts.POWER else np.full(len(row), _FREQUENCY)
+    return Columns(
+        kind=kind, time=records.values[row, entry, 0], value=records.values[row, entry, 1] & 0xFFFF_FFFF
+    )
+
+
+def _series(raw: Workspace, kind: int, table: str) -> Columns:
+    """The log reaches back to before the collection. Of that past, the value at its start is kept."""
+    found = joined(changes(raw, stream) for stream in (layouts.FREQUENCY, layouts.POWER))
+    found = found[found.kind == kind]
+    found, start = found.sorted_by(found.time), raw.folder.device_counter.anchor_ticks
+    outdated = max(0, int((found.time <= start).sum()) - 1)
+    raw.report(None, Loss(table, BEFORE_START, outdated))
+    return found.plus(time=np.maximum(found.time, start))[outdated:]
+
+
+def frequencies(raw: Workspace) -> pa.RecordBatch:
+    series = _series(raw, _FREQUENCY, "core_frequency")
+    return arrays.batch_of(syscnt=series.time, freq=series.value)
+
+
+def _voltages(raw: Workspace, kind: int) -> pa.RecordBatch | None:
+    series = _series(raw, kind, "voltage")
+    return arrays.batch_of(syscnt=series.time, voltage=series.value) if len(series) else None
+
+
+def core_voltages(raw: Workspace) -> pa.RecordBatch | None:
+    return _voltages(raw, _CORE_VOLTAGE)
+
+
+def bus_voltages(raw: Workspace) -> pa.RecordBatch | None:
+    return _voltages(raw, _BUS_VOLTAGE)

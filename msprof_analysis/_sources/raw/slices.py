@@ -1,0 +1,124 @@
+"""The files of a stream, and its records with every loss accounted for."""
+
+import math
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._tables.model import Reason
+from ..._wording import cause, counted
+from ...errors import InputError
+from ..store import Loss
+from .columns import Array, Columns, joined
+from .layouts import Stream
+from .salvage import whole_records
+from .workspace import Workspace
+
+DAMAGED = Reason("damaged_record")
+
+_HOST_FILE = re.compile(r"(?P<age>aging|unaging)\.(?P<kind>.+)\.slice_(?P<number>[0-9]{1,9})")
+_DEVICE_FILE = re.compile(r"(?P<age>)(?P<kind>.+?)(\.data)?(\.[0-9]+)?\.slice_(?P<number>[0-9]{1,9})")
+_MARKERS = (".done", ".complete")
+
+
+class Slice(NamedTuple):
+    aging: bool
+    number: int
+    path: Path
+    size: int
+
+
+def slices_by_kind(raw: Workspace) -> dict[str, list[Slice]]:
+    """In the order in which they are joined. A file that is no slice is a kind of its own."""
+    data = raw.folder.path / "data"
+    found = defaultdict(list)
+    try:
+        for name in sorted(os.listdir(data)) if os.path.isdir(data) else ():
+            if not name.endswith(_MARKERS) and not name.startswith("."):
+                match = _HOST_FILE.fullmatch(name) or _DEVICE_FILE.fullmatch(name)
+                age, kind, number = match.group("age", "kind", "number") if match else ("", name, "0")
+                size = os.path.getsize(data / name) if os.path.exists(data / name) else 1
+                found[kind].append(Slice(age == "aging", int(number), data / name, size))
+    except OSError as error:
+        raise InputError(f"{data}: {cause(error)}") from error
+    return {kind: sorted(slices) for kind, slices in found.items() if any(part.size for part in slices)}
+
+
+def slices_of(raw: Workspace, kind: str) -> list[Slice]:
+    return raw.once(slices_by_kind).get(kind, [])
+
+
+def contents(raw: Workspace, kind: str) -> Iterator[tuple[Slice, bytes]]:
+    """Each slice with its bytes. Missing slices are reported."""
+    next_number = {False: 0, True: 0}
+    for part in slices_of(raw, kind):
+        if (missing := part.number - next_number[part.aging]) > 0:
+            raw.report(
+                f"{part.path}: {counted(missing, 'slice')} before it missing (aged out at the storage limit,"
+                " or deleted), with an unknown number of records"
+            )
+        next_number[part.aging] = part.number + 1
+        try:
+            if not part.path.is_file():
+                raise InputError(f"{part.path}: not a regular file")
+            data = part.path.read_bytes()
+        except OSError as error:
+            raise InputError(f"{part.path}: {cause(error)}") from error
+        yield part, data
+
+
+def report_damage(raw: Workspace, stream: Stream, path: Path, what: str, lost_bytes: list[int]) -> None:
+    if lost := sum(math.ceil(size / stream.record.itemsize) for size in lost_bytes):
+        message = f"{path}: {what}; {counted(lost, 'record')} lost ({counted(sum(lost_bytes), 'byte')})"
+        raw.report(message, Loss(stream.table, DAMAGED, lost))
+
+
+def record_blocks(raw: Workspace, stream: Stream) -> Iterator[tuple[Array, bool]]:
+    """The whole records of each slice, and whether the slice is an aging one. There is always a block."""
+    yield np.empty(0, stream.record), False
+    parts = slices_of(raw, stream.kind)
+    carried = b""
+    for position, (part, data) in enumerate(contents(raw, stream.kind)):
+        records, gaps, rest = whole_records(carried + data, stream)
+        if gaps and gaps[0].start == 0 and not carried and len(gaps[0]) < stream.record.itemsize:
+            report_damage(raw, stream, part.path, "its head is missing", [len(gaps.pop(0))])
+        inner = [len(gap) for gap in gaps]
+        if len(rest) >= stream.record.itemsize:
+            inner, rest = [*inner, len(rest)], b""
+        report_damage(raw, stream, part.path, "corrupt in places", inner)
+        missing = max(
+            0, _collected_bytes(part) - len(data) - sum(-size % stream.record.itemsize for size in inner)
+        )
+        continues = [later.number for later in parts[position + 1 : position + 2]] == [part.number + 1]
+        # A device's records straddle its slices; the host's never do.
+        carried = rest if continues and not stream.on_host and not missing else b""
+        if not carried:
+            report_damage(raw, stream, part.path, "cut short", [len(rest) + missing])
+        yield records, part.aging
+
+
+def _collected_bytes(part: Slice) -> int:
+    """The size that the collector noted, which shows a cut even between two records."""
+    note = part.path.with_name(f"{part.path.name}.done")
+    if not os.path.isfile(note):
+        return 0
+    try:
+        with note.open("rb") as file:
+            match = re.search(rb"filesize: *([0-9]{1,15})\b", file.read(200))
+    except OSError:
+        return 0
+    return int(match[1]) if match else 0
+
+
+def as_columns(records: Array, aging: bool = False, skip: str = "") -> Columns:
+    fields = {name: records[name].copy() for name in records.dtype.names or () if name != skip}
+    return Columns(**fields, aging=np.full(len(records), aging))
+
+
+def read(raw: Workspace, stream: Stream) -> Columns:
+    return joined(as_columns(records, aging) for records, aging in record_blocks(raw, stream))

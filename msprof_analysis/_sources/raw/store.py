@@ -1,0 +1,171 @@
+"""Which tables the raw files of a capture give."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from ... import _arrays as arrays
+from ..._wording import listed
+from ...errors import InputError
+from ..discovery import Capture
+from ..folder import Folder
+from ..in_memory import Cache, Decoded, MemoryScan
+from ..parsed import parse_command
+from ..parser_table import ParserTable
+from ..store import CaptureStore, Tables
+from . import calls, collectives, counters, descriptions, launches, layouts, matching, power, scheduler
+from .layouts import Stream
+from .slices import Slice, slices_by_kind, slices_of
+from .strings import hashes
+from .workspace import Workspace
+
+_STARS_CHIPS, _HWTS_CHIPS = (5, 7), (1, 4)
+_HOST_KINDS = {layouts.HASHES, layouts.TYPE_NAMES}
+_HOST_KINDS |= {
+    stream.kind for stream in vars(layouts).values() if isinstance(stream, Stream) and stream.on_host
+}
+_LOGS = (layouts.STARS_LOG.kind, layouts.HWTS_LOG.kind)
+_POWER = (layouts.FREQUENCY.kind, layouts.POWER.kind)
+
+
+class _Table(NamedTuple):
+    kinds: tuple[str, ...]
+    """It was collected if one of these streams was, and if `decode` then finds something."""
+    decode: Callable[[Workspace], pa.RecordBatch | None]
+    columns: Callable[[Workspace], list[str]] | None = None
+    """Spares decoding where only the columns are asked for."""
+
+
+def _hash_table(raw: Workspace) -> pa.RecordBatch:
+    entries = raw.once(hashes)
+    texts = {"hash_key": list(map(str, entries)), "hash_value": list(entries.values())}
+    return arrays.batch_of(
+        **{name: arrays.strings(words).dictionary_encode() for name, words in texts.items()}
+    )
+
+
+_TABLES = {
+    "AscendTask": _Table(_LOGS, matching.ascend_task),
+    "ApiData": _Table((layouts.API.kind,), calls.api_data),
+    "HostTask": _Table((layouts.TASK_TRACK.kind,), launches.host_task),
+    "TaskInfo": _Table((layouts.TASK_TRACK.kind,), descriptions.task_info),
+    "GeHashInfo": _Table((layouts.HASHES,), _hash_table),
+    "MetricSummary": _Table(
+        (layouts.COUNTERS.kind,), counters.metric_summary, counters.metric_summary_columns
+    ),
+    "HCCLTaskSingleDevice": _Table(_LOGS, collectives.hccl_steps),
+    "HCCLOpSingleDevice": _Table(_LOGS, collectives.hccl_ops),
+    "StepTrace": _Table((layouts.TS_TRACK.kind,), scheduler.step_trace),
+    "FreqParse": _Table(_POWER, power.frequencies),
+    "AicVoltage": _Table((layouts.POWER.kind,), power.core_voltages),
+    "BusVoltage": _Table((layouts.POWER.kind,), power.bus_voltages),
+}
+
+
+def _decodable_kinds(raw: Workspace) -> set[str]:
+    """The streams of this folder whose layout is known for its chip."""
+    try:
+        chip = raw.folder.chip
+    except InputError:
+        return {*_HOST_KINDS, *_LOGS}  # The tables that need the chip will fail, and say why.
+    kinds = (
+        {layouts.API.kind, layouts.HASHES, layouts.TYPE_NAMES} if chip.is_950_generation else set(_HOST_KINDS)
+    )
+    if chip.code in _HWTS_CHIPS:
+        kinds |= {layouts.HWTS_LOG.kind, layouts.TS_TRACK.kind}
+    elif chip.code in _STARS_CHIPS:
+        kinds |= {layouts.STARS_LOG.kind, layouts.TS_TRACK.kind, *_POWER, layouts.COUNTERS.kind}
+        with suppress(InputError):
+            kinds -= set() if counters.is_task_based(raw) else {layouts.COUNTERS.kind}
+    return kinds
+
+
+def _files(raw: Workspace, kinds: tuple[str, ...]) -> list[Slice]:
+    return [part for kind in kinds if kind in raw.once(_decodable_kinds) for part in slices_of(raw, kind)]
+
+
+class RawStore(CaptureStore):
+    source = "raw"
+
+    def __init__(self, capture: Capture) -> None:
+        super().__init__(capture)
+        self._cache = Cache()
+
+    def _workspace(self, folder: Folder) -> Workspace:
+        return Workspace(self._capture, folder, self._cache)
+
+    @property
+    def is_present(self) -> bool:
+        return any(map(self.has_rows_of, self._capture.folders))
+
+    def has_rows_of(self, folder: Folder) -> bool:
+        try:
+            return bool(self._workspace(folder).once(slices_by_kind))
+        except InputError:
+            return True  # Its tables will fail, and say why.
+
+    def _slices(self, folder: Folder, source: ParserTable) -> list[Slice] | None:
+        """None if the folder cannot be listed."""
+        try:
+            kinds = _TABLES[source.name].kinds if source.name in _TABLES else ()
+            return _files(self._workspace(self._holder(folder, source)), kinds)
+        except InputError:
+            return None
+
+    def path(self, folder: Folder, source: ParserTable) -> Path:
+        if slices := self._slices(folder, source):
+            return slices[0].path
+        data = self._holder(folder, source).path / "data"
+        return data / f"*{_TABLES[source.name].kinds[0]}*" if source.name in _TABLES else data
+
+    def stored_bytes(self, folder: Folder, source: ParserTable) -> int | None:
+        slices = self._slices(folder, source)
+        return 0 if slices is None else sum(part.size for part in slices) or None
+
+    def open(self, folder: Folder, source: ParserTable) -> AbstractContextManager[Tables]:
+        return nullcontext(_RawTables(lambda: self._workspace(self._holder(folder, source))))
+
+    def gap(self) -> str | None:
+        if not self._capture.devices:
+            return f"{self.location}: no raw files of a device"
+        for device in self._capture.devices:
+            if not _files(self._workspace(device), _LOGS):
+                return f"{device.path / 'data'}: no task logs that can be decoded"
+        if not _files(self._workspace(self._capture.host_side), (layouts.TASK_TRACK.kind,)):
+            return f"{self._capture.host_side.path / 'data'}: no records of launches"
+        return None
+
+    def warnings(self) -> list[str]:
+        unknown: set[str] = set()
+        for raw in map(self._workspace, self._capture.folders):
+            with suppress(InputError):
+                unknown |= raw.once(slices_by_kind).keys() - raw.once(_decodable_kinds)
+        if not unknown:
+            return []
+        return [
+            f"{self.location}: raw streams that are not decoded: {listed(sorted(unknown), most=40)}; "
+            f"Huawei's parser reads them: {parse_command(self.location)}"
+        ]
+
+    def release(self) -> None:
+        self._cache.clear()
+
+
+class _RawTables:
+    def __init__(self, workspace: Callable[[], Workspace]) -> None:
+        self._workspace = workspace
+
+    def column_names(self, source: ParserTable) -> list[str] | None:
+        table, raw = _TABLES[source.name], self._workspace()
+        if table.columns:
+            return table.columns(raw)
+        batch = raw.once(table.decode)
+        return None if batch is None else list(batch.schema.names)
+
+    def scan(self, source: ParserTable) -> MemoryScan | None:
+        raw = self._workspace()
+        batch = raw.once(_TABLES[source.name].decode)
+        return None if batch is None else MemoryScan(Decoded(batch, raw.findings), source)

@@ -1,0 +1,55 @@
+"""What each step of the decoder gets: a folder, the results of other steps, and a place for findings."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from ..discovery import Capture
+from ..folder import Folder
+from ..in_memory import Cache
+from ..store import Findings, Loss
+
+T = TypeVar("T")
+
+_FIRST_DRIVER_WITH_FLIPS = 467473
+
+
+@dataclass(frozen=True)
+class Workspace:
+    capture: Capture
+    folder: Folder
+    _cache: Cache
+    _reports: dict[tuple[str | None, Loss | None], None] = field(default_factory=dict)
+
+    def at(self, folder: Folder) -> "Workspace":
+        return replace(self, folder=folder)
+
+    @property
+    def host(self) -> "Workspace":
+        return self.at(self.capture.host_side)
+
+    @property
+    def has_flips(self) -> bool:
+        """Whether the driver reports where task ids wrap around."""
+        info = self.folder.info
+        return bool(info.text("drvVersion")) and info.integer("drvVersion") >= _FIRST_DRIVER_WITH_FLIPS
+
+    def once(self, step: Callable[["Workspace"], T]) -> T:
+        """The result of a step on this folder. Its findings pass to everything that is built on it."""
+
+        def run() -> tuple[T, Workspace]:
+            own = replace(self, _reports={})
+            return step(own), own
+
+        result, own = self._cache.get((self.folder.path, step), run)
+        self._reports.update(own._reports)
+        return result
+
+    def report(self, warning: str | None, loss: Loss | None = None) -> None:
+        if not loss or loss.rows:
+            self._reports[warning, loss] = None
+
+    @property
+    def findings(self) -> Findings:
+        warnings, losses = [w for w, _ in self._reports if w], [loss for _, loss in self._reports if loss]
+        return Findings(warnings, losses)
