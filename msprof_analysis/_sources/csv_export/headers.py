@@ -14,7 +14,7 @@ ROWS = ParserTable(
     reading(ints="start_ns duration_ns", texts="op_name"),
     optional=reading(
         ints="device_id step_id model_id index_id stream_id task_id context_id block_num mix_block_num",
-        texts="op_type task_type op_state hf32_eligible input_shapes input_data_types input_formats"
+        texts="op_type task_type op_state op_flag input_shapes input_data_types input_formats"
         " output_shapes output_data_types output_formats",
     ),
 )
@@ -37,6 +37,7 @@ _NAMES = {name.replace("_", ""): name for name in ROWS.wanted} | {
     "starttime": "start_ns",
     "taskduration": "duration_ns",
     "duration": "duration_ns",
+    "hf32eligible": "op_flag",
     "inferid": "index_id",
     "blockdim": "block_num",
     "mixblockdim": "mix_block_num",

@@ -1,8 +1,7 @@
 """The tables that `op_summary*.csv` and `kernel_details.csv` give. docs/csv.md has the rules."""
 
 import itertools
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -20,38 +19,23 @@ from ..._tables.model import Column
 from ..._tables.workload import AUXILIARY_OPS, OPS, PMU
 from .. import _reasons as reasons
 from .._fields import Field, constant, copied, fill, of_column, rest_as_null
-from .._kernels import AUXILIARY_TYPES
+from .._kernels import is_auxiliary
 from .._metrics import Metric
-from .._pmu import _metric_field, _metrics
+from .._ops import in_newest_words
+from .._pmu import _metric_field, named_metrics
 from .._times import Early, moved, settle
 
-_COMMUNICATION = "COMMUNICATION"
-_COMMUNICATION_KERNEL = "(Aicpu|Aiv)Kernel$"
 _CUBE_UTILIZATION = "cube_utilization"
-_STATES = {"1": "dynamic", "0": "static"}
 
 
-def _without(column: str, pattern: str) -> Field:
-    return of_column(column, Read.TEXT, lambda text: arrays.map_text(text, lambda w: re.sub(pattern, "", w)))
+def _in_case(column: str, change: Callable[[str], str]) -> Field:
+    return of_column(column, Read.TEXT, lambda text: arrays.map_text(text, change))
 
 
-def _task_types(stored: pa.Array) -> pa.Array:
-    return arrays.map_text(stored, lambda word: _COMMUNICATION if word.upper() == "HCCL" else word.upper())
-
-
-def _states(stored: pa.Array) -> pa.Array:
-    return arrays.map_text(stored, lambda word: _STATES.get(word, word.lower()))
-
-
-def _yes_or_no(stored: pa.Array) -> pa.Array:
-    return arrays.from_numpy(arrays.matches(stored, "(?i)^yes$"), ~arrays.matches(stored, "(?i)^(yes|no)$"))
-
-
-_DESCRIPTION = {
-    "op_state": of_column("op_state", Read.TEXT, _states),
-    "hf32_eligible": of_column("hf32_eligible", Read.TEXT, _yes_or_no),
-    **{name: _without(name, '"') for name in ("input_shapes", "output_shapes")},
-    **{name: _without(name, "(?<![^;])FORMAT_") for name in ("input_formats", "output_formats")},
+_USUAL_CASE = {
+    "task_type": _in_case("task_type", str.upper),
+    "op_flag": _in_case("op_flag", str.upper),
+    "op_state": _in_case("op_state", str.lower),
 }
 
 
@@ -62,13 +46,11 @@ def _rows(context: Context, source: ParserTable = ROWS) -> Iterator[pa.RecordBat
     for batch in context.scan(source):
         if "device_id" not in in_file and len(devices) == 1:
             batch = fill(context, batch, device_id=constant(devices[0]))
-        names, types = batch["op_name"], _task_types(batch["task_type"])
-        collective = _is_collective(batch, types, has_ids="task_id" in in_file)
-        on_vector_cores = arrays.is_any(types, _COMMUNICATION) & arrays.matches(names, "AivKernel$")
-        auxiliary = arrays.is_any(types, *AUXILIARY_TYPES) & ~on_vector_cores & ~collective
+        batch = in_newest_words(context, fill(context, batch, **_USUAL_CASE))
+        collective = _is_collective(batch, has_ids="task_id" in in_file)
+        auxiliary = is_auxiliary(batch["task_type"], batch["op_name"]) & ~collective
         yield arrays.with_columns(
             batch,
-            task_type=types,
             end_ns=moved(batch["start_ns"], batch["duration_ns"]),
             is_collective=collective,
             is_auxiliary=auxiliary,
@@ -76,16 +58,16 @@ def _rows(context: Context, source: ParserTable = ROWS) -> Iterator[pa.RecordBat
         )
 
 
-def _is_collective(batch: pa.RecordBatch, types: pa.Array, has_ids: bool) -> arrays.Mask:
+def _is_collective(batch: pa.RecordBatch, has_ids: bool) -> arrays.Mask:
     """A collective is no task of the device, unlike the kernels that carry it out."""
-    names = batch["op_name"]
+    names, types = batch["op_name"], batch["task_type"]
     no_task = (arrays.ints(batch["task_id"]) == -1) & has_ids
     no_stream = arrays.ints(batch["stream_id"]) == -1
     is_numbered = arrays.matches(names, r"(?i)^hcom.*_-?\d+_\d+$")
-    by_type = arrays.is_any(types, _COMMUNICATION) & (no_task | is_numbered | (not has_ids))
+    by_type = arrays.is_any(types, "COMMUNICATION") & (no_task | is_numbered | (not has_ids))
     by_name = is_numbered | (arrays.matches(names, "(?i)^hcom") & (not has_ids))
     at_level_0 = arrays.is_null(types) & (by_name | (no_task & no_stream))
-    found: arrays.Mask = (by_type | at_level_0) & ~arrays.matches(names, _COMMUNICATION_KERNEL)
+    found: arrays.Mask = (by_type | at_level_0) & ~arrays.bools(batch["is_communication"])
     return found
 
 
@@ -97,32 +79,29 @@ def _only(role: str, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBat
     return itertools.chain([first], chosen)
 
 
-def _described(context: Context, batch: pa.RecordBatch) -> pa.RecordBatch:
-    batch = fill(context, settle(context, batch, Early.KEEP), **_DESCRIPTION)
-    is_communication = arrays.matches(batch["op_name"], _COMMUNICATION_KERNEL)
-    return rest_as_null(context, arrays.with_columns(batch, is_communication=is_communication))
+def _completed(context: Context, batch: pa.RecordBatch) -> pa.RecordBatch:
+    return rest_as_null(context, settle(context, batch, Early.KEEP))
 
 
 def _op_rows(context: Context) -> Iterator[pa.RecordBatch]:
     for batch in _rows(context):
         context.count_dropped(arrays.bools(batch["is_auxiliary"]), reasons.NOT_COMPUTE)
-        yield _described(context, arrays.keep(batch, arrays.bools(batch["is_op"])))
+        yield _completed(context, arrays.keep(batch, arrays.bools(batch["is_op"])))
 
 
 def _auxiliary_rows(context: Context) -> Iterator[pa.RecordBatch]:
     for batch in _only("is_auxiliary", _rows(context)):
-        yield _described(context, batch)
+        yield _completed(context, batch)
 
 
 def _collective_rows(context: Context) -> Iterator[pa.RecordBatch]:
     for batch in _only("is_collective", _rows(context)):
-        batch = fill(context, settle(context, batch, Early.KEEP), origin=constant("hccl"))
-        yield rest_as_null(context, batch)
+        yield _completed(context, fill(context, batch, origin=constant("hccl")))
 
 
 def _metrics_in_file(context: Context) -> dict[str, Metric]:
     in_file = context.column_names(ROWS) or []
-    return _metrics(name for name in in_file if name not in {*ROWS.wanted, _CUBE_UTILIZATION})
+    return named_metrics(name for name in in_file if name not in {*ROWS.wanted, _CUBE_UTILIZATION})
 
 
 def _metric_columns(context: Context) -> list[Column]:
