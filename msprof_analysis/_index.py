@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import Floats, Ints, Mask
+from ._arrays import Ints, Mask
 
 NO_ROW = -1
 
@@ -36,7 +36,7 @@ class Index:
         packed = self._pack(key)
         return self._row_at(np.searchsorted(self._sorted, packed, "right") - 1, packed)
 
-    def last_up_to(self, key: Sequence[Ints], values: Floats, limits: Floats) -> Ints:
+    def last_up_to(self, key: Sequence[Ints], values: NDArray[Any], limits: NDArray[Any]) -> Ints:
         """The last row of each key whose value is within its limit. Values must rise with the rows."""
         packed = self._pack(key)
         low, high = np.searchsorted(self._sorted, packed), np.searchsorted(self._sorted, packed, "right")

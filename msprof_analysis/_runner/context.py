@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from .. import _arrays as arrays
 from .._sources.folder import Folder
-from .._sources.parser_table import ParserTable
+from .._sources.parser_table import ParserTable, Side
 from .._sources.profile import Profile
 from .._sources.store import Findings, Store, Tables
 from .._tables.model import Reason, Table
@@ -45,6 +45,13 @@ class Context:
     def on_host_clock(self) -> "Context":
         """The same unit and ledger, converting times with the host's time record."""
         return replace(self, folder=self.profile.capture.host_side, _results={})
+
+    def on_own_store(self) -> "Context":
+        """For a unit of the framework's db: the host's rows in the profile's store, on a ledger apart."""
+        store = self.profile.store
+        self._resources.callback(store.release)  # Its own units may all have ended already.
+        [folder] = store.folders(Side.HOST)
+        return Context(self.profile, folder, self.table, store, self._threads, self._resources, self._on_read)
 
     def path(self, source: ParserTable) -> Path:
         return self._store.path(self.folder, source)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError
 
@@ -103,6 +104,9 @@ class SqliteScan:
             table = self._fetch(rowids, {name: sa.column(name) for name in columns})
         except DBAPIError:
             return None
+        for position, (name, read) in enumerate(columns.items()):
+            if read is Read.INT and table[name].type == pa.string():
+                table = table.set_column(position, name, _digits_as_ints(table[name]))
         clean = all(
             table[name].type in _LOSSLESS[read] or table[name].null_count == len(table)
             for name, read in columns.items()
@@ -141,6 +145,14 @@ def _checked(name: str, read: Read) -> sa.ColumnElement[Any]:
     limit = "9223372036854775807" if read is Read.INT else "9e999"
     low, high = (sa.cast(sa.literal_column(sign + limit), sa.NUMERIC) for sign in "-+")
     return sa.case((column.between(low, high), sa.cast(column, sa.Integer if read is Read.INT else sa.REAL)))
+
+
+def _digits_as_ints(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """PyTorch stores its times as text. A column with anything but digits is returned as it is."""
+    try:
+        return text.cast(pa.int64()) if pc.all(pc.ascii_is_decimal(text)).as_py() else text
+    except pa.ArrowInvalid:
+        return text
 
 
 def _typed(column: pa.ChunkedArray, read: Read) -> pa.Array:
@@ -196,6 +208,18 @@ class Database:
         if missing := [name for name in needed if name.lower() not in stored]:
             raise InputError(f"{self._path}: table {source.name} has no column {listed(missing)}")
         return SqliteScan(self._engine, self._path, source, stored)
+
+    def head(self, source: ParserTable, most_rows: int) -> list[tuple[Any, ...]]:
+        """The first rows, without the cost of counting all. An absent column gives None."""
+        if (stored := self.column_names(source)) is None:
+            return []
+        columns = [
+            _checked(name, read) if name.lower() in stored else sa.null().label(name)
+            for name, read in source.wanted.items()
+        ]
+        query = sa.select(*columns).select_from(sa.table(source.name)).limit(most_rows)
+        with _database_errors(self._path), self._engine.connect() as connection:
+            return [tuple(row) for row in connection.execute(query)]
 
 
 @contextmanager

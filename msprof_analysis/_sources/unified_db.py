@@ -1,11 +1,34 @@
 """The unified db of msprof, or the framework's db that is made from it."""
 
 from contextlib import AbstractContextManager
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
 
+from .._chips import CHIPS
+from .._tables.conform import NO_ID
+from ..errors import InputError
 from .folder import Folder
-from .parser_table import ParserTable
-from .sqlite import open_database
-from .store import ExportStore, Tables
+from .parser_table import ParserTable, Side, reading
+from .sqlite import Database, open_database
+from .store import ExportStore, Facts, Tables
+
+_TYPICAL_TABLES = ("META_DATA", "ENUM_API_TYPE", "NPU_INFO", "TASK", "CANN_API", "PYTORCH_API")
+_CHIPS_BY_NAME = {chip.name.replace(" ", ""): chip for chip in CHIPS.values()}
+# What msprof takes for the length of a collection without an end record.
+_STAND_IN_NS = 30 * 60 * 10**9
+_MOST_FACT_ROWS = 1024
+
+
+def in_db(name: str, *, ints: str = "", reals: str = "", texts: str = "", optional: str = "") -> ParserTable:
+    """A table of the db, which has only those with rows. `optional` names integers that may be lacking."""
+    columns = reading(ints=ints, reals=reals, texts=texts)
+    return ParserTable(Side.HOST, "msprof_*.db", name, columns, reading(ints=optional), may_be_absent=True)
+
+
+class _Summary(NamedTuple):
+    facts: Facts
+    has_tasks: bool
 
 
 class UnifiedDbStore(ExportStore):
@@ -13,3 +36,80 @@ class UnifiedDbStore(ExportStore):
 
     def open(self, folder: Folder, source: ParserTable) -> AbstractContextManager[Tables]:
         return open_database(self.location)
+
+    def facts(self) -> Facts:
+        return self._summary.facts
+
+    def gap(self) -> str | None:
+        return None if self._summary.has_tasks else f"{self.location}: no table TASK, so no device tasks"
+
+    def warnings(self) -> list[str]:
+        return [gap] if (gap := self.gap()) else []
+
+    @cached_property
+    def _summary(self) -> _Summary:
+        with open_database(self.location) as database:
+            _check_kind(database, self.location)
+            return _Summary(_facts(database), _has(database, "TASK"))
+
+
+def _has(database: Database, name: str) -> bool:
+    return database.column_names(in_db(name)) is not None
+
+
+def _check_kind(database: Database, path: Path) -> None:
+    if _has(database, "STRING_IDS"):
+        return
+    if any(_has(database, name) for name in _TYPICAL_TABLES):
+        raise InputError(f"{path}: unfinished: it lacks STRING_IDS, the table that msprof writes last")
+    raise InputError(
+        f"{path}: not a unified db (msprof_*.db or ascend_pytorch_profiler*.db), since it has none of "
+        "their tables; if it is part of a capture, export the capture's folder"
+    )
+
+
+def _first_row(database: Database, source: ParserTable) -> tuple[Any, ...]:
+    return next(iter(database.head(source, 1)), (None,) * len(source.wanted))
+
+
+def _facts(database: Database) -> Facts:
+    [host_name] = _first_row(database, in_db("HOST_INFO", texts="hostName"))
+    start_ns, end_ns = _first_row(database, in_db("SESSION_TIME_INFO", ints="startTimeNs endTimeNs"))
+    has_end = start_ns and end_ns and start_ns <= end_ns != start_ns + _STAND_IN_NS
+    chips = dict(database.head(in_db("NPU_INFO", ints="id", texts="name"), _MOST_FACT_ROWS))
+    schema = dict(database.head(in_db("META_DATA", texts="name value"), _MOST_FACT_ROWS)).get(
+        "SCHEMA_VERSION"
+    )
+    return Facts(
+        host_name=host_name or None,
+        pid=_pid(database),
+        device_ranks=_device_ranks(database, list(chips)),
+        chip=next((_CHIPS_BY_NAME[name] for name in chips.values() if name in _CHIPS_BY_NAME), None),
+        versions={"db_schema": schema} if schema else {},
+        start_ns=start_ns or None,
+        end_ns=end_ns if has_end else None,
+        fingerprint=str(_first_row(database, in_db("TASK", ints="startNs"))[0]),
+    )
+
+
+def _pid(database: Database) -> int | None:
+    for table, column, shift in (
+        ("TASK", "globalPid", 0),
+        ("CANN_API", "globalTid", 32),
+        ("PYTORCH_API", "globalTid", 32),
+    ):
+        if stored := _first_row(database, in_db(table, ints=column))[0]:
+            return int(stored) >> shift
+    return None
+
+
+def _device_ranks(database: Database, devices: list[int | None]) -> dict[int | None, int | None]:
+    """A rank without a device is that of all devices."""
+
+    def known(number: int | None) -> int | None:
+        return number if number is not None and 0 <= number < NO_ID else None
+
+    stored = database.head(in_db("RANK_DEVICE_MAP", ints="deviceId rankId"), _MOST_FACT_ROWS)
+    ranks = {known(device): known(rank) for device, rank in stored}
+    numbers = sorted(device for device in {*map(known, devices), *ranks} if device is not None)
+    return {device: ranks.get(device, ranks.get(None)) for device in numbers} or ranks

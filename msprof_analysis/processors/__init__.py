@@ -14,6 +14,13 @@ from ._bandwidth import (
 from ._ccu import CcuChannelProcessor, CcuMissionProcessor
 from ._communication import CommOpProcessor, CommStepProcessor
 from ._core_samples import CoreMetricProcessor, CoreSampleProcessor
+from ._framework import (
+    FrameworkAllocationProcessor,
+    FrameworkLaunchProcessor,
+    FrameworkMemoryProcessor,
+    FrameworkOpProcessor,
+    StepProcessor,
+)
 from ._graphs import FusedOpProcessor, LogicalStreamProcessor, ModelProcessor
 from ._host_calls import ApiCallProcessor, HostTaskProcessor
 from ._host_system import (
@@ -62,6 +69,11 @@ __all__ = [  # noqa: RUF022
     "CoreFrequencyProcessor",
     "CommOpProcessor",
     "CommStepProcessor",
+    "StepProcessor",
+    "FrameworkOpProcessor",
+    "FrameworkLaunchProcessor",
+    "FrameworkMemoryProcessor",
+    "FrameworkAllocationProcessor",
     "Mc2GroupProcessor",
     "KfcTurnProcessor",
     "AuxiliaryOpProcessor",

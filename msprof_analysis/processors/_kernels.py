@@ -24,7 +24,7 @@ TASK_INFO = ParserTable(
 )
 AUXILIARY_TYPES = ("WRITE_BACK", "INVALID", "HCCL_AI_CPU", "COMMUNICATION", "HCCL")
 
-_KERNEL_TYPES = "^(KERNEL_.*|FUSION_KERNEL|FUSION|AI_CORE|AI_CPU|AICPU_[HD]|AIV_SQE|AIC|AIV|MIX_AIC|MIX_AIV)$"
+KERNEL_TYPES = "^(KERNEL_.*|FUSION_KERNEL|FUSION|AI_CORE|AI_CPU|AICPU_[HD]|AIV_SQE|AIC|AIV|MIX_AIC|MIX_AIV)$"
 _SUB_TASKS = ASCEND_TASK.only(*TASK_KEY, "device_task_type", "start_time", "duration").where(
     "context_id", NO_ID, -1, negated=True
 )
@@ -43,15 +43,21 @@ def of_device(source: ParserTable, context: Context) -> ParserTable:
     return source.where("device_id", context.folder.device_id)
 
 
+def is_auxiliary(types: pa.Array, names: pa.Array) -> arrays.Mask:
+    """Which descriptions are of no compute kernel."""
+    on_vector_cores = arrays.is_any(types, "COMMUNICATION", "HCCL") & arrays.matches(names, "AivKernel$")
+    return arrays.is_any(types, *AUXILIARY_TYPES) & ~on_vector_cores
+
+
 class Kernels:
     def __init__(self, context: Context, task_info: ParserTable = TASK_INFO) -> None:
         self._context = context
         self.descriptions = by_key(TASK_KEY, context.chunks(of_device(task_info, context)))
         self._described = self.descriptions.index
         types, names = (self.descriptions.distinct_values[name] for name in ("task_type", "op_name"))
-        on_vector_cores = arrays.is_any(types, "COMMUNICATION", "HCCL") & arrays.matches(names, "AivKernel$")
-        # The extra entry is what NO_ROW picks.
-        self._auxiliary = np.append(arrays.is_any(types, *AUXILIARY_TYPES) & ~on_vector_cores, False)
+        self._auxiliary = np.append(
+            is_auxiliary(types, names), False
+        )  # The extra entry is what NO_ROW picks.
 
         described, starts, ends, *launch = gathered(map(self._sub_task_facts, context.chunks(_SUB_TASKS)))
         by_start = np.argsort(starts, kind="stable")
@@ -70,7 +76,7 @@ class Kernels:
             role[self._stood_for(batch, key, description != NO_ROW)] = Role.SAME_KERNEL
             types = resolve_types(batch, self._context.folder.chip)
             batch = arrays.with_columns(batch, description=description, role=role, resolved_task_type=types)
-            yield arrays.keep(batch, (description != NO_ROW) | arrays.matches(types, _KERNEL_TYPES))
+            yield arrays.keep(batch, (description != NO_ROW) | arrays.matches(types, KERNEL_TYPES))
 
     def _sub_task_facts(self, batch: pa.RecordBatch) -> list[NDArray[Any]]:
         batch = arrays.keep(batch, ~never_reported(batch) & ~arrays.is_null(batch["context_id"]))

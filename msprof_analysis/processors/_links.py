@@ -66,8 +66,8 @@ _SIO_DATA = ParserTable(
     "Sio",
     reading(ints="acc_id", reals=" ".join(["timestamp", *_SIO_COLUMNS.values()])),
 )
-_DIES = {0: "die 0", 1: "die 1"}
-_DIES_OF_950 = {0: "D-DIE0", 2: "U-DIE0", 3: "U-DIE1"}
+DIES = {0: "die 0", 1: "die 1"}
+DIES_OF_950 = {0: "D-DIE0", 2: "U-DIE0", 3: "U-DIE1"}
 
 
 def _advancing(dies: arrays.Ints, times: arrays.Floats) -> arrays.Mask:
@@ -91,7 +91,7 @@ def _sio_rows(context: Context) -> Iterator[pa.RecordBatch]:
     rates = {
         name: arrays.divided(samples[stored], samples["seconds"]) for name, stored in _SIO_COLUMNS.items()
     }
-    dies = _DIES_OF_950 if context.folder.chip.is_950_generation else _DIES
+    dies = DIES_OF_950 if context.folder.chip.is_950_generation else DIES
     yield fill(context, arrays.with_columns(samples, **rates), die=named("acc_id", dies))
 
 

@@ -26,12 +26,12 @@ _DEVICE_MARKS = ParserTable(
     reading(ints="index_id model_id stream_id task_id tag_id timestamp"),
     may_be_absent=True,
 ).where("tag_id", _MARK_TAG, _RANGE_TAG)
-_FIRST_MARK_CONNECTION = 4_000_000_001
+FIRST_MARK_CONNECTION = 4_000_000_001
 
 
 def _connection(mark_id: str) -> Field:
     return of_column(
-        mark_id, Read.INT, lambda ids: moved(ids, arrays.repeated(_FIRST_MARK_CONNECTION, len(ids)))
+        mark_id, Read.INT, lambda ids: moved(ids, arrays.repeated(FIRST_MARK_CONNECTION, len(ids)))
     )
 
 

@@ -38,8 +38,8 @@ def _kernels(context: Context) -> Kernels:
     return Kernels(context, replace(TASK_INFO, columns=_DESCRIBED, optional=_LATER_COLUMNS | blocks))
 
 
-def _descriptions(context: Context, stored: pa.RecordBatch) -> pa.RecordBatch:
-    """Stored descriptions of any parser version, in the vocabulary of the newest."""
+def in_newest_words(context: Context, stored: pa.RecordBatch) -> pa.RecordBatch:
+    """Descriptions of any parser version in the vocabulary of the newest, and the flags that they imply."""
 
     def rewritten(name: str, pattern: str, replacement: str) -> pa.Array:
         words = pc.replace_substring_regex(stored[name].dictionary, pattern, replacement)
@@ -49,23 +49,27 @@ def _descriptions(context: Context, stored: pa.RecordBatch) -> pa.RecordBatch:
     for side in ("input", "output"):
         changed[f"{side}_shapes"] = rewritten(f"{side}_shapes", '"', "")
         changed[f"{side}_formats"] = rewritten(f"{side}_formats", "(^|;)FORMAT_", r"\1")
-    if "block_num" not in stored.schema.names:
-        changed |= {"block_num": stored["block_dim"], "mix_block_num": stored["mix_block_dim"]}
-        changed |= dict.fromkeys(["grid_dim", "block_dim"], pa.nulls(len(stored), arrays.TEXT))
-    flag, attributes = stored["op_flag"], hashes.looked_up(context, stored["hashid"])
+    flag = stored["op_flag"]
     return fill(
         context,
         arrays.with_columns(
             stored,
             **changed,
             hf32_eligible=arrays.from_numpy(arrays.is_any(flag, "YES"), ~arrays.is_any(flag, "YES", "NO")),
-            attributes=attributes,
-            unknown_hash=hashes.unknown(stored["hashid"], attributes),
             is_communication=arrays.matches(stored["op_name"], "(Aicpu|Aiv)Kernel$"),
         ),
         task_type=reworded("task_type", {"HCCL": "COMMUNICATION"}),
         op_state=reworded("op_state", {"1": "dynamic", "0": "static"}),
     )
+
+
+def _descriptions(context: Context, stored: pa.RecordBatch) -> pa.RecordBatch:
+    attributes = hashes.looked_up(context, stored["hashid"])
+    changed = {"attributes": attributes, "unknown_hash": hashes.unknown(stored["hashid"], attributes)}
+    if "block_num" not in stored.schema.names:
+        changed |= {"block_num": stored["block_dim"], "mix_block_num": stored["mix_block_dim"]}
+        changed |= dict.fromkeys(["grid_dim", "block_dim"], pa.nulls(len(stored), arrays.TEXT))
+    return in_newest_words(context, arrays.with_columns(stored, **changed))
 
 
 def _described(

@@ -13,6 +13,7 @@ from .._index import NO_ROW, Index
 from .._lookup import gathered
 from .._runner.context import Context
 from .._runner.plan import Recipe
+from .._sources.folder import Folder
 from .._sources.parser_table import ParserTable, Read, Side, reading
 from .._tables.model import Column, Kind
 from .._tables.workload import PMU
@@ -37,7 +38,7 @@ _TASKS = ASCEND_TASK.only(*TASK_KEY, "start_time", "duration", "host_task_type",
 _TYPES_WITHOUT_COUNTERS = "AI_?CPU|^DSA|^DVPP"
 
 
-def _metrics(stored_names: Iterable[str]) -> dict[str, Metric]:
+def named_metrics(stored_names: Iterable[str]) -> dict[str, Metric]:
     metrics: dict[str, Metric] = {}
     taken = {column.name for column in PMU.columns}
     for stored in stored_names:
@@ -51,7 +52,7 @@ def _metrics(stored_names: Iterable[str]) -> dict[str, Metric]:
 
 
 def _metric_columns(context: Context) -> list[Column]:
-    return [found.column for found in _metrics(context.column_names(_METRIC_SUMMARY) or ()).values()]
+    return [found.column for found in named_metrics(context.column_names(_METRIC_SUMMARY) or ()).values()]
 
 
 def _candidates(context: Context) -> Iterator[list[NDArray[Any]]]:
@@ -108,12 +109,12 @@ class _Executions:
         return rows
 
 
-def _cube_utilization(context: Context, batch: pa.RecordBatch, own: set[str]) -> pa.Array:
+def cube_utilization(device: Folder, batch: pa.RecordBatch, own: set[str]) -> pa.Array:
     prefix = next((p for p in ("aic_", "") if {f"{p}mac_ratio", f"{p}total_cycles"} <= own), None)
     if prefix is None:
         return pa.nulls(len(batch))
     duration_us = arrays.ints(batch["duration_ns"]) / 1000
-    available = context.folder.core_mhz * context.folder.core_count * duration_us
+    available = device.core_mhz * device.core_count * duration_us
     cycles = batch[f"{prefix}total_cycles"]
     share = np.divide(arrays.floats(cycles), available, out=np.zeros(len(batch)), where=available > 0)
     return arrays.from_numpy(share * 100, missing=arrays.is_null(cycles))
@@ -127,7 +128,9 @@ def _metric_field(stored: str, found: Metric) -> Field:
 
 def _pmu_rows(context: Context) -> Iterator[pa.RecordBatch]:
     stored_names = context.column_names(_METRIC_SUMMARY) or []
-    own = {found.column.name: _metric_field(name, found) for name, found in _metrics(stored_names).items()}
+    own = {
+        found.column.name: _metric_field(name, found) for name, found in named_metrics(stored_names).items()
+    }
     reads = {name: read for field in own.values() for name, read in field.reads.items()}
     executions = _Executions(context, TASK_KEY if "subtask_id" in stored_names else LAUNCH_KEY)
     for stored in context.scan(replace(_METRIC_SUMMARY, columns={**_METRIC_SUMMARY.columns, **reads})):
@@ -138,7 +141,7 @@ def _pmu_rows(context: Context) -> Iterator[pa.RecordBatch]:
         early = end_ns < context.folder.wall_clock.start_ns
         batch = fill(context, context.drop(batch, early, reasons.BEFORE_START), **own)
         batch = arrays.with_columns(
-            batch, cube_utilization_percent=_cube_utilization(context, batch, set(own))
+            batch, cube_utilization_percent=cube_utilization(context.folder, batch, set(own))
         )
         yield rest_as_null(context, batch)
 

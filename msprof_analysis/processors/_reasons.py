@@ -18,6 +18,7 @@ NO_INTERVAL = Reason("no_interval")
 NO_KEY = Reason("no_key", "dropped for lack of the name or id that groups them")
 NO_VALUE = Reason("no_value")
 INVALID_SAMPLE = Reason("invalid_sample")
+NOT_A_LAUNCH = Reason("not_a_launch")
 
 # Flagged, and kept.
 NEGATIVE_START = Reason(
@@ -28,4 +29,8 @@ UNKNOWN_SQE_CODE = Reason("unknown_sqe_code")
 UNKNOWN_CODE = Reason("unknown_code")
 UNKNOWN_HASH = Reason("unknown_hash")
 NO_DESCRIPTION = Reason("no_description")
+UNKNOWN_STRING = Reason("unknown_string", "kept with a null for a text that is not in STRING_IDS")
+NO_MATCHING_CALL = Reason(
+    "no_matching_call", "kept without a connection_id: the profile's source has no such host call"
+)
 COUNTER_RESET = Reason("counter_reset")

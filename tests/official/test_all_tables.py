@@ -6,13 +6,19 @@ import pytest
 
 import msprof_analysis as ma
 from msprof_analysis._runner import context
+from msprof_analysis._sources.parser_table import Side
 from msprof_analysis._tables.model import Evidence
 from msprof_analysis.processors._registry import PROCESSORS, RECIPES
 
 from ..support import rows
 from .captures import PARSED, each_answer, each_capture
 
-COMPARED = [processor for processor in PROCESSORS if processor._recipe.table.evidence is not Evidence.NONE]
+# The framework's tables are in no capture with a parse; test_db_import.py compares them.
+COMPARED = [
+    processor
+    for processor in PROCESSORS
+    if processor._recipe.table.evidence is not Evidence.NONE and processor._recipe.side is not Side.FRAMEWORK
+]
 
 
 @each_capture(PARSED)
