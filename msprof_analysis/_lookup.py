@@ -13,14 +13,14 @@ from ._index import NO_ROW, Index
 
 def gathered(chunks: Iterable[Sequence[NDArray[Any]]]) -> list[NDArray[Any]]:
     """Whole columns from at least one chunk of them, as int32 where that loses nothing."""
-    narrow = [[_narrow_copy(column) for column in chunk] for chunk in chunks]
+    # Always copies: a view would keep the driver's whole batch alive, with all its text.
+    narrow = [[narrowed(column, copy=True) for column in chunk] for chunk in chunks]
     return [np.concatenate([chunk.pop(0) for chunk in narrow]) for _ in range(len(narrow[0]))]
 
 
-def _narrow_copy(values: NDArray[Any]) -> NDArray[Any]:
-    """Always a copy: a view would keep the driver's whole batch alive, with all its text."""
+def narrowed(values: NDArray[Any], copy: bool = False) -> NDArray[Any]:
     fits = values.dtype == np.int64 and (not len(values) or -(2**31) <= values.min() <= values.max() < 2**31)
-    return values.astype(np.int32 if fits else values.dtype)
+    return values.astype(np.int32 if fits else values.dtype, copy=copy)
 
 
 class Lookup:

@@ -33,7 +33,7 @@ def run(*arguments, **options):
     )
 
 
-def export(source, target, **options):
+def export(source, target, /, **options):
     """Export without the warning about failures, for tests that read them from the manifest."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", CaptureWarning)
@@ -98,7 +98,7 @@ def bare_capture(path, tasks=None, chip=5):
         # Both counters stand at 1000 when the collection starts. The host's has 100 MHz, the device's 50.
         (folder / f"host_start.log{suffix}").write_text(f"clock_monotonic_raw: {UPTIME_NS}\ncntvct: 1000\n")
     (path / "device_0/dev_start.log.0").write_text("clock_monotonic_raw: 500\ncntvct: 1000\n")
-    cores = {"hwts_frequency": "50", "aic_frequency": "1000", "ai_core_num": 2}
+    cores = {"hwts_frequency": "50", "aic_frequency": "1000", "ai_core_num": 2, "aiv_num": 4}
     edit_json(path / "device_0/info.json.0", DeviceInfo=[cores])
     if tasks is not None:
         databases.append_rows(path / "device_0", databases.ASCEND_TASK, tasks)

@@ -105,7 +105,7 @@ def _add_exports(found: Found, with_exports: dict[Path, Exports]) -> None:
     for path in [path for path in with_exports if path.name.startswith("PROF_")]:
         found.captures.append(Capture(path, exports=with_exports.pop(path)))
     parents = {capture.path.parent for capture in found.captures}
-    found.captures = [replace(c, exports=c.exports + _exports_of_wrapper(c.path)) for c in found.captures]
+    found.captures = _with_framework_exports(found.captures)
     taken = {file.resolve() for capture in found.captures for file in capture.exports.files}
     for path, exports in with_exports.items():
         left = [file.name for file in exports.files if file.resolve() not in taken]
@@ -115,23 +115,22 @@ def _add_exports(found: Found, with_exports: dict[Path, Exports]) -> None:
             found.warnings.append(f"{path}: {listed(left)} not read, since the captures beside it are")
 
 
-def _exports_of_wrapper(capture: Path) -> Exports:
+def _with_framework_exports(captures: list[Capture]) -> list[Capture]:
     """The framework exports its newest capture, in the rare folder that has several."""
-    own = Path(os.path.abspath(capture))
-    if not os.path.isdir(own.parent / FRAMEWORK_OUTPUT):
-        return Exports()
-    if own.name.startswith("PROF_") and own != max(own.parent.glob("PROF_*/"), key=_time_in_name):
-        return Exports()
-    wrapper = capture.parent if capture.name == own.name else own.parent
-    return exports_in(wrapper / FRAMEWORK_OUTPUT).of_framework
 
+    def wrapper(capture: Capture) -> Path:
+        return Path(os.path.abspath(capture.path)).parent
 
-def _time_in_name(capture: Path) -> tuple[bool, list[str], str]:
-    return (
-        os.path.isdir(capture) and not os.path.exists(capture / "manifest.json"),
-        re.findall("[0-9]{17}", capture.name),
-        capture.name,
-    )
+    by_age = sorted(captures, key=lambda capture: (re.findall("[0-9]{17}", capture.path.name), capture.path))
+    newest = {wrapper(capture): capture for capture in by_age}
+    return [
+        replace(
+            capture, exports=capture.exports + exports_in(wrapper(capture) / FRAMEWORK_OUTPUT).of_framework
+        )
+        if newest[wrapper(capture)] is capture
+        else capture
+        for capture in captures
+    ]
 
 
 def _as_profiles(folder: Path, exports: Exports) -> list[Capture]:

@@ -39,7 +39,13 @@ class Cache:
 
 
 class MemoryScan:
-    def __init__(self, decoded: Decoded, source: ParserTable) -> None:
+    def __init__(
+        self,
+        decoded: Decoded,
+        source: ParserTable,
+        derive: Callable[[pa.RecordBatch], pa.RecordBatch] | None = None,
+    ) -> None:
+        self._derive = derive
         self._batch, self.findings = decoded
         self._source = source
         self._chosen = np.ones(len(self._batch), np.bool_)
@@ -53,11 +59,10 @@ class MemoryScan:
 
     def read(self, rows: range) -> Chunk:
         wanted = self._source.wanted
-        present = [
-            name for name in wanted if name in self._source.columns or name in self._batch.schema.names
-        ]
-        part = self._batch.select(present).slice(rows.start, len(rows))
-        part = arrays.keep(part, self._chosen[rows.start : rows.stop])
+        part = self._batch.slice(rows.start, len(rows))
+        part = self._derive(part) if self._derive else part
+        present = [name for name in wanted if name in self._source.columns or name in part.schema.names]
+        part = arrays.keep(part.select(present), self._chosen[rows.start : rows.stop])
         columns = {
             name: _typed(part[name], read) if name in present else pa.nulls(len(part), read.value)
             for name, read in wanted.items()

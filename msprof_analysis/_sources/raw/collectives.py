@@ -45,7 +45,7 @@ def _planned_steps(raw: Workspace) -> Columns:
 
     latest = np.flatnonzero(by_context.last(wide(records, "call context")) == np.arange(len(records)))
     own, call = own[count == 0], call[count == 0]
-    row, record = Index([records.call[latest]]).all([call])
+    row, record = Index(wide(records[latest], "call")).all([call])
     launch = np.append(own[row], np.delete(own, row))
     record = np.append(latest[record], np.full(len(launch) - len(row), NO_ROW))
     return joined([sub_tasks, Columns(launch=launch, context=np.full(len(launch), NONE), record=record)])

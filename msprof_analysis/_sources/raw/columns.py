@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ... import _arrays as arrays
 from ..._index import NO_ROW
+from ..._lookup import narrowed
 
 Array = NDArray[Any]
 
@@ -38,8 +39,14 @@ class Columns:
     def only(self, names: str) -> "Columns":
         return Columns(**{name: getattr(self, name) for name in names.split()})
 
+    def narrowed(self) -> "Columns":
+        """For results that are kept: int64 columns as int32, where that loses nothing."""
+        return Columns(**{name: narrowed(column) for name, column in vars(self).items()})
+
     def sorted_by(self, *keys: Array) -> "Columns":
         """Stable, and the first key counts most."""
+        if len(keys) == 1 and (keys[0][:-1] <= keys[0][1:]).all():
+            return self
         return self[np.lexsort(keys[::-1])]
 
 
@@ -52,9 +59,10 @@ def joined(parts: Iterable[Columns]) -> Columns:
 
 
 def pick(values: Array, rows: Array, otherwise: int = NO_ROW) -> Array:
-    """`values[rows]`, with `otherwise` for `NO_ROW`."""
-    wide = values.astype(np.int64, copy=False) if values.dtype.kind == "u" else values
-    picked: Array = np.append(wide, np.array(otherwise, wide.dtype))[rows]
+    """`values[rows]`, with `otherwise` for `NO_ROW`. Integers become int64."""
+    picked: Array = values[rows] if len(values) else np.empty(len(rows), values.dtype)
+    picked = picked.astype(np.int64, copy=False) if values.dtype.kind in "iu" else picked
+    picked[rows == NO_ROW] = otherwise
     return picked
 
 

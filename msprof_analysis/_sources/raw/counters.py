@@ -8,13 +8,14 @@ import pyarrow as pa
 
 from ... import _arrays as arrays
 from ..._index import NO_ROW, occurrence
+from ..._lookup import narrowed
 from ..._tables.model import Reason
 from ...errors import InputError
 from ..store import Loss
 from . import layouts, power
-from .columns import Array, Columns, first_at_least, last_row_of, pick, run_starts
+from .columns import Array, Columns, first_at_least, last_row_of, pick, run_starts, spread
 from .descriptions import kernels
-from .launches import launch_parts, wide
+from .launches import launch_parts
 from .layouts import NONE
 from .logs import packed_key, unpacked_ids
 from .matching import matched
@@ -84,7 +85,14 @@ class _Tally:
 
     def __init__(self, raw: Workspace) -> None:
         self._raw = raw
-        self.runs = runs = raw.once(matched)
+        by_key = raw.once(matched)
+        by_start = np.argsort(by_key.start, kind="stable")
+        # Records come in order of time, so in that order their sums stay in the processor's cache.
+        self.runs = runs = by_key.only(f"{_KEY} start end part kept")[by_start]
+        self._rows_by_key, self._ends_by_key = np.empty_like(by_start), by_key.end
+        self._rows_by_key[by_start] = np.arange(len(runs))
+        firsts = np.flatnonzero(run_starts(by_key.key))
+        self._keys, self._key_bounds = by_key.key[firsts], np.append(firsts, len(runs))
         described, parts = raw.host.once(kernels), raw.host.once(launch_parts)
         row = pick(last_row_of(described.part, len(parts)), runs.part)
         self.blocks, self.mix_blocks = pick(described.blocks, row, 0), pick(described.mix_blocks, row, 0)
@@ -110,41 +118,52 @@ class _Tally:
         self.unused += int((~fresh).sum())
         rows, run = rows[fresh], run[fresh]
         self.main_side[run], self.end[run] = side[rows], block["end"][rows]
-        self.sums[side[rows], run] = _values(block, rows)
+        self.sums[side[rows], run] = _words(block, rows)[:, layouts.COUNTER_WORDS]
 
         is_mix = is_ffts_plus & ((sub_type == _MIX_AIC) | (sub_type == _MIX_AIV)) & (len(self.sums) > 1)
         rows = np.flatnonzero((function == _BLOCK_RECORD) & is_mix & (flags & 1 != side))
-        self._add_blocks(block, rows, self._runs_of(key[rows], block["end"][rows]), 1 - side[rows])
+        run = self._runs_of(key[rows], block["end"][rows])
+        self._add_blocks(block, Columns(row=rows, run=run, side=1 - side[rows])[run != NO_ROW])
 
-    def _add_blocks(self, block: Array, rows: Array, run: Array, side: Array) -> None:
+    def _add_blocks(self, block: Array, found: Columns) -> None:
         """The other side of a MIX kernel is the sum over its blocks there."""
-        found = Columns(row=rows, run=run, side=side)[run != NO_ROW]
         found = found.sorted_by(found.run)
-        earlier = np.arange(len(found)) - np.searchsorted(found.run, found.run)
+        _, earlier = spread(np.diff(np.flatnonzero(run_starts(found.run)), append=len(found)))
         found = found[self._blocks_seen[found.run] + earlier < self.mix_blocks[found.run]]
         if len(found):
             firsts = np.flatnonzero(run_starts(found.run))
-            self.sums[found.side[firsts], found.run[firsts]] += np.add.reduceat(
-                _values(block, found.row), firsts
-            )
+            sums = np.add.reduceat(_words(block, found.row), firsts)[:, layouts.COUNTER_WORDS]
+            self.sums[found.side[firsts], found.run[firsts]] += sums
             self._blocks_seen[found.run[firsts]] += np.diff(firsts, append=len(found))
 
     def _runs_of(self, key: Array, times: Array) -> Array:
         """The execution with that key during which the record was taken."""
+        # A kernel's block records lie side by side and nearly always share their execution.
         opens = run_starts(key)
-        group, keys = np.cumsum(opens) - 1, key[opens]
-        low, high = (np.searchsorted(self.runs.key, keys, end)[group] for end in ("left", "right"))
-        run = first_at_least(self.runs.end, low, high, times)
-        inside = run != NO_ROW
-        inside[inside] = self.runs.start[run[inside]] <= times[inside]
-        return np.where(inside, run, NO_ROW)
+        run: Array = self._search(key[opens], times[opens])[np.cumsum(opens) - 1]
+        others = np.flatnonzero(~self._holds(run, times) & ~opens)
+        run[others] = self._search(key[others], times[others])
+        return run
+
+    def _search(self, key: Array, times: Array) -> Array:
+        number = np.searchsorted(self._keys, key).clip(max=len(self._keys) - 1)
+        low = self._key_bounds[number]
+        high = np.where(self._keys[number] == key, self._key_bounds[number + 1], low)
+        run = pick(self._rows_by_key, first_at_least(self._ends_by_key, low, high, times))
+        return np.where(self._holds(run, times), run, NO_ROW)
+
+    def _holds(self, run: Array, times: Array) -> Array:
+        holds: Array = (run != NO_ROW) & (self.runs.start[run] <= times) & (times <= self.runs.end[run])
+        return holds
 
 
-def _values(block: Array, rows: Array) -> Array:
-    return np.column_stack([block["cycles"][rows], block["counters"][rows]])
+def _words(block: Array, rows: Array) -> Array:
+    words: Array = block.view("<i8").reshape(len(block), block.itemsize // 8).take(rows, axis=0)
+    return words
 
 
-def metric_summary(raw: Workspace) -> pa.RecordBatch:
+def tallied(raw: Workspace) -> pa.RecordBatch:
+    """What `metric_summary` needs, in less memory than its result would take."""
     tally = _Tally(raw)
     for block, _ in record_blocks(raw, layouts.COUNTERS):
         if len(tally.runs):
@@ -153,13 +172,24 @@ def metric_summary(raw: Workspace) -> pa.RecordBatch:
             tally.unused += int((block["header"] & 0x3F == _TASK_RECORD).sum())
     raw.report(None, Loss("pmu", NO_EXECUTION, tally.unused))
     rows = np.flatnonzero((tally.main_side != NO_ROW) & tally.runs.kept)
-    rows = rows[np.argsort(tally.runs.start[rows], kind="stable")]
-    mhz = _core_mhz(raw, tally.end[rows])
-    columns = dict(zip(metric_summary_columns(raw), wide(tally.runs.only(_KEY)[rows], _KEY), strict=False))
-    for number, side in enumerate(_sides(raw)):
+    columns = dict(zip(metric_summary_columns(raw), vars(tally.runs.only(_KEY)[rows]).values(), strict=False))
+    for number, sums in enumerate(tally.sums):
         blocks = np.where(tally.main_side[rows] == number, tally.blocks[rows], tally.mix_blocks[rows])
-        columns |= _metrics(raw, side, tally.sums[number], rows, blocks, mhz)
-    return arrays.batch_of(**columns)
+        words = arrays.from_numpy(narrowed(sums.take(rows, axis=0).reshape(-1)))
+        columns[f"blocks_{number}"] = narrowed(blocks)
+        columns[f"sums_{number}"] = pa.FixedSizeListArray.from_arrays(words, 1 + _COUNTERS)
+    return arrays.batch_of(**columns, mhz=_core_mhz(raw, tally.end[rows]))
+
+
+def metric_summary(raw: Workspace, part: pa.RecordBatch) -> pa.RecordBatch:
+    """For some rows of `tallied`."""
+    metrics: dict[str, Array] = {}
+    for number, side in enumerate(_sides(raw)):
+        sums = arrays.ints(part[f"sums_{number}"].flatten()).reshape(-1, 1 + _COUNTERS)
+        metrics |= _metrics(
+            raw, side, sums, arrays.ints(part[f"blocks_{number}"]), arrays.floats(part["mhz"])
+        )
+    return arrays.with_columns(part, **metrics)
 
 
 def _core_mhz(raw: Workspace, times: Array) -> Array:
@@ -176,16 +206,14 @@ def _ratio(dividend: Array, divisor: Array) -> Array:
     return quotient
 
 
-def _metrics(
-    raw: Workspace, side: _Side, sums: Array, rows: Array, blocks: Array, mhz: Array
-) -> dict[str, Array]:
-    cycles, *counters = np.ascontiguousarray(sums[rows].T)
+def _metrics(raw: Workspace, side: _Side, sums: Array, blocks: Array, mhz: Array) -> dict[str, Array]:
+    cycles, *counters = np.ascontiguousarray(sums.T)
     by_event = dict(zip(side.events, counters, strict=False))
     cores = max(1, raw.folder.info.entry("DeviceInfo", 0).count(side.cores_key))
     total_us = _ratio(cycles / mhz, blocks) * np.ceil(blocks / cores)
     if not (_has_two_sides(raw) and raw.has_flips):  # Where Huawei's Python parser does the work.
         total_us = total_us.round(2)
-    values = [total_us, cycles.copy()]
+    values = [total_us, cycles]
     for form, weights in side.metrics.values():
         value = sum((by_event[event] * float(weight) for event, weight in weights.items()), np.zeros(1))
         if form is not Form.COUNT:

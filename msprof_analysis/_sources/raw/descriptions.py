@@ -5,6 +5,7 @@ import pyarrow as pa
 
 from ... import _arrays as arrays
 from ..._index import NO_ROW, Index
+from ..._wording import counted
 from . import layouts
 from .calls import calls
 from .captured_ops import captured_ops
@@ -49,6 +50,9 @@ def kernels(raw: Workspace) -> Columns:
     operator[pick(nodes.records.task_type, operator) == _GRAPH_MARK] = NO_ROW
     in_collective = tasks.communication != NO_ROW
     described = tasks.is_compute & ((operator != NO_ROW) | in_collective | _is_level_0(raw))
+    if undescribed := int((tasks.is_compute & ~described).sum()):
+        path = raw.folder.path / "data" / f"*{layouts.NODE_BASIC_INFO.kind}*"
+        raw.report(f"{path}: no description of {counted(undescribed, 'kernel')}")
     bare = (
         ~tasks.is_compute & ~in_collective & (tasks.kernel != 0) & is_type(raw, tasks, "|".join(_CORE_TYPES))
     )
@@ -69,13 +73,11 @@ def kernels(raw: Workspace) -> Columns:
     blocks = packed & 0xFFFF
     parts = parts.plus(part=np.arange(len(parts)))[(described | bare)[parts.launch] & ~parts.envelope]
     own = Columns(operator=operator, captured=captured, blocks=blocks, mix_blocks=blocks * (packed >> 16))
-    return parts.plus(**vars(own[parts.launch]))
+    return parts.plus(**vars(own.narrowed()[parts.launch])).narrowed()
 
 
-def task_info(raw: Workspace) -> pa.RecordBatch | None:
+def task_info(raw: Workspace) -> pa.RecordBatch:
     rows = raw.once(kernels)
-    if not len(rows):
-        return None
     names = "device stream task batch model_id type kernel is_compute node communication length shape"
     tasks = raw.once(launches).only(names)[rows.launch]
     texts = _from_operators(raw, rows, tasks)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._index import NO_ROW
+from ..._lookup import narrowed
 from . import layouts
 from .calls import calls
 from .columns import Array, Columns, first_row_of, joined, last_row_of, pick, spread
@@ -21,7 +22,7 @@ class Details:
         self._call_count = len(raw.once(calls))
         records = records.sorted_by(records.time)
         owners = raw.once(Nesting).owners(level, records, prefer_inner) if len(records) else np.empty(0, int)
-        self.records = records.plus(call=owners)
+        self.records = records.plus(call=narrowed(owners))
 
     def latest(self, call_rows: Array) -> Array:
         return pick(last_row_of(self.records.call, self._call_count), call_rows)

@@ -64,7 +64,7 @@ def launches(raw: Workspace) -> Columns:
     call = np.where(tasks.is_compute | in_collective, tasks.node, tasks.innermost)
     orphaned = in_collective & (tasks.node == NO_ROW)
     raw.report(None, Loss("host_tasks", OUTSIDE_OPERATOR, int(orphaned.sum())))
-    return tasks.plus(connection=np.where(call == NO_ROW, -1, call + 1))[~orphaned]
+    return tasks.plus(connection=np.where(call == NO_ROW, -1, call + 1))[~orphaned].narrowed()
 
 
 def _captured_models(raw: Workspace, tasks: Columns) -> Array:
@@ -103,7 +103,8 @@ def launch_parts(raw: Workspace) -> Columns:
     context[rows] = ids[of_nodes.records.first[record[launch[rows]]] + number[rows]]
     rows = np.flatnonzero(number < in_range[launch])
     context[rows] = low[launch[rows]] + number[rows]
-    return Columns(launch=launch, context=context, envelope=(number > 0) & (number == sub_tasks[launch]))
+    envelope = (number > 0) & (number == sub_tasks[launch])
+    return Columns(launch=launch, context=context, envelope=envelope).narrowed()
 
 
 def host_task(raw: Workspace) -> pa.RecordBatch:

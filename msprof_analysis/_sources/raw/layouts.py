@@ -93,9 +93,10 @@ HWTS_LOG = _device(
 )
 COUNTERS = _device(
     "ffts_profile", "pmu", 128, _LOG_MAGIC,
-    **_PACKED_IDS, sub_type=(16, "u1"), context=(18, "<u2"), flags=(20, "<u2"), cycles=(32, "<i8"),
-    counters=(48, "<8i8"), end=(120, "<i8"),
+    **_PACKED_IDS, sub_type=(16, "u1"), context=(18, "<u2"), flags=(20, "<u2"), end=(120, "<i8"),
 )
+COUNTER_WORDS = [4, *range(6, 14)]
+"""Where such a record has its cycles and its eight counters, in words of 64 bits."""
 # It has no magic number, but its length field serves as one. The words' meaning depends on the tag.
 TS_TRACK = _device("ts_track", "tasks", 40, b"\x28\0", tag=(1, "u1"), count=(8, "<i8"), words=(16, "<12u2"))
 _POWER = {"entries": (0, "<u4"), "kind": (4, "<u4"), "values": (8, "<(55,2)i8")}

@@ -50,7 +50,8 @@ def matched(raw: Workspace) -> Columns:
         first_replay = opens & ~np.roll(opens, -1) & (row != NO_ROW) & ~unwanted
         raw.report(None, Loss("tasks", FIRST_REPLAY, int(first_replay.sum())))
         unwanted |= first_replay
-    return runs.plus(part=pick(parts.part, row), launch=pick(parts.launch, row), kept=~unwanted)
+    links = Columns(part=pick(parts.part, row), launch=pick(parts.launch, row)).narrowed()
+    return runs.plus(**vars(links), kept=~unwanted)
 
 
 def _in_turn(runs: Columns, parts: Columns) -> Array:
@@ -132,4 +133,4 @@ def _reconcile(raw: Workspace, runs: Columns, parts: Columns) -> None:
     np.minimum.at(first_known, runs.stream[known], runs.start[known])
     late = (runs.start > first_known[runs.stream]) | (not len(parts))
     if strangers := int((~known & late & (runs.context == NONE) & (runs.type <= _LAST_KERNEL_ENTRY)).sum()):
-        raw.report(f"{log_path(raw)}: no host record of {counted(strangers, 'kernel')}, which stay nameless")
+        raw.report(f"{log_path(raw)}: {counted(strangers, 'kernel')} ran without a record on the host")

@@ -25,7 +25,7 @@ class Nesting:
         middle = int(spans.time[rows[len(rows) // 2]]) if len(rows) else 0
         self._earliest = min(max(0, middle - self._stride // 2), 2**62)
         placed = Columns(
-            row=rows,
+            row=rows.astype(np.int32),
             level=spans.level[rows],
             begin=self.place(spans.thread[rows], spans.time[rows]),
             end=self.place(spans.thread[rows], spans.end[rows]),

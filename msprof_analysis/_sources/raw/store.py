@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,6 +38,8 @@ class _Table(NamedTuple):
     decode: Callable[[Workspace], pa.RecordBatch | None]
     columns: Callable[[Workspace], list[str]] | None = None
     """Spares decoding where only the columns are asked for."""
+    derive: Callable[[Workspace, pa.RecordBatch], pa.RecordBatch] | None = None
+    """Completes the decoded rows as they are read."""
 
 
 def _hash_table(raw: Workspace) -> pa.RecordBatch:
@@ -54,7 +57,7 @@ _TABLES = {
     "TaskInfo": _Table((layouts.TASK_TRACK.kind,), descriptions.task_info),
     "GeHashInfo": _Table((layouts.HASHES,), _hash_table),
     "MetricSummary": _Table(
-        (layouts.COUNTERS.kind,), counters.metric_summary, counters.metric_summary_columns
+        (layouts.COUNTERS.kind,), counters.tallied, counters.metric_summary_columns, counters.metric_summary
     ),
     "HCCLTaskSingleDevice": _Table(_LOGS, collectives.hccl_steps),
     "HCCLOpSingleDevice": _Table(_LOGS, collectives.hccl_ops),
@@ -166,6 +169,7 @@ class _RawTables:
         return None if batch is None else list(batch.schema.names)
 
     def scan(self, source: ParserTable) -> MemoryScan | None:
-        raw = self._workspace()
-        batch = raw.once(_TABLES[source.name].decode)
-        return None if batch is None else MemoryScan(Decoded(batch, raw.findings), source)
+        table, raw = _TABLES[source.name], self._workspace()
+        if (batch := raw.once(table.decode)) is None:
+            return None
+        return MemoryScan(Decoded(batch, raw.findings), source, table.derive and partial(table.derive, raw))
