@@ -9,7 +9,7 @@ demo: $(VENV)/.product
 	$(BIN)/msprof-analyze export $(DEMO) -o demo.inventory
 
 test: $(VENV)/.tools
-	$(BIN)/pytest
+	$(BIN)/pytest -n auto --maxprocesses 8
 
 lint: $(VENV)/.tools
 	$(BIN)/ruff check
@@ -27,7 +27,7 @@ test-oldest: $(VENV)/.tools
 	$(BIN)/uv venv --quiet --clear --python "$$(.ci/oldest-python)" .venv-oldest
 	$(BIN)/uv pip install --quiet --python .venv-oldest --resolution lowest-direct -e ".[test]"
 	.venv-oldest/bin/python --version
-	.venv-oldest/bin/pytest
+	.venv-oldest/bin/pytest -n auto --maxprocesses 8
 
 test-install:
 	PYTHON=$(PYTHON) .ci/check-install

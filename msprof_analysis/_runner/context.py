@@ -49,7 +49,6 @@ class Context:
     def on_own_store(self) -> "Context":
         """For a unit of the framework's db: the host's rows in the profile's store, on a ledger apart."""
         store = self.profile.store
-        self._resources.callback(store.release)  # Its own units may all have ended already.
         [folder] = store.folders(Side.HOST)
         return Context(self.profile, folder, self.table, store, self._threads, self._resources, self._on_read)
 

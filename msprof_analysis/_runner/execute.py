@@ -45,14 +45,14 @@ class Outcome:
 
 def execute(units: list[Unit], sink: Sink, threads: Threads, progress: Progress | None) -> list[Outcome]:
     meter = _Meter(units, progress)
-    unfinished, lock = Counter(unit.store for unit in units), threading.Lock()
+    unfinished, lock = Counter(unit.profile.profile_id for unit in units), threading.Lock()
 
     def run(unit: Unit) -> Outcome:
         outcome = _run(unit, sink, threads, meter)
         with lock:
-            unfinished[unit.store] -= 1
-            if not unfinished[unit.store]:
-                unit.store.release()
+            unfinished[unit.profile.profile_id] -= 1
+            if not unfinished[unit.profile.profile_id]:
+                unit.profile.store.release()
         return outcome
 
     return threads.run_all(run, units)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 
 from .._sources.choice import StoreKey, candidates, key_of
 from .._wording import listed
@@ -41,8 +40,9 @@ def run(
     return plan, outcomes
 
 
-def _identity(unit: Unit) -> tuple[str, StoreKey, Path, object]:
-    return unit.profile.profile_id, key_of(unit.store), unit.folder.path, unit.recipe.table
+def _identity(unit: Unit) -> object:
+    """With the profile's own store, since the framework's launches are linked to the calls in it."""
+    return unit.file_name, key_of(unit.store), key_of(unit.profile.store), unit.recipe.table
 
 
 def _worth_another_source(

@@ -120,7 +120,7 @@ def cube_utilization(device: Folder, batch: pa.RecordBatch, own: set[str]) -> pa
     return arrays.from_numpy(share * 100, missing=arrays.is_null(cycles))
 
 
-def _metric_field(stored: str, found: Metric) -> Field:
+def metric_field(stored: str, found: Metric) -> Field:
     if found.factor != 1:
         return scaled(stored, found.factor)
     return copied(stored, Read.INT if found.column.kind is Kind.INT else Read.REAL)
@@ -129,7 +129,7 @@ def _metric_field(stored: str, found: Metric) -> Field:
 def _pmu_rows(context: Context) -> Iterator[pa.RecordBatch]:
     stored_names = context.column_names(_METRIC_SUMMARY) or []
     own = {
-        found.column.name: _metric_field(name, found) for name, found in named_metrics(stored_names).items()
+        found.column.name: metric_field(name, found) for name, found in named_metrics(stored_names).items()
     }
     reads = {name: read for field in own.values() for name, read in field.reads.items()}
     executions = _Executions(context, TASK_KEY if "subtask_id" in stored_names else LAUNCH_KEY)

@@ -26,7 +26,9 @@ def parsed(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def export_once(parsed, tmp_path_factory):
-    return functools.cache(lambda case: ma.export(parsed(case), tmp_path_factory.mktemp(case.name), source="sqlite"))
+    return functools.cache(
+        lambda case: ma.export(parsed(case), tmp_path_factory.mktemp(case.name), source="sqlite")
+    )
 
 
 def reader(inventory):

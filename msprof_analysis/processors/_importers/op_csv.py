@@ -22,7 +22,7 @@ from .._fields import Field, constant, copied, fill, of_column, rest_as_null
 from .._kernels import is_auxiliary
 from .._metrics import Metric
 from .._ops import in_newest_words
-from .._pmu import _metric_field, named_metrics
+from .._pmu import metric_field, named_metrics
 from .._times import Early, moved, settle
 
 _CUBE_UTILIZATION = "cube_utilization"
@@ -111,7 +111,7 @@ def _metric_columns(context: Context) -> list[Column]:
 def _pmu_rows(context: Context) -> Iterator[pa.RecordBatch]:
     if not (metrics := _metrics_in_file(context)):
         raise NotCollected
-    fields = {found.column.name: _metric_field(name, found) for name, found in metrics.items()}
+    fields = {found.column.name: metric_field(name, found) for name, found in metrics.items()}
     fields["cube_utilization_percent"] = copied(_CUBE_UTILIZATION, Read.REAL)
     reads = {name: read for field in fields.values() for name, read in field.reads.items()}
     for batch in _rows(context, replace(ROWS, optional={**ROWS.optional, **reads})):
