@@ -1,24 +1,33 @@
 """Turn Ascend NPU profiler captures into an exact Parquet inventory.
 
-The public surface is the names below, `msprof_analysis.processors` and `msprof_analysis.errors`.
+The public surface is the names below, and the modules `analysis`, `processors` and `errors`.
 """
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 from ._version import __version__
 
 if TYPE_CHECKING:
+    from . import analysis as analysis
     from ._api import Inventory, export, open
+    from ._summary import Summary, summary
 
-__all__ = ["Inventory", "__version__", "export", "open"]
+__all__ = ["Inventory", "Summary", "__version__", "export", "open", "summary"]
+
+_HOMES = {
+    "_api": ("Inventory", "export", "open"),
+    "_summary": ("Summary", "summary"),
+}
 
 
 def __getattr__(name: str) -> Any:
-    # Loaded on first use, so that `--help` and `--version` do not wait for pyarrow and SQLAlchemy.
-    if name in __all__:
-        from . import _api
-
-        return getattr(_api, name)
+    # Loaded on first use, so that `--help` and `--version` do not wait for pyarrow and pandas.
+    if name in ("analysis", "errors", "processors"):
+        return importlib.import_module(f".{name}", __name__)
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f".{module}", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

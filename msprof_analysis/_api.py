@@ -8,7 +8,6 @@ import weakref
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from ._export import default_output, export_inventory
 from ._inventory.manifest import read_manifest
 from ._inventory.reader import Inventory
 from ._paths import user_path
@@ -16,6 +15,8 @@ from ._wording import listed, printable
 from .errors import CaptureWarning
 
 __all__ = ["Inventory", "export", "open"]
+
+Source = Inventory | str | os.PathLike[str]
 
 
 def export(
@@ -45,14 +46,20 @@ def export(
             `CaptureWarning` is issued, and the inventory is not `complete`.
         OutputError: The output is another non-empty folder, or cannot be written.
     """
+    from ._export import default_output, export_inventory  # Reading an inventory needs none of it.
+
     root = user_path(input)
     target = default_output(root) if output is None else user_path(output)
     names = [tables] if isinstance(tables, str) else None if tables is None else list(tables)
     manifest = export_inventory(root, target, names, source, jobs, progress)
-    if manifest.failures:
-        messages = listed(dict.fromkeys(failure.message for failure in manifest.failures))
-        warnings.warn(printable(f"the inventory is incomplete: {messages}"), CaptureWarning, stacklevel=2)
-    return Inventory(target, manifest)
+    return _with_warning(Inventory(target, manifest))
+
+
+def _with_warning(inventory: Inventory) -> Inventory:
+    if failures := inventory._manifest.failures:
+        messages = listed(dict.fromkeys(failure.message for failure in failures))
+        warnings.warn(printable(f"the inventory is incomplete: {messages}"), CaptureWarning, stacklevel=3)
+    return inventory
 
 
 def open(path: str | os.PathLike[str]) -> Inventory:
@@ -62,13 +69,30 @@ def open(path: str | os.PathLike[str]) -> Inventory:
     long as the returned object.
     """
     folder = user_path(path)
+    return (
+        Inventory(folder, manifest) if (manifest := read_manifest(folder)) else _with_warning(opened(folder))
+    )
+
+
+def opened(source: Source, progress: Callable[[float], None] | None = None) -> Inventory:
+    """Like `open`, but it also takes an inventory, and leaves warning of failures to the caller."""
+    if isinstance(source, Inventory):
+        return source
+    folder = user_path(source)
     if manifest := read_manifest(folder):
         return Inventory(folder, manifest)
+    from ._export import export_inventory
+
     scratch = tempfile.mkdtemp(prefix="msprof-analysis-")
+    target = Path(scratch, "inventory")
     try:
-        inventory = export(folder, Path(scratch, "inventory"))
+        inventory = Inventory(target, export_inventory(folder, target, None, "auto", None, progress))
     except BaseException:
         shutil.rmtree(scratch, ignore_errors=True)
         raise
     weakref.finalize(inventory, shutil.rmtree, scratch, ignore_errors=True)
     return inventory
+
+
+def opened_for_analysis(source: Source) -> Inventory:
+    return _with_warning(opened(source))

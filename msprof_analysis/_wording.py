@@ -33,3 +33,41 @@ def aligned(rows: Sequence[Sequence[str]], right: Collection[int] = ()) -> list[
         ).rstrip()
         for row in rows
     ]
+
+
+def shortened(text: str, width: int) -> str:
+    """Names and paths differ at both ends, so the middle goes."""
+    return text if len(text) <= width else f"{text[: (width - 3) // 2]}...{text[-((width - 2) // 2) :]}"
+
+
+def ranges(numbers: Iterable[int]) -> str:
+    """Such as "0-3, 7"."""
+    runs: list[list[int]] = []
+    for number in sorted(numbers):
+        if runs and runs[-1][1] == number - 1:
+            runs[-1][1] = number
+        else:
+            runs.append([number, number])
+    return listed((str(first) if first == last else f"{first}-{last}" for first, last in runs), most=8)
+
+
+def _scaled(value: float, units: Sequence[str], step: int) -> str:
+    """Three digits, in the largest unit that leaves one before the point."""
+    power = next(
+        (power for power in range(len(units)) if abs(value) < 0.9995 * step ** (power + 1)), len(units) - 1
+    )
+    value /= step**power
+    decimals = 0 if not power or abs(value) >= 99.95 else 1 if abs(value) >= 9.995 else 2
+    return f"{value:,.{decimals}f} {units[power]}"
+
+
+def duration(ns: float) -> str:
+    return _scaled(ns, ("ns", "us", "ms", "s"), 1000) if ns else "0"
+
+
+def size(count: float) -> str:
+    return _scaled(count, ("B", "KiB", "MiB", "GiB", "TiB"), 1024)
+
+
+def percent(share: float) -> str:
+    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"

@@ -16,15 +16,18 @@ PACKAGE = ROOT / "msprof_analysis"
 LAYERS = [
     {"__init__", "__main__"},
     {"_cli"},
+    {"_report"},
+    {"_summary"},
+    {"analysis"},
     {"_api"},
     {"_export"},
     {"processors"},
     {"_runner"},
     {"_sources", "_inventory"},
     {"_tables"},
-    {"_lookup"},
+    {"_lookup", "_intervals"},
     {"_clock", "_chips", "_index", "_paths"},
-    {"_arrays", "_wording", "_version", "errors"},
+    {"_arrays", "_wording", "_version", "errors", "_records", "_csv_cells"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 

@@ -8,6 +8,8 @@ import typer
 from .._version import __version__
 from .boundary import error_boundary
 from .export import export
+from .query import query
+from .summary import summary
 
 app = typer.Typer(
     add_completion=False,
@@ -16,7 +18,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(error_boundary()(export))
+for command in (export, summary, query):
+    app.command()(error_boundary()(command))
 
 
 def _print_version(wanted: bool) -> None:

@@ -6,6 +6,9 @@ import sys
 from collections.abc import Iterable
 from typing import TextIO
 
+from .._wording import cause
+from ..errors import OutputError
+
 
 def prepare_streams() -> None:
     for name in ("stdout", "stderr"):
@@ -24,3 +27,14 @@ def report(lines: Iterable[str], stream: TextIO) -> None:
     except OSError:
         # Otherwise the interpreter fails again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def emit(pieces: Iterable[str]) -> None:
+    """Print a result. Unlike a message, it must arrive, unless its reader has seen enough."""
+    try:
+        sys.stdout.writelines(pieces)
+        sys.stdout.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise OutputError(f"standard output: {cause(error)}") from error

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from .._wording import aligned, counted, listed, printable
+from .._wording import aligned, counted, listed, printable, ranges
 from .manifest import Manifest, RowCount
 
 _HEADER = ("table", "rows", "dropped", "notes")
@@ -13,12 +13,18 @@ _MOST_MESSAGES = 20
 
 
 def headline(path: Path, manifest: Manifest) -> str:
+    return printable(f"{path}: {facts(manifest)}")
+
+
+def facts(manifest: Manifest) -> str:
     profiles = manifest.profiles
-    facts = [counted(len(profiles), "profile"), counted(sum(len(p.devices) for p in profiles), "device")]
-    facts += sorted({profile.chip for profile in profiles if profile.chip})
+    devices = sum(len(profile.devices) or profile.source == "csv" for profile in profiles)
+    known = [counted(len(profiles), "profile"), counted(devices, "device")]
+    known += sorted({profile.chip for profile in profiles if profile.chip})
     if ranks := sorted({profile.rank for profile in profiles if profile.rank is not None}):
-        facts.append(f"rank{'s' * (len(ranks) > 1)} {listed(map(str, ranks), most=8)}")
-    return printable(f"{path}: {', '.join(facts)}{' (INCOMPLETE)' if manifest.failures else ''}")
+        numbers = ", ".join(map(str, ranks)) if len(ranks) <= 8 else ranges(ranks)
+        known.append(f"rank{'s' * (len(ranks) > 1)} {numbers}")
+    return ", ".join(known) + (" (INCOMPLETE)" if manifest.failures else "")
 
 
 def table_lines(manifest: Manifest) -> list[str]:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..._index import NO_ROW
+from ..._intervals import parents
 from .calls import calls
 from .columns import Array, Columns, first_at_least, pick
 from .vocabulary import ACL, COMMUNICATION, MODEL, NODE
@@ -46,9 +47,9 @@ class Nesting:
     def ancestors(self, records: Columns) -> Columns:
         """For each record its `innermost` call, and the nearest `model`, `node` and `communication` call."""
         spans, times = self._spans, self.place(records.thread, records.time)
-        parents = _parents(spans.end)
-        children = np.argsort(parents, kind="stable")
-        bounds = np.cumsum(np.bincount(parents + 1, minlength=len(spans) + 1))
+        outer = parents(spans.end)
+        children = np.argsort(outer, kind="stable")
+        bounds = np.cumsum(np.bincount(outer + 1, minlength=len(spans) + 1))
         child_ends = spans.end[children]
         found = {
             level: np.full(len(records), NO_ROW, np.int32) for level in (None, MODEL, NODE, COMMUNICATION)
@@ -97,13 +98,3 @@ def _outermost(begins: Array, ends: Array) -> Array:
         kept[reached] = True
         following = following[following]
     return kept[:-1]
-
-
-def _parents(ends: Array) -> Array:
-    """The nearest earlier call that does not end sooner."""
-    parents = np.arange(len(ends)) - 1
-    parents[ends > np.maximum.accumulate(np.append(-1, ends))[:-1]] = NO_ROW
-    searching = np.flatnonzero(parents != NO_ROW)
-    while len(searching := searching[ends[parents[searching]] < ends[searching]]):
-        parents[searching] = parents[parents[searching]]
-    return parents

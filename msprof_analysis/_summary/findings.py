@@ -1,0 +1,131 @@
+"""From figures to sentences. docs/analysis.md has the rule for their order."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from .._wording import counted, duration, percent, shortened, size
+from .evidence import Details, Evidence
+
+_WORTH_SAYING = 0.05
+_BUSY_PIPE = 0.3
+_LIMITS = {
+    "cube": "the cube unit",
+    "vector": "the vector unit",
+    "scalar": "scalar work",
+    "memory": "memory transfer",
+}
+_PIPES = ("mac", "vec", "scalar", "mte1", "mte2", "mte3", "fixpipe")
+_IDLE_BECAUSE = {
+    "host": ("host_bound", "mostly because the host launches work too late"),
+    "wait": ("stream_wait", "mostly because streams wait for each other"),
+    "other_tasks": ("copies", "mostly while copies and other tasks run"),
+    "unknown": ("idle", "mostly for a reason that the capture does not show"),
+}
+
+
+class Finding(NamedTuple):
+    cause: str
+    share: float
+    """Of the window."""
+    text: str
+    evidence: list[str]
+
+
+def findings(evidence: Evidence) -> list[Finding]:
+    if not evidence.details or not evidence.devices["window_ns"].sum():
+        return [
+            Finding(
+                "no_work", 0.0, "No kernel or collective was recorded, so there is nothing to explain", []
+            )
+        ]
+    totals = {
+        name: int(column.sum())
+        for name, column in evidence.devices.filter(regex="(?<!start|..end)_ns$").items()
+    }
+    whole = (
+        "the step"
+        if len(evidence.steps) and evidence.steps["window_ns"].sum() >= 0.9 * totals["window_ns"]
+        else "the run"
+    )
+    weighted = [
+        (finding.share, finding)
+        for finding in (
+            _communication(totals, evidence.details, whole),
+            _idle(totals, evidence.details, whole),
+        )
+        if finding.share >= _WORTH_SAYING
+    ]
+    if len(evidence.details.kernels):
+        compute = _compute(totals, evidence.details, whole)
+        weighted.append(
+            (max(compute.share * evidence.details.kernels["share"].iloc[0], compute.share - 0.5), compute)
+        )
+    return [finding for _, finding in sorted(weighted, key=lambda pair: -pair[0])]
+
+
+def _communication(totals: dict[Any, int], details: Details, whole: str) -> Finding:
+    share = totals["exposed_communication_ns"] / totals["window_ns"]
+    lines = []
+    for top in details.collectives.nlargest(1, "exposed_ns").to_dict("records"):
+        line = f"{name(top['op_type'])}: {counted(top['count'], 'call')}, {duration(top['total_ns'])}"
+        line += f", the longest {duration(top['max_ns'])}"
+        if pd.notna(top["bandwidth_bytes_per_s"]):
+            line += f"; {size(top['size_bytes'])} at {size(top['bandwidth_bytes_per_s'])}/s"
+        lines.append(line)
+    return Finding(
+        "exposed_communication",
+        share,
+        f"{percent(share)} of {whole} is communication that compute does not hide",
+        lines,
+    )
+
+
+def _idle(totals: dict[Any, int], details: Details, whole: str) -> Finding:
+    share = totals["free_ns"] / totals["window_ns"]
+    main = max(_IDLE_BECAUSE, key=lambda cause: totals[f"free_{cause}_ns"])
+    cause, because = _IDLE_BECAUSE[main]
+    labels = {
+        "host": "late launches",
+        "wait": "waits",
+        "other_tasks": "copies and other tasks",
+        "unknown": "unknown",
+    }
+    parts = [f"{label} {duration(ns)}" for key, label in labels.items() if (ns := totals[f"free_{key}_ns"])]
+    lines = [", ".join(parts)] if len(parts) > 1 else []
+    for gap in details.gaps.head(1).to_dict("records"):
+        line = f"longest gap: {duration(gap['duration_ns'])} before {name(gap['after'], 36)}"
+        if pd.notna(gap["host_call"]) and 2 * gap["host_call_ns"] >= gap["duration_ns"]:
+            line += f", host in {name(gap['host_call'], 30)}"
+        elif gap["cause"] == "host":
+            line += ", host mostly outside CANN calls"
+        lines.append(line)
+    return Finding(cause, share, f"The device is idle for {percent(share)} of {whole}, {because}", lines)
+
+
+def _compute(totals: dict[Any, int], details: Details, whole: str) -> Finding:
+    share, [top] = totals["compute_ns"] / totals["window_ns"], details.kernels.head(1).to_dict("records")
+    text = f"{percent(share)} of {whole} is compute; {name(top['op_name'], 64)} takes"
+    text += f" {percent(top['share'])} of it"
+    if pd.isna(top["limit"]):
+        return Finding("compute", share, text, [])
+    is_busy = top["limit_ratio"] >= _BUSY_PIPE
+    text += f" and is bound by {_LIMITS[top['limit']]}" if is_busy else " and keeps no pipe busy"
+    return Finding(
+        f"{top['limit']}_bound" if is_busy else "compute", share, text, list(_pipe_lines(top, details))
+    )
+
+
+def _pipe_lines(top: dict[Any, Any], details: Details) -> Iterator[str]:
+    busy = sorted(((top[f"{pipe}_ratio"], pipe) for pipe in _PIPES if top[f"{pipe}_ratio"] > 0), reverse=True)
+    yield "its pipes are busy for: " + ", ".join(f"{pipe} {percent(ratio)}" for ratio, pipe in busy[:5])
+    by_limit = details.kernels.groupby("limit", observed=True)["share"].sum().sort_values(ascending=False)
+    if len(details.kernels) > 1:
+        yield "all kernel time by busiest pipe: " + ", ".join(
+            f"{limit} {percent(s)}" for limit, s in by_limit.items()
+        )
+
+
+def name(text: object, width: int = 48) -> str:
+    return shortened(text, width) if isinstance(text, str) else "(unnamed)"

@@ -1,0 +1,57 @@
+"""Runs the analyses that a summary needs, a device at a time."""
+
+import pandas as pd
+
+from .._api import Source, opened
+from .._inventory.reader import Inventory
+from ..analysis import _attribution, _limits, _memory, _stats, _time
+from ..analysis._completeness import Checklist
+from ..analysis._device import DeviceRows, devices_of
+from ..analysis._frames import labelled, stacked
+from ..analysis._idle import Queues
+from .evidence import Details, Evidence
+from .result import Summary
+
+_MOST_ROWS = 10
+
+
+def summary(source: Source) -> Summary:
+    """Say why a run takes as long as it does. Print the result, or take its data with `to_dict`.
+
+    Args:
+        source: An inventory, its path, or anything that `export` takes.
+    """
+    inventory = opened(source)  # The summary itself names what is missing.
+    return Summary(inventory._manifest, gather(inventory))
+
+
+def gather(inventory: Inventory) -> Evidence:
+    checklist, devices, steps = Checklist(inventory), [], []
+    busiest: tuple[DeviceRows, Queues] | None = None
+    for device in devices_of(inventory):
+        checklist.add(device)
+        if device.is_measured:
+            queues = Queues(device)
+            causes = queues.idle_time().drop(columns="free_ns").add_prefix("free_")
+            times = _time.time_by_device(device).assign(kernels=len(device.kernels))
+            devices.append(labelled(device.identity, times.join(causes)))
+            steps.append(labelled(device.identity, _time.time_by_step(device)))
+            if not busiest or device.compute.length > busiest[0].compute.length:
+                busiest = device, queues
+    if not busiest:
+        return Evidence(pd.DataFrame(), pd.DataFrame(), checklist.frame(), None)
+    return Evidence(stacked(devices), stacked(steps), checklist.frame(), _details(*busiest))
+
+
+def _details(device: DeviceRows, queues: Queues) -> Details:
+    kernels, limits = _stats.kernel_stats(device, "name"), _limits.kernel_limits(device, "name")
+    return Details(
+        identity=device.identity,
+        kernels=kernels.join(limits.drop(columns=kernels.columns, errors="ignore")),  # Both have one order.
+        collectives=_stats.collective_stats(device),
+        gaps=queues.longest_gaps(_MOST_ROWS),
+        operators=_attribution.time_by_operator(device),
+        ranges=_attribution.time_by_range(device),
+        memory_peaks=_memory.memory_peaks(device),
+        memory_holders=_memory.memory_holders(device),
+    )

@@ -1,0 +1,127 @@
+"""Answers about a run, as DataFrames. docs/analysis.md defines every figure.
+
+Each function takes an inventory, its path, or anything that `export` takes. Rows begin with `profile_id`,
+`rank` and, but for host calls, `device_id`. A device whose kernels are unknown has no rows; `completeness`
+says why.
+"""
+
+import pandas as pd
+
+from .._api import Source as _Source
+from .._api import opened as _opened
+from .._api import opened_for_analysis as _open
+from ..errors import UsageError as _UsageError
+from . import _attribution, _completeness, _device, _frames, _limits, _memory, _rows, _stats, _time
+from ._frames import for_each_device as _each
+from ._idle import Queues as _Queues
+
+__all__ = [
+    "collective_stats",
+    "completeness",
+    "host_call_stats",
+    "idle_time",
+    "kernel_limits",
+    "kernel_stats",
+    "launch_latency",
+    "longest_gaps",
+    "memory_holders",
+    "memory_peaks",
+    "queue_depth",
+    "stream_gaps",
+    "time_by_device",
+    "time_by_operator",
+    "time_by_range",
+    "time_by_step",
+]
+
+
+def completeness(source: _Source) -> pd.DataFrame:
+    """What the capture lacks, the worst first. It has no rows if nothing is missing."""
+    inventory = _opened(source)
+    checklist = _completeness.Checklist(inventory)
+    for device in _device.devices_of(inventory):
+        checklist.add(device)
+    return checklist.frame()
+
+
+def time_by_device(source: _Source) -> pd.DataFrame:
+    """Compute, exposed and hidden communication, and free time, from the first kernel to the last."""
+    return _each(_open(source), _time.time_by_device)
+
+
+def time_by_step(source: _Source) -> pd.DataFrame:
+    """The same for each step of each device. It has no rows if no steps were marked."""
+    return _each(_open(source), _time.time_by_step)
+
+
+def kernel_stats(source: _Source, by: str = "name") -> pd.DataFrame:
+    """Count, total, share, min, median, p95 and max of the kernels, by "type", "name" or "shape"."""
+    _check_grouping(by)
+    return _each(_open(source), lambda device: _stats.kernel_stats(device, by))
+
+
+def host_call_stats(source: _Source) -> pd.DataFrame:
+    """The same of the host's calls, by level and name."""
+    profiles = _rows.profiles_of(_open(source))
+    return _frames.stacked(_frames.labelled(p.identity, _stats.host_call_stats(p)) for p in profiles)
+
+
+def collective_stats(source: _Source) -> pd.DataFrame:
+    """The same of the collectives, by type and group, with their bytes and bandwidth where known."""
+    return _each(_open(source), _stats.collective_stats)
+
+
+def idle_time(source: _Source) -> pd.DataFrame:
+    """Each device's free time by cause: a late host, waiting for another stream, other tasks, or unknown."""
+    return _each(_open(source), lambda device: _Queues(device).idle_time())
+
+
+def longest_gaps(source: _Source, count: int = 10) -> pd.DataFrame:
+    """Each device's longest idle stretches, with the work around them and the host call during them."""
+    return _each(_open(source), lambda device: _Queues(device).longest_gaps(count))
+
+
+def stream_gaps(source: _Source) -> pd.DataFrame:
+    """Every gap between the tasks of every stream, with its cause."""
+    return _each(_open(source), lambda device: _Queues(device).stream_gaps())
+
+
+def launch_latency(source: _Source) -> pd.DataFrame:
+    """For each stream, how long tasks take from their launch to their start, and the mean queue depth."""
+    return _each(_open(source), lambda device: _Queues(device).launch_latency())
+
+
+def queue_depth(source: _Source) -> pd.DataFrame:
+    """For each stream over time, the number of tasks that are launched and not yet started."""
+    return _each(_open(source), lambda device: _Queues(device).queue_depth())
+
+
+def kernel_limits(source: _Source, by: str = "shape") -> pd.DataFrame:
+    """Whether cube, vector, scalar or memory transfer limits each kernel, with the ratios that say so."""
+    _check_grouping(by)
+    return _each(_open(source), lambda device: _limits.kernel_limits(device, by))
+
+
+def time_by_operator(source: _Source) -> pd.DataFrame:
+    """Kernel time by PyTorch operator. The row without an operator is what could not be attributed."""
+    return _each(_open(source), _attribution.time_by_operator)
+
+
+def time_by_range(source: _Source) -> pd.DataFrame:
+    """Kernel time by innermost mstx range. The row without a range is what could not be attributed."""
+    return _each(_open(source), _attribution.time_by_range)
+
+
+def memory_peaks(source: _Source) -> pd.DataFrame:
+    """The highest value of each measure of memory that was collected, and when it was first reached."""
+    return _each(_open(source), _memory.memory_peaks)
+
+
+def memory_holders(source: _Source) -> pd.DataFrame:
+    """Which operators or modules held the memory at those peaks."""
+    return _each(_open(source), _memory.memory_holders)
+
+
+def _check_grouping(by: str) -> None:
+    if by not in _stats.KERNEL_KEYS:
+        raise _UsageError(f"cannot group by {by!r}; the choices are: {', '.join(_stats.KERNEL_KEYS)}")
