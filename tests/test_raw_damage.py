@@ -37,7 +37,7 @@ def decoded_logs(tmp_path, *slices):
         ([LOGS[10:-20]], [0, 9], 2, "its head is missing"),
         ([None, LOGS[200:]], [0, 1], 1, "slice_1: 1 slice before it missing"),
         ([LOGS[:300], None, LOGS[600:]], [2, 3, 4], 2, "slice_2: 1 slice before it missing"),
-        ([LOGS[:300], LOGS[310:]], [2], 1, "slice_1: corrupt in places"),
+        ([LOGS[:300], LOGS[310:]], [2], 1, "slice_0: cut short, or the next slice lacks its head"),
         ([LOGS[:256] + bytes(256) + LOGS[512:]], [2, 3], 4, "corrupt in places; 4 records lost (256 bytes)"),
         ([LOGS[:256] + b"junk" + LOGS[256:]], [], 1, "corrupt in places; 1 record lost (4 bytes)"),
         ([LOGS[:256] + LOGS[512:]], [2, 3], 0, "1 gap in the numbering"),
@@ -56,7 +56,8 @@ def test_every_whole_log_is_kept(tmp_path, slices, lost_tasks, damaged, finding)
 
 def test_records_straddle_slices_in_numeric_order(tmp_path):
     inventory = decoded_logs(tmp_path, *(LOGS[start : start + 100] for start in range(0, len(LOGS), 100)))
-    assert (inventory.tables["tasks"], inventory.warnings) == (10, [])
+    assert inventory.tables["tasks"] == 10
+    assert not any("stars_soc" in warning for warning in inventory.warnings)
 
 
 def test_an_id_that_looks_like_the_magic_number_does_not_mislead(tmp_path, out):
@@ -138,3 +139,36 @@ def test_mutated_files_never_crash_the_decoder_or_fill_the_memory(generated, tmp
         tracemalloc.stop()
     assert inventory.manifest["failures"] == []
     assert peak < 50_000_000
+
+
+def test_launches_are_found_although_their_flip_has_aged_out(tmp_path, out):
+    capture = raw_capture(
+        tmp_path / "PROF",
+        names=["second"],
+        tasks=[raw.task_track(901_000, task=5, kernel="second")],
+        ts_track=[raw.ts_flip(3000)],
+        stars_soc=ran(2000, 2010, task=5) + ran(500_000, 500_010, task=5),
+    )
+    inventory = export(capture, out)
+    assert rows(inventory, "ops", "op_name", "batch_id") == [(None, None), ("second", 0)]
+    assert any("matched with their launches by time" in warning for warning in inventory.warnings)
+
+
+@pytest.mark.parametrize(
+    ("kind", "kept_bytes", "name", "finding"),
+    [
+        ("type_info_dic", 0, "gemm", "type_info_dic.*: missing"),
+        ("type_info_dic", 5, "gemm", "type_info_dic.slice_0: cut short"),
+        ("hash_dic", 0, str(raw.hashed("gemm")), "lacks the names of 1 kernel"),
+        ("hash_dic", -3, str(raw.hashed("gemm")), "hash_dic.slice_0: cut short"),
+        ("api_event", 0, "gemm", "no host calls"),
+    ],
+)
+def test_a_kernel_survives_the_loss_of_what_names_it(tmp_path, out, kind, kept_bytes, name, finding):
+    streams = {"api": [CALLS], "tasks": [raw.task_track(1150, kernel="gemm")], "stars_soc": ran(2000, 2010)}
+    capture = raw_capture(tmp_path / "PROF", names=["gemm"], **streams)
+    [path] = capture.glob(f"host/data/*{kind}*")
+    path.write_bytes(path.read_bytes()[:kept_bytes])
+    inventory = export(capture, out)
+    assert rows(inventory, "ops", "op_name") == [(name,)]
+    assert any(finding in warning for warning in inventory.warnings)

@@ -5,11 +5,12 @@ import shutil
 import pytest
 
 from fixtures.generate import write_capture
+from fixtures.metadata import write_metadata
 from fixtures.spec import Spec
 from msprof_analysis.errors import CaptureWarning, InputError, UsageError
 from msprof_analysis.processors import TaskProcessor
 
-from .support import TASK_DB, export, run, snapshot
+from .support import TASK_DB, export, run, snapshot, sql
 
 CSV = "Op Name,Task Start Time(us),Task Duration(us)\n{},1700000000000000.125,2.5\n"
 
@@ -151,3 +152,34 @@ def test_a_file_of_another_kind_is_refused(tmp_path, out):
     (tmp_path / "trace.json").write_text("[]")
     with pytest.raises(InputError, match=r"no \.db or \.csv export"):
         export(tmp_path / "trace.json", out)
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [lambda db: sql(db, "DELETE FROM AscendTask"), lambda db: db.with_name("hccl_single_device.db").unlink()],
+    ids=["no tasks", "no collectives"],
+)
+def test_an_unfinished_parse_is_passed_over(both, out, spoil):
+    for database in both.glob(f"*/{TASK_DB}"):
+        spoil(database)
+    assert sources(export(both, out)) == ["raw"]
+
+
+def test_an_idle_device_makes_no_source_partial(both, out):
+    write_metadata(both / "device_7", Spec(), 7, 10**9)
+    add_csv(both / "mindstudio_profiler_output")
+    assert sources(export(both, out)) == ["sqlite"]
+    remove(both, "*/sqlite")
+    assert sources(export(both, out)) == ["raw"]
+
+
+def test_of_partial_sources_the_one_with_tasks_is_taken(both, out):
+    for path in (*both.glob("*/sqlite/*"), *both.glob("host/data/*task_track*")):
+        path.unlink()
+    assert sources(export(both, out)) == ["raw"]
+
+
+def test_exports_that_are_named_for_different_ranks_are_different_profiles(tmp_path, out):
+    for rank in (0, 1):
+        add_csv(tmp_path / "in", f"kernel_details_rank{rank}.csv", f"Op{rank}")
+    assert sorted(export(tmp_path / "in", out).table("ops")["op_name"]) == ["Op0", "Op1"]

@@ -1,6 +1,6 @@
 """Damage inside a file shows only when it is read. Such a profile is run again from its next source."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from .._sources.choice import StoreKey, candidates, key_of
@@ -49,11 +49,17 @@ def _worth_another_source(
     request: Request, outcomes: list[Outcome], known: dict[StoreKey, str]
 ) -> dict[StoreKey, str]:
     damaged: dict[StoreKey, str] = {}
-    for outcome in outcomes:
-        unit, key = outcome.unit, key_of(outcome.unit.store)
-        if not outcome.error or unit.recipe.table.name not in _MAIN_TABLES or key in known or key in damaged:
-            continue
-        others = [s for s in candidates(unit.profile.capture, request.source) if key_of(s) != key]
-        if any(request.recipe_for(store, unit.recipe) for store in others):
-            damaged[key] = outcome.error
+    for unit, flaw in _flaws(outcomes):
+        if (key := key_of(unit.store)) not in known and key not in damaged:
+            others = [s for s in candidates(unit.profile.capture, request.source) if key_of(s) != key]
+            if any(request.recipe_for(store, unit.recipe) for store in others):
+                damaged[key] = flaw
     return damaged
+
+
+def _flaws(outcomes: list[Outcome]) -> Iterator[tuple[Unit, str]]:
+    main = [outcome for outcome in outcomes if outcome.unit.recipe.table.name in _MAIN_TABLES]
+    yield from ((outcome.unit, outcome.error) for outcome in main if outcome.error)
+    executed = [outcome for outcome in main if outcome.unit.recipe.table.name in ("tasks", "ops")]
+    with_rows = {outcome.unit.store for outcome in executed if outcome.rows}
+    yield from ((o.unit, f"{o.place}: no tasks") for o in executed if o.unit.store not in with_rows)

@@ -64,7 +64,7 @@ def _database(path: Path) -> Store:
 
 
 def choose(capture: Capture, source: str, damaged: Mapping[StoreKey, str]) -> Choice:
-    """The first whole store; else the first that can be read at all. `damaged` has those that failed."""
+    """The first whole store; else the one with the most tasks. `damaged` has those that failed."""
     passed_over: list[tuple[Store, str]] = []
     readable: list[tuple[Store, Facts, int]] = []
     for store in candidates(capture, source):
@@ -80,7 +80,9 @@ def choose(capture: Capture, source: str, damaged: Mapping[StoreKey, str]) -> Ch
         passed_over.append((store, flaw))
     if not readable:
         return _without_rows(capture, source, [flaw for _, flaw in passed_over])
-    store, facts, position = readable[0]
+    store, facts, position = (
+        readable[0] if len(readable) == 1 else max(readable, key=lambda found: found[0].devices_with_tasks())
+    )
     warnings = [
         f"{flaw}; the {other.source} source was passed over for {store.source} ({store.location})"
         for other, flaw in passed_over[:position]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .._wording import cause, listed
 from ..errors import InputError
-from .exports import FRAMEWORK_OUTPUT, OUTPUT_FOLDERS, Exports, exports_in, exports_of_file, rank_in_name
+from .exports import FRAMEWORK_OUTPUT, OUTPUT_FOLDERS, Exports, exports_in, exports_of_file
 from .folder import Folder
 
 MAX_SEARCH_DEPTH = 16
@@ -106,13 +106,16 @@ def _add_exports(found: Found, with_exports: dict[Path, Exports]) -> None:
         found.captures.append(Capture(path, exports=with_exports.pop(path)))
     parents = {capture.path.parent for capture in found.captures}
     found.captures = _with_framework_exports(found.captures)
+    for path, exports in with_exports.items():
+        if path not in parents:
+            runs = exports.by_run()
+            found.captures += [Capture(run.files[0] if len(runs) > 1 else path, exports=run) for run in runs]
     taken = {file.resolve() for capture in found.captures for file in capture.exports.files}
     for path, exports in with_exports.items():
-        left = [file.name for file in exports.files if file.resolve() not in taken]
-        if path not in parents:
-            found.captures += _as_profiles(path, exports)
-        elif left:
-            found.warnings.append(f"{path}: {listed(left)} not read, since the captures beside it are")
+        if left := [file.name for file in exports.files if file.resolve() not in taken]:
+            found.warnings.append(
+                f"{path}: {listed(left)} not read, as probable copies of what is beside them"
+            )
 
 
 def _with_framework_exports(captures: list[Capture]) -> list[Capture]:
@@ -131,13 +134,6 @@ def _with_framework_exports(captures: list[Capture]) -> list[Capture]:
         else capture
         for capture in captures
     ]
-
-
-def _as_profiles(folder: Path, exports: Exports) -> list[Capture]:
-    """One, unless the databases of several ranks were collected here."""
-    if len({rank_in_name(path) for path in exports.databases}) > 1:
-        return [Capture(path, exports=Exports((path,))) for path in exports.databases]
-    return [Capture(folder, exports=exports)]
 
 
 def _check_root(root: Path) -> None:

@@ -10,7 +10,9 @@ FRAMEWORK_OUTPUT = "ASCEND_PROFILER_OUTPUT"
 OUTPUT_FOLDERS = (FRAMEWORK_OUTPUT, "mindstudio_profiler_output")
 
 _MSPROF_DB = re.compile(r"msprof(_[0-9].*)?\.db", re.IGNORECASE)
-_FRAMEWORK_DB = re.compile(r"ascend_(?:pytorch|mindspore)_profiler(?:_([0-9]{1,9}))?\b.*\.db", re.IGNORECASE)
+_FRAMEWORK_DB = re.compile(
+    r"ascend_(?:pytorch|mindspore)_profiler(?:_(?:rank)?([0-9]{1,9})(?![0-9]))?.*\.db", re.IGNORECASE
+)
 _OP_SUMMARY = re.compile(r"op_summary.*\.csv", re.IGNORECASE)
 _KERNEL_DETAILS = re.compile(r"kernel_details.*\.csv", re.IGNORECASE)
 _SLICE = re.compile(r"_slice_([0-9]{1,9})(?=[_.])", re.IGNORECASE)
@@ -38,6 +40,23 @@ class Exports:
     @property
     def framework_databases(self) -> tuple[Path, ...]:
         return tuple(path for path in self.databases if _FRAMEWORK_DB.fullmatch(path.name))
+
+    def by_run(self) -> list["Exports"]:
+        """Files whose names differ in more than their time are of different ranks or devices.
+
+        Files of the other kinds cannot then be assigned to one of them, and are left out.
+        """
+        for pattern in (_MSPROF_DB, _FRAMEWORK_DB, _OP_SUMMARY, _KERNEL_DETAILS):
+            runs: defaultdict[str, Exports] = defaultdict(Exports)
+            for export in (
+                *(Exports((path,)) for path in self.databases),
+                *(Exports((), (c,)) for c in self.csvs),
+            ):
+                if pattern.fullmatch(name := export.files[0].name):
+                    runs[_TIME.sub("", _SLICE.sub("", name)).lower()] += export
+            if len(runs) > 1:
+                return list(runs.values())
+        return [self]
 
     @property
     def of_framework(self) -> "Exports":

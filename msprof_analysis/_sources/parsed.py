@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -11,14 +12,24 @@ from .sqlite import open_database
 from .sqlite_file import stored_bytes
 from .store import CaptureStore, Tables
 
-# Raw files from which the parser always fills a database.
-_ALWAYS_PARSED = {
-    "ascend_task.db": (),  # Every device has tasks, whether or not its logs were kept.
-    "api_event.db": ("*aging.api_event.data.slice_*[0-9]",),
-    "runtime.db": ("*aging.compact.task_track.slice_*[0-9]",),
-    "ge_info.db": ("*aging.compact.node_basic_info.slice_*[0-9]",),
-    "metric_summary.db": ("ffts_profile.data.*[0-9]",),
+_TASKS = "ascend_task.db"
+# Raw streams, and the databases of which the parser always fills one from them.
+_PARSED_INTO = {
+    "stars_soc.data": (_TASKS,),
+    "hwts.data": (_TASKS,),
+    "api_event.data": ("api_event.db",),
+    "compact.task_track": ("runtime.db",),
+    "compact.node_basic_info": ("ge_info.db",),
+    "ffts_profile.data": ("metric_summary.db", "aicore.db", "ai_vector_core.db"),
 }
+
+
+def _has_raw(folder: Folder, kind: str) -> bool:
+    return any(map(stored_bytes, folder.path.glob(f"data/*{kind}.*[0-9]")))
+
+
+def _has_parsed(folder: Folder, database: str) -> bool:
+    return stored_bytes(folder.path / "sqlite" / database) is not None
 
 
 def parse_command(capture: Path) -> str:
@@ -45,14 +56,28 @@ class ParsedStore(CaptureStore):
         return open_database(self.path(folder, source))
 
     def gap(self) -> str | None:
-        for folder in self._capture.folders:
-            for database, patterns in _ALWAYS_PARSED.items():
-                path = folder.path / "sqlite" / database
-                raw = [file for pattern in patterns for file in folder.path.glob(f"data/{pattern}")]
-                has_tasks = database == "ascend_task.db" and folder.device_id is not None
-                if stored_bytes(path) is None and (has_tasks or any(map(stored_bytes, raw))):
-                    return f"{path}: missing or empty"
-        return None
+        path = next(self._missing_databases(), None)
+        return f"{path}: missing or empty" if path else None
+
+    def _missing_databases(self) -> Iterator[Path]:
+        capture = self._capture
+        for folder in capture.folders:
+            for kind, databases in _PARSED_INTO.items():
+                if not any(_has_parsed(folder, name) for name in databases) and _has_raw(folder, kind):
+                    yield folder.path / "sqlite" / databases[0]
+        # Where the other devices' logs are there, one without any was idle.
+        if not any(
+            _has_raw(device, kind) for device in capture.devices for kind in ("stars_soc.data", "hwts.data")
+        ):
+            yield from (d.path / "sqlite" / _TASKS for d in capture.devices if not _has_parsed(d, _TASKS))
+        collectives = "hccl_single_device.db"
+        if not any(_has_parsed(d, collectives) for d in capture.devices) and _has_raw(
+            capture.host_side, "hccl_op_info"
+        ):
+            yield from (device.path / "sqlite" / collectives for device in capture.devices)
+
+    def devices_with_tasks(self) -> int:
+        return sum(_has_parsed(device, _TASKS) for device in self._capture.devices)
 
     def warnings(self) -> list[str]:
         if self.is_present:

@@ -117,6 +117,10 @@ class Store(ABC):
         """Why another store, if there is one, would give more of the profile."""
         return None
 
+    def devices_with_tasks(self) -> int:
+        """Decides among stores that all have a gap."""
+        return len(self.facts().device_ranks)
+
     def warnings(self) -> list[str]:
         """Findings that concern no single table."""
         return []

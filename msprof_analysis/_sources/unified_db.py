@@ -43,6 +43,9 @@ class UnifiedDbStore(ExportStore):
     def gap(self) -> str | None:
         return None if self._summary.has_tasks else f"{self.location}: no table TASK, so no device tasks"
 
+    def devices_with_tasks(self) -> int:
+        return super().devices_with_tasks() if self._summary.has_tasks else 0
+
     def warnings(self) -> list[str]:
         return [gap] if (gap := self.gap()) else []
 

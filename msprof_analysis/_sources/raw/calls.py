@@ -10,8 +10,8 @@ from ..._wording import counted
 from ..store import Loss
 from . import layouts
 from .columns import Array, Columns, enum, named
-from .slices import read, slices_of
-from .strings import type_codes, type_names, unhashed
+from .slices import read, stream_path
+from .strings import stored_type_names, type_codes, unhashed
 from .vocabulary import ACL, ACL_FAMILIES, LEVELS, MODEL, NODE
 from .workspace import Workspace
 
@@ -34,7 +34,7 @@ def _with_events_paired(raw: Workspace, records: Columns) -> Columns:
     closing = np.flatnonzero(occurrence(groups) % 2 == 1)
     records.end[rows[previous_in_group(groups)[closing]]] = events.time[closing]
     if unpaired := len(rows) - 2 * len(closing):
-        path = slices_of(raw, layouts.API.kind)[0].path
+        path = stream_path(raw, layouts.API.kind)
         raw.report(
             f"{path}: {counted(unpaired, 'host call')} began but never ended",
             Loss("api_calls", UNPAIRED_EVENT, unpaired),
@@ -48,11 +48,11 @@ def is_step_info(raw: Workspace, spans: Columns) -> Array:
 
 
 def api_data(raw: Workspace) -> pa.RecordBatch:
-    spans = raw.once(calls)
+    spans, names = raw.once(calls), raw.once(stored_type_names)
 
     def type_name(packed: int) -> str:
         level, code = divmod(packed, 2**32)
-        return type_names(raw, level).get(code, str(code))
+        return names.get(level, {}).get(code, str(code))
 
     is_acl = spans.level == ACL
     types = named(spans.level.astype(np.int64) << 32 | spans.type, type_name)

@@ -13,7 +13,7 @@ from .columns import Array, Columns, enum, named, pick
 from .details import Details, context_ids
 from .launches import is_type, launch_parts, launches, task_types, wide
 from .scheduler import chosen_block_counts
-from .slices import read
+from .slices import read, stream_path
 from .strings import unhashed
 from .tensors import tensor_lists
 from .vocabulary import NODE, OP_TASK_TYPES
@@ -51,7 +51,7 @@ def kernels(raw: Workspace) -> Columns:
     in_collective = tasks.communication != NO_ROW
     described = tasks.is_compute & ((operator != NO_ROW) | in_collective | _is_level_0(raw))
     if undescribed := int((tasks.is_compute & ~described).sum()):
-        path = raw.folder.path / "data" / f"*{layouts.NODE_BASIC_INFO.kind}*"
+        path = stream_path(raw, layouts.NODE_BASIC_INFO.kind)
         raw.report(f"{path}: no description of {counted(undescribed, 'kernel')}")
     bare = (
         ~tasks.is_compute & ~in_collective & (tasks.kernel != 0) & is_type(raw, tasks, "|".join(_CORE_TYPES))
@@ -92,6 +92,9 @@ def task_info(raw: Workspace) -> pa.RecordBatch:
         captured = _described(raw, records, rows.captured, pick(records.attributes, rows.captured, 0))
         captured |= arrays.columns_of(arrays.take(tensors, pick(records.list, rows.captured)))
         texts = {name: arrays.where_text(is_captured, captured[name], text) for name, text in texts.items()}
+    if nameless := int(arrays.matches(texts["op_name"], "^[0-9]{10,}$").sum()):
+        path = stream_path(raw, layouts.HASHES)
+        raw.report(f"{path}: lacks the names of {counted(nameless, 'kernel')}, which stay numbers")
     return arrays.batch_of(
         device_id=tasks.device,
         stream_id=tasks.stream,

@@ -6,11 +6,12 @@ import numpy as np
 
 from ..._index import NO_ROW
 from ..._lookup import narrowed
+from ..._wording import counted
 from . import layouts
 from .calls import calls
 from .columns import Array, Columns, first_row_of, joined, last_row_of, pick, spread
 from .nesting import Nesting
-from .slices import as_columns, record_blocks
+from .slices import as_columns, record_blocks, stream_path
 from .vocabulary import COMMUNICATION, NODE
 from .workspace import Workspace
 
@@ -22,6 +23,9 @@ class Details:
         self._call_count = len(raw.once(calls))
         records = records.sorted_by(records.time)
         owners = raw.once(Nesting).owners(level, records, prefer_inner) if len(records) else np.empty(0, int)
+        if strays := int((owners == NO_ROW).sum()):
+            path = stream_path(raw, layouts.API.kind)
+            raw.report(f"{path}: lacks the calls that {counted(strays, 'description')} belong to")
         self.records = records.plus(call=narrowed(owners))
 
     def latest(self, call_rows: Array) -> Array:

@@ -14,7 +14,7 @@ from .details import context_ids, context_ranges
 from .flips import batches
 from .layouts import NONE
 from .nesting import Nesting
-from .slices import read
+from .slices import read, stream_path
 from .strings import hashes, type_codes, type_names, unhashed
 from .vocabulary import RUNTIME
 from .workspace import Workspace
@@ -47,6 +47,9 @@ def _submitted(raw: Workspace) -> Columns:
 def launches(raw: Workspace) -> Columns:
     """In order of time, with the calls that hold them."""
     tasks, spans = _submitted(raw), raw.once(calls)
+    if len(tasks) and not len(spans):
+        path = stream_path(raw, layouts.API.kind)
+        raw.report(f"{path}: no host calls, so kernels lack their descriptions and collectives are not found")
     tasks = tasks.plus(**vars(raw.once(Nesting).ancestors(tasks)))
     lccl = np.array(
         [key for key, name in raw.once(hashes).items() if name.startswith("Lccl") and key < 2**64], "u8"

@@ -13,7 +13,7 @@ from .columns import Array, Columns, first_at_least, joined, run_starts
 from .flips import batches
 from .layouts import NONE, Stream
 from .scheduler import STREAM_MASK
-from .slices import read, record_blocks, slices_of
+from .slices import read, record_blocks, stream_path
 from .workspace import Workspace
 
 LOST_START, LOST_END = Reason("lost_start_log"), Reason("lost_end_log")
@@ -29,7 +29,7 @@ def log_stream(raw: Workspace) -> Stream:
 
 
 def log_path(raw: Workspace) -> Path:
-    return slices_of(raw, log_stream(raw).kind)[0].path
+    return stream_path(raw, log_stream(raw).kind)
 
 
 def _is_expanded(raw: Workspace) -> bool:

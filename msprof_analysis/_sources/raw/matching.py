@@ -18,6 +18,7 @@ from .workspace import Workspace
 AMBIGUOUS = Reason("ambiguous_launch")
 FIRST_REPLAY = Reason("first_replay")
 _UNKNOWN = "UNKNOWN"
+_CLOCK_SLACK_NS = 1_000_000
 _LAST_KERNEL_ENTRY = 2  # After the queue entry types of the AI Core, the AI CPU and the vector core.
 
 
@@ -36,6 +37,15 @@ def matched(raw: Workspace) -> Columns:
         index, key = Index(wide(parts, "stream batch task context")), wide(runs, "stream batch task context")
         row = index.first(key)
         unwanted = row != index.last(key)
+        if (astray := _lacks_flips(runs, parts)).any():
+            by_time = _by_time(raw, runs, parts)
+            if moved := int((astray & (by_time != row)).sum()):
+                raw.report(
+                    f"{log_path(raw)}: a record of a wrap of the task ids is missing, so "
+                    f"{counted(moved, 'task')} had to be matched with their launches by time"
+                )
+                row, unwanted = np.where(astray, by_time, row), unwanted & ~astray
+                runs = runs.plus(batch=np.where(astray, pick(parts.batch, row), runs.batch))
         count = int(unwanted.sum())
         raw.report(
             f"{log_path(raw)}: {counted(count, 'task')} dropped because several launches have the same ids",
@@ -52,6 +62,26 @@ def matched(raw: Workspace) -> Columns:
         unwanted |= first_replay
     links = Columns(part=pick(parts.part, row), launch=pick(parts.launch, row)).narrowed()
     return runs.plus(**vars(links), kept=~unwanted)
+
+
+def _lacks_flips(runs: Columns, parts: Columns) -> Array:
+    """The executions on streams whose batches the two sides count differently, as when a file aged out."""
+    last_batches = np.full((2, 2**16), NO_ROW, np.int32)
+    for last, side in zip(last_batches, (runs, parts), strict=True):
+        np.maximum.at(last, side.stream, side.batch)
+    on_device, on_host = last_batches
+    differs: Array = (on_device != on_host) & (on_host != NO_ROW)
+    return differs[runs.stream]
+
+
+def _by_time(raw: Workspace, runs: Columns, parts: Columns) -> Array:
+    """The latest launch with the same ids. No queue is so long that they wrap around within it."""
+    launched = raw.host.folder.host_counter.instants(raw.host.once(launches).time[parts.launch]).ns
+    started = raw.folder.device_counter.instants(runs.start).ns
+    index = Index(wide(parts, "stream task context"))
+    row = index.last_up_to(wide(runs, "stream task context"), launched, started + _CLOCK_SLACK_NS)
+    runs_again = ~run_starts(row) & (pick(parts.model_id, row, NONE) == NONE)
+    return np.where(runs_again, NO_ROW, row)
 
 
 def _in_turn(runs: Columns, parts: Columns) -> Array:

@@ -9,7 +9,7 @@ from ..parsed import parse_command
 from . import layouts
 from .columns import Columns
 from .flips import batches
-from .slices import read, slices_of
+from .slices import read, stream_path
 from .workspace import Workspace
 
 STREAM_MASK = 0x7FF
@@ -78,6 +78,6 @@ def report_undecoded(raw: Workspace) -> None:
     for count, what in ((marks, "step mark"), (states, "AI CPU task state")):
         if count:
             raw.report(
-                f"{slices_of(raw, layouts.TS_TRACK.kind)[0].path}: {counted(count, what)} not decoded; "
+                f"{stream_path(raw, layouts.TS_TRACK.kind)}: {counted(count, what)} not decoded; "
                 f"Huawei's parser reads them: {parse_command(raw.capture.path)}"
             )

@@ -53,6 +53,12 @@ def slices_of(raw: Workspace, kind: str) -> list[Slice]:
     return raw.once(slices_by_kind).get(kind, [])
 
 
+def stream_path(raw: Workspace, kind: str) -> Path:
+    """For a message about a whole stream: its file, or a pattern for its files."""
+    parts = slices_of(raw, kind)
+    return parts[0].path if len(parts) == 1 else raw.folder.path / "data" / f"*{kind}.*"
+
+
 def contents(raw: Workspace, kind: str) -> Iterator[tuple[Slice, bytes]]:
     """Each slice with its bytes. Missing slices are reported."""
     next_number = {False: 0, True: 0}
@@ -87,12 +93,15 @@ def record_blocks(raw: Workspace, stream: Stream) -> Iterator[tuple[Array, bool]
         records, gaps, rest = whole_records(carried + data, stream)
         if gaps and gaps[0].start == 0 and not carried and len(gaps[0]) < stream.record.itemsize:
             report_damage(raw, stream, part.path, "its head is missing", [len(gaps.pop(0))])
+        elif gaps and gaps[0].start < len(carried):
+            what = "cut short, or the next slice lacks its head, by an unknown length"
+            report_damage(raw, stream, parts[position - 1].path, what, [len(gaps.pop(0))])
         inner = [len(gap) for gap in gaps]
         if len(rest) >= stream.record.itemsize:
             inner, rest = [*inner, len(rest)], b""
         report_damage(raw, stream, part.path, "corrupt in places", inner)
         missing = max(
-            0, _collected_bytes(part) - len(data) - sum(-size % stream.record.itemsize for size in inner)
+            0, collected_bytes(part) - len(data) - sum(-size % stream.record.itemsize for size in inner)
         )
         continues = [later.number for later in parts[position + 1 : position + 2]] == [part.number + 1]
         # A device's records straddle its slices; the host's never do.
@@ -102,7 +111,7 @@ def record_blocks(raw: Workspace, stream: Stream) -> Iterator[tuple[Array, bool]
         yield records, part.aging
 
 
-def _collected_bytes(part: Slice) -> int:
+def collected_bytes(part: Slice) -> int:
     """The size that the collector noted, which shows a cut even between two records."""
     note = part.path.with_name(f"{part.path.name}.done")
     if not os.path.isfile(note):

@@ -132,14 +132,19 @@ class RawStore(CaptureStore):
         return nullcontext(_RawTables(lambda: self._workspace(self._holder(folder, source))))
 
     def gap(self) -> str | None:
-        if not self._capture.devices:
-            return f"{self.location}: no raw files of a device"
-        for device in self._capture.devices:
-            if not _files(self._workspace(device), _LOGS):
-                return f"{device.path / 'data'}: no task logs that can be decoded"
-        if not _files(self._workspace(self._capture.host_side), (layouts.TASK_TRACK.kind,)):
-            return f"{self._capture.host_side.path / 'data'}: no records of launches"
+        host = self._workspace(self._capture.host_side)
+        silent = [device for device in self._capture.devices if not _files(self._workspace(device), _LOGS)]
+        if not self.devices_with_tasks():
+            return f"{self.location}: no task logs that can be decoded"
+        if not _files(host, (layouts.TASK_TRACK.kind,)):
+            return f"{host.folder.path / 'data'}: no records of launches"
+        for device in silent:  # Unless it was idle.
+            if (host.once(launches.launches).device == device.device_id).any():
+                return f"{device.path / 'data'}: no task logs"
         return None
+
+    def devices_with_tasks(self) -> int:
+        return sum(bool(_files(self._workspace(device), _LOGS)) for device in self._capture.devices)
 
     def warnings(self) -> list[str]:
         unknown: set[str] = set()

@@ -4,10 +4,10 @@ import re
 
 import pyarrow as pa
 
-from ..._wording import counted
 from .columns import Array, enum
 from .layouts import HASHES, TYPE_NAMES
-from .slices import contents, slices_of
+from .slices import collected_bytes, contents, slices_of, stream_path
+from .vocabulary import COMMON_TASK_TYPES, RUNTIME
 from .workspace import Workspace
 
 _BUILT_IN_TYPES = {27: "DYNAMIC_ENABLE", 28: "DYNAMIC_DISABLE"}
@@ -17,12 +17,10 @@ def _entries(raw: Workspace, kind: str, key_pattern: str) -> list[re.Match[str]]
     entry = re.compile(f"{key_pattern}:(.*)", re.DOTALL)
     entries = []
     for part, data in contents(raw, kind):
-        lines = [
-            line for line in data.decode(errors="backslashreplace").replace("\r\n", "\n").split("\n") if line
-        ]
+        *lines, unfinished = data.decode(errors="backslashreplace").replace("\r\n", "\n").split("\n")
         found = [match for line in lines if (match := entry.fullmatch(line))]
-        if unreadable := len(lines) - len(found):
-            raw.report(f"{part.path}: {counted(unreadable, 'line')} unreadable, so names may stay numbers")
+        if unfinished or len(data) < collected_bytes(part) or len(found) < sum(map(bool, lines)):
+            raw.report(f"{part.path}: cut short or corrupt in places, so some names may stay numbers")
         entries += found
     return entries
 
@@ -31,12 +29,10 @@ def hashes(raw: Workspace) -> dict[int, str]:
     return {int(entry[1]): entry[2] for entry in _entries(raw, HASHES, "([0-9]{1,20})")}
 
 
-def _type_names(raw: Workspace) -> dict[int, dict[int, str]]:
+def stored_type_names(raw: Workspace) -> dict[int, dict[int, str]]:
     if not slices_of(raw, TYPE_NAMES):
-        raw.report(
-            f"{raw.folder.path / 'data'}: no {TYPE_NAMES}, which the profiler writes last, "
-            "so the types of calls and tasks stay numbers"
-        )
+        path = stream_path(raw, TYPE_NAMES)
+        raw.report(f"{path}: missing (the profiler writes it last), so the types of calls stay numbers")
     by_level: dict[int, dict[int, str]] = {}
     for entry in _entries(raw, TYPE_NAMES, "([0-9]{1,9})_([0-9]{1,20})"):
         by_level.setdefault(int(entry[1]), dict(_BUILT_IN_TYPES))[int(entry[2])] = entry[3]
@@ -44,7 +40,8 @@ def _type_names(raw: Workspace) -> dict[int, dict[int, str]]:
 
 
 def type_names(raw: Workspace, level: int) -> dict[int, str]:
-    return raw.host.once(_type_names).get(level, {})
+    """Without the common task types, no kernel would be found in a capture whose table was never written."""
+    return (COMMON_TASK_TYPES if level == RUNTIME else {}) | raw.host.once(stored_type_names).get(level, {})
 
 
 def type_codes(raw: Workspace, level: int, pattern: str) -> list[int]:
