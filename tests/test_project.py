@@ -9,6 +9,8 @@ import sys
 import pytest
 
 from docs import generate_tables
+from msprof_analysis import analysis
+from msprof_analysis._cli.app import app
 
 from .support import ROOT, run
 
@@ -26,7 +28,7 @@ LAYERS = [
     {"_sources", "_inventory"},
     {"_tables"},
     {"_lookup", "_intervals"},
-    {"_clock", "_chips", "_index", "_paths"},
+    {"_clock", "_chips", "_index", "_paths", "_output"},
     {"_arrays", "_wording", "_version", "errors", "_records", "_csv_cells"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
@@ -63,8 +65,9 @@ def test_the_table_reference_is_current():
     assert generate_tables.PAGE.read_text() == generate_tables.render(), "run `make docs`"
 
 
-def test_every_option_is_documented():
-    options = set(re.findall(r"--[a-z]+", run("export", "--help").stdout)) - {"--help"}
+@pytest.mark.parametrize("command", [command.callback.__name__ for command in app.registered_commands])
+def test_every_option_is_documented(command):
+    options = set(re.findall(r"--[a-z]+", run(command, "--help").stdout)) - {"--help"}
     assert options
     assert options <= set(re.findall(r"--[a-z]+", (ROOT / "docs/usage.md").read_text()))
 
@@ -74,3 +77,7 @@ def test_every_reason_is_documented():
     reasons = set(re.findall(r'Reason\(\s*"(\w+)"', source))
     assert reasons
     assert reasons <= set(re.findall(r"`(\w+)`", (ROOT / "docs/inventory.md").read_text()))
+
+
+def test_every_analysis_is_documented():
+    assert set(analysis.__all__) <= set(re.findall(r"`(\w+)[`(]", (ROOT / "docs/analysis.md").read_text()))

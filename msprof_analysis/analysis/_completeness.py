@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -35,9 +36,18 @@ class Problem(NamedTuple):
 
 def of_inventory(inventory: Inventory, ranks: Iterable[int | None], largest_group: int) -> Iterator[Problem]:
     manifest = inventory._manifest
+    common = Path(
+        manifest.input, *(profile.path for profile in manifest.profiles if len(manifest.profiles) == 1)
+    )
+
+    def brief(message: str) -> str:
+        return message.removeprefix(f"{common}/")
+
     for message, table in {failure.message: failure.table for failure in manifest.failures}.items():
         tables = dict.fromkeys(f.table for f in manifest.failures if f.message == message and f.table)
-        yield Problem("error", "failed", f"{listed(tables)} failed: {message}" if table else message)
+        yield Problem(
+            "error", "failed", f"{listed(tables)} failed: {brief(message)}" if table else brief(message)
+        )
     if manifest.requested_tables is not None:
         yield Problem("warning", "tables_left_out", f"only {listed(manifest.requested_tables)} were exported")
     present = {rank for rank in ranks if rank is not None}
@@ -47,7 +57,8 @@ def of_inventory(inventory: Inventory, ranks: Iterable[int | None], largest_grou
         subject = "rank {} is" if len(missing) == 1 else "ranks {} are"
         yield Problem(severity, "missing_ranks", f"{subject.format(ranges(missing))} not in the input")
     for warning in manifest.warnings:
-        yield Problem("warning", "export", warning)
+        if not warning.endswith("may have been interrupted"):  # That is `no_end_record`.
+            yield Problem("warning", "export", brief(warning))
 
 
 def of_profile(profile: ProfileRows) -> Iterator[Problem]:
@@ -89,7 +100,7 @@ def of_device(device: DeviceRows) -> Iterator[Problem]:
         return Problem("warning", kind, message, **device.identity)
 
     if not device.is_measured:
-        yield problem("not_measured", "its kernels or collectives are missing, so it has no figures")
+        yield problem("not_measured", "the device's kernels or collectives are missing, so it has no figures")
         return
     if not len(device.kernels):
         yield problem("no_kernels", "no kernel ran")

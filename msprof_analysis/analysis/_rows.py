@@ -28,7 +28,7 @@ def span(frame: pd.DataFrame) -> tuple[arrays.Ints, arrays.Ints]:
     return ints(frame, "start_ns"), ints(frame, "end_ns")
 
 
-def picked(values: NDArray[Any], rows: arrays.Ints) -> NDArray[Any]:
+def picked(values: NDArray[Any], rows: NDArray[Any]) -> NDArray[Any]:
     """`values[rows]`, with `NONE` for `NO_ROW`."""
     found: NDArray[Any] = np.append(values, NONE)[rows]
     return found
@@ -47,8 +47,13 @@ def filled(text: "pd.Series[Any]", otherwise: "pd.Series[Any]") -> "pd.Series[An
     """Two categorical texts as one."""
     if not text.isna().any():
         return text
+    # By codes: `fillna` lets them overflow where one side has no categories.
     words = text.cat.categories.astype(str).union(otherwise.cat.categories.astype(str))
-    return text.cat.set_categories(words).fillna(otherwise.cat.set_categories(words))
+    own, other = (
+        picked(words.get_indexer(side.cat.categories.astype(str)), side.cat.codes.to_numpy())
+        for side in (text, otherwise)
+    )
+    return pd.Series(pd.Categorical.from_codes(np.where(own == NONE, other, own), words), text.index)
 
 
 def where(frame: pd.DataFrame, wanted: arrays.Mask) -> pd.DataFrame:
