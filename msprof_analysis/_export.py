@@ -17,7 +17,8 @@ from ._inventory.manifest import (
     write_manifest,
 )
 from ._inventory.parquet import write_table_file
-from ._inventory.publish import publishing, writing
+from ._inventory.publish import publishing
+from ._output import writing
 from ._runner.execute import Outcome, Progress, all_warnings
 from ._runner.fallback import run
 from ._runner.plan import Plan, Request, Unit, make_plan

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from .._wording import cause, listed
+from .._output import sync, writing
+from .._wording import listed
 from ..errors import InputError, OutputError
 from .manifest import MANIFEST_NAME, manifest_json
 
@@ -26,20 +27,11 @@ def publishing(target: Path) -> Iterator[Path]:
             new.mkdir()
             yield new
             for folder in (*filter(Path.is_dir, new.iterdir()), new):
-                _sync(folder)
+                sync(folder)
             _check_replaceable(real, target)
             _swap(new, real, old)
         finally:
             _clear(new, old)
-
-
-@contextmanager
-def writing(target: Path) -> Iterator[None]:
-    """Sources raise `InputError`, so any `OSError` in here is the output's."""
-    try:
-        yield
-    except OSError as error:
-        raise OutputError(f"cannot write {target}: {cause(error)}") from error
 
 
 def _swap(new: Path, target: Path, old: Path) -> None:
@@ -50,7 +42,7 @@ def _swap(new: Path, target: Path, old: Path) -> None:
     finally:
         if old.exists() and not target.exists():
             old.rename(target)
-    _sync(target.parent)
+    sync(target.parent)
 
 
 def _check_replaceable(real: Path, shown: Path) -> None:
@@ -113,11 +105,3 @@ def _locked(workshop: Path, target: Path) -> Iterator[None]:
 def _clear(*folders: Path) -> None:
     for folder in folders:
         shutil.rmtree(folder, ignore_errors=True)
-
-
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
