@@ -1,0 +1,32 @@
+"""`msprof-analyze report`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from .._wording import printable, size
+from . import streams
+from .opening import PathArgument, exit_if_partial, open_path
+
+
+def report(
+    path: PathArgument,
+    output: Annotated[
+        str,
+        typer.Option("-o", "--output", metavar="FILE.html", help="An earlier report there is replaced."),
+    ],
+    force: Annotated[bool, typer.Option("--force", help="Replace the file, whatever it holds.")] = False,
+) -> None:
+    """Write one HTML page that works offline.
+
+    It has the findings, the time by device and step, a zoomable timeline, sortable tables of kernels, and
+    plots of memory and bandwidth. Exits 4 if a part of the input could not be read.
+    """
+    from .. import _report
+
+    _report.report_file(output, force).check()  # Reading a capture can take minutes.
+    inventory = open_path(path)
+    written = _report.report(inventory, output, force=force)
+    streams.report([printable(f"Wrote {written} ({size(written.stat().st_size)})")], sys.stdout)
+    exit_if_partial(inventory)

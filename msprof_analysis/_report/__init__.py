@@ -1,0 +1,5 @@
+"""One HTML file about a run. Python chooses what it shows, and the scripts in `assets/` draw that."""
+
+from .write import report, report_file
+
+__all__ = ["report", "report_file"]

@@ -1,0 +1,41 @@
+"""The contents, the styles, the scripts and plotly as one file."""
+
+import base64
+import hashlib
+import html
+import json
+from importlib import resources
+from string import Template
+from typing import Any
+
+_SCRIPTS = ("text.js", "table.js", "plots.js", "timeline.js", "page.js")
+_SIGNATURE = b'<meta name="generator" content="msprof-analysis report">'
+
+
+def is_report(head: bytes) -> bool:
+    return head.startswith(b"<!doctype html>") and _SIGNATURE in head
+
+
+def page(contents: dict[str, Any]) -> bytes:
+    from plotly.offline import get_plotlyjs
+
+    plotly, own = get_plotlyjs(), "\n".join(map(_asset, _SCRIPTS))
+    data = json.dumps(contents, separators=(",", ":"), allow_nan=False)
+    filled = Template(_asset("page.html")).substitute(
+        script_hashes=f"{_hash(plotly)} {_hash(own)}",
+        title=html.escape(contents["title"]),
+        style=_asset("page.css"),
+        contents=data.replace("<", r"\u003c"),  # Then no name can end the element, or open a comment in it.
+        plotly=plotly,
+        script=own,
+    )
+    return filled.encode()
+
+
+def _asset(name: str) -> str:
+    return (resources.files(__package__) / "assets" / name).read_text(encoding="utf-8")
+
+
+def _hash(script: str) -> str:
+    """By which the Content-Security-Policy lets this script run, and no other."""
+    return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
