@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 DEMO := fixtures/captures/synthetic-910b-training
 
-.PHONY: demo test lint docs benchmark test-oldest test-install
+.PHONY: demo test lint docs screenshot benchmark test-oldest test-install
 
 demo: $(VENV)/.product
 	$(BIN)/msprof-analyze export $(DEMO) -o demo.inventory
@@ -18,6 +18,10 @@ lint: $(VENV)/.tools
 
 docs: $(VENV)/.product
 	$(BIN)/python docs/generate_tables.py
+
+# Needs Chromium and its driver.
+screenshot: $(VENV)/.tools
+	$(BIN)/python -m docs.screenshot $(DEMO) docs/report.png
 
 benchmark: $(VENV)/.product
 	$(BIN)/python -m benchmarks.export tasks

@@ -1,0 +1,48 @@
+"""Headless Chromium, kept off the network."""
+
+import os
+import shutil
+from unittest import mock
+
+from selenium.webdriver.chrome.options import Options
+from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.chrome.webdriver import WebDriver
+
+_FLAGS = (
+    "--headless",
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-dev-shm-usage",
+    "--hide-scrollbars",
+)
+
+
+class NoBrowserError(Exception):
+    pass
+
+
+def _program(setting: str, *names: str) -> str:
+    for name in [os.environ[setting]] if os.environ.get(setting) else names:
+        if path := shutil.which(name):
+            return path
+    raise NoBrowserError(f"{names[0]} was not found; put it on PATH, or its path in {setting}")
+
+
+def start_browser(width: int = 1400, height: int = 900) -> WebDriver:
+    options = Options()
+    options.binary_location = _program(
+        "MSPROF_ANALYSIS_CHROMIUM", "chromium", "chromium-browser", "google-chrome"
+    )
+    for flag in (*_FLAGS, f"--window-size={width},{height}"):
+        options.add_argument(flag)
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        options.add_argument("--no-sandbox")  # Chromium does not start as root without it.
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
+    # Given a driver, Selenium does not run its manager, which downloads one and sends statistics.
+    service = Service(_program("MSPROF_ANALYSIS_CHROMEDRIVER", "chromedriver"))
+    with mock.patch.dict(os.environ, SE_OFFLINE="true", SE_AVOID_STATS="true"):
+        return WebDriver(options=options, service=service)
