@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 DEMO := fixtures/captures/synthetic-910b-training
 
-.PHONY: demo test lint docs screenshot benchmark test-oldest test-install
+.PHONY: demo test lint docs screenshot benchmark test-oldest test-install test-gate
 
 demo: $(VENV)/.product
 	$(BIN)/msprof-analyze export $(DEMO) -o demo.inventory
@@ -32,6 +32,9 @@ test-oldest: $(VENV)/.tools
 	$(BIN)/uv pip install --quiet --python .venv-oldest --resolution lowest-direct -e ".[test]"
 	.venv-oldest/bin/python --version
 	.venv-oldest/bin/pytest -n auto --maxprocesses 8
+
+test-gate: $(VENV)/.product
+	BIN=$(BIN) .ci/check-gate
 
 test-install:
 	PYTHON=$(PYTHON) .ci/check-install

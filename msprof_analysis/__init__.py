@@ -11,12 +11,30 @@ from ._version import __version__
 if TYPE_CHECKING:
     from . import analysis as analysis
     from ._api import Inventory, export, open
+    from ._convert import convert
+    from ._regression import Comparison, baseline, compare
+    from ._report import report
     from ._summary import Summary, summary
 
-__all__ = ["Inventory", "Summary", "__version__", "export", "open", "summary"]
+__all__ = [
+    "Comparison",
+    "Inventory",
+    "Summary",
+    "__version__",
+    "baseline",
+    "compare",
+    "convert",
+    "export",
+    "open",
+    "report",
+    "summary",
+]
 
 _HOMES = {
     "_api": ("Inventory", "export", "open"),
+    "_convert": ("convert",),
+    "_regression": ("Comparison", "baseline", "compare"),
+    "_report": ("report",),
     "_summary": ("Summary", "summary"),
 }
 

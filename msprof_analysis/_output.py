@@ -49,7 +49,7 @@ class OutputFile:
         """Yield an empty file to fill. It becomes `path` if the block ends without an error."""
         self.check()
         real = Path(os.path.realpath(self.path))
-        draft = real.with_name(f".{real.name[:40]}.{secrets.token_hex(4)}.tmp")
+        draft = _draft_beside(real)
         with writing(self.path):
             if not real.parent.exists():
                 real.parent.mkdir(parents=True, exist_ok=True)
@@ -65,6 +65,66 @@ class OutputFile:
             finally:
                 with suppress(OSError):
                     draft.unlink()
+
+
+@dataclass(frozen=True)
+class OutputFolder:
+    """A folder that may replace only an empty one; or, if it is forced, one with files of its own kinds."""
+
+    path: Path
+    is_own_file: Callable[[Path], bool]
+    force: bool = False
+
+    def check(self) -> None:
+        with writing(self.path):
+            if not self.path.exists():
+                return
+            if not self.path.is_dir():
+                raise OutputError(f"{self.path}: exists and is not a folder; choose another output")
+            if os.path.ismount(self.path) or self.path.samefile("."):
+                raise OutputError(
+                    f"{self.path}: a mount point or the current directory; name a new folder inside it"
+                )
+            if not self.force and any(self.path.iterdir()):
+                raise OutputError(
+                    f"{self.path}: not empty; choose another output, or replace it with --force (force=True)"
+                )
+            files = (path for path in self.path.rglob("*") if not path.is_dir() or path.is_symlink())
+            if foreign := next((path for path in files if not self.is_own_file(path)), None):
+                raise OutputError(f"{self.path}: replacing it would delete {foreign}; choose another output")
+
+    @contextmanager
+    def publishing(self) -> Iterator[Path]:
+        """Yield an empty folder to fill. It becomes `path` if the block ends without an error."""
+        self.check()
+        real = Path(os.path.realpath(self.path))
+        workshop = _draft_beside(real)
+        with writing(self.path):
+            try:
+                (new := workshop / "new").mkdir(parents=True)
+                yield new
+                for path in (*new.rglob("*"), new):
+                    sync(path)
+                self.check()
+                swap(new, real, workshop / "old")
+            finally:
+                shutil.rmtree(workshop, ignore_errors=True)
+
+
+def _draft_beside(path: Path) -> Path:
+    return path.with_name(f".{path.name[:40]}.{secrets.token_hex(4)}.tmp")
+
+
+def swap(new: Path, target: Path, old: Path) -> None:
+    """Put a folder in place. The one that was there ends up at `old`."""
+    try:
+        if target.exists():
+            target.rename(old)
+        new.rename(target)
+    finally:
+        if old.exists() and not target.exists():
+            old.rename(target)
+    sync(target.parent)
 
 
 @contextmanager

@@ -18,7 +18,7 @@ PACKAGE = ROOT / "msprof_analysis"
 LAYERS = [
     {"__init__", "__main__"},
     {"_cli"},
-    {"_report"},
+    {"_report", "_regression", "_convert"},
     {"_summary"},
     {"analysis"},
     {"_api"},

@@ -6,9 +6,13 @@ from typing import Annotated
 import typer
 
 from .._version import __version__
+from .baseline import baseline
 from .boundary import error_boundary
+from .compare import compare
+from .convert import convert
 from .export import export
 from .query import query
+from .report import report
 from .summary import summary
 
 app = typer.Typer(
@@ -18,7 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (export, summary, query):
+for command in (export, summary, query, report, baseline, compare, convert):
     app.command()(error_boundary()(command))
 
 

@@ -16,7 +16,7 @@ _DEBUG_VARIABLE = "MSPROF_ANALYSIS_DEBUG"
 
 
 class ExitCode(IntEnum):
-    # 1 is reserved for a regression, so nothing else may end with it.
+    REGRESSION = 1  # Nothing else may end with it.
     USAGE = 2
     NOTHING_DONE = 3
     PARTIAL = 4

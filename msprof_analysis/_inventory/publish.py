@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from .._output import sync, writing
+from .._output import swap, sync, writing
 from .._wording import listed
 from ..errors import InputError, OutputError
 from .manifest import MANIFEST_NAME, manifest_json
@@ -29,20 +29,9 @@ def publishing(target: Path) -> Iterator[Path]:
             for folder in (*filter(Path.is_dir, new.iterdir()), new):
                 sync(folder)
             _check_replaceable(real, target)
-            _swap(new, real, old)
+            swap(new, real, old)
         finally:
             _clear(new, old)
-
-
-def _swap(new: Path, target: Path, old: Path) -> None:
-    try:
-        if target.exists():
-            target.rename(old)
-        new.rename(target)
-    finally:
-        if old.exists() and not target.exists():
-            old.rename(target)
-    sync(target.parent)
 
 
 def _check_replaceable(real: Path, shown: Path) -> None:

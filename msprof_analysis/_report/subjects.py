@@ -84,7 +84,7 @@ class Device:
     @property
     def work(self) -> pd.DataFrame:
         """The tasks that are neither waits nor bookkeeping."""
-        return self.queues._work
+        return self.queues.work
 
     @cached_property
     def origin_ns(self) -> int:

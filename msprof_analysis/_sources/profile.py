@@ -16,7 +16,7 @@ from .discovery import WRAPPER_INFO, Capture
 from .exports import FRAMEWORK_OUTPUT, rank_in_name
 from .folder import Folder
 from .metadata import Record
-from .store import Store
+from .store import CaptureStore, Store
 
 T = TypeVar("T")
 
@@ -78,7 +78,7 @@ def _describe(choice: Choice) -> Profile:
     # From the content, so that a renamed or moved capture keeps its id. Safe in a file name.
     label = re.sub(r"[^A-Za-z0-9]+", "-", host_name or "")[:32].strip("-") or "profile"
     identity = [host_name, pid, start_ns, *device_ranks, *([] if capture.folders else [facts.fingerprint])]
-    end_ns = _end_ns(capture, warnings) if capture.folders else facts.end_ns
+    end_ns = _end_ns(capture, warnings) if starts or isinstance(choice.store, CaptureStore) else facts.end_ns
     if capture.folders and not device_ranks:
         warnings.append(f"{capture.path}: no device_N folder, so no device data")
     return Profile(

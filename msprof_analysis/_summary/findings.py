@@ -37,7 +37,10 @@ def findings(evidence: Evidence) -> list[Finding]:
     if not evidence.details or not evidence.devices["window_ns"].sum():
         return [
             Finding(
-                "no_work", 0.0, "No kernel or collective was recorded, so there is nothing to explain", []
+                "no_work",
+                0.0,
+                "The capture shows no kernel and no collective, so there is nothing to explain",
+                [],
             )
         ]
     totals = {
@@ -92,8 +95,12 @@ def _idle(totals: dict[Any, int], details: Details, whole: str) -> Finding:
         "other_tasks": "copies and other tasks",
         "unknown": "unknown",
     }
-    parts = [f"{label} {duration(ns)}" for key, label in labels.items() if (ns := totals[f"free_{key}_ns"])]
-    lines = [", ".join(parts)] if len(parts) > 1 else []
+    parts = [
+        f"{label} {percent(ns / totals['free_ns'])}"
+        for key, label in labels.items()
+        if (ns := totals[f"free_{key}_ns"])
+    ]
+    lines = [f"of the idle time: {', '.join(parts)}"] if len(parts) > 1 else []
     for gap in details.gaps.head(1).to_dict("records"):
         line = f"longest gap: {duration(gap['duration_ns'])} before {name(gap['after'], 36)}"
         if pd.notna(gap["host_call"]) and 2 * gap["host_call_ns"] >= gap["duration_ns"]:

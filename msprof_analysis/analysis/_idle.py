@@ -17,9 +17,7 @@ CAUSES = ("host", "wait", "unknown")
 # A task that finds its stream empty still takes a moment to start. Launched earlier, it would not have.
 _DISPATCH_NS = 100_000
 _WAITS = "(?i)wait|^MODEL_EXECUTE$"
-_BOOKKEEPING = (
-    "(?i)record|reset|profil|place_holder|write.value|label|timeout|maintenance|stream_(?:active|switch)"
-)
+_BOOKKEEPING = "(?i)record|reset|profil|place_holder|write.value|label|timeout|maintenance|ringbuffer|stream_(?:active|switch)"
 
 
 class Queues:
@@ -29,16 +27,16 @@ class Queues:
         is_wait = matches(tasks["task_type"], _WAITS)
         self._waits = where(tasks, is_wait)
         # A CSV has kernels and no tasks.
-        self._work = (
+        self.work = (
             where(tasks, ~is_wait & ~matches(tasks["task_type"], _BOOKKEEPING))
             if len(tasks)
             else device.kernels
         )
-        self._launches = device.launches(self._work)
+        self._launches = device.launches(self.work)
 
     def _streams(self) -> Iterator[tuple[int, arrays.Ints]]:
         """Each stream with its rows of the work."""
-        for stream, rows in self._work.groupby("stream_id").indices.items():
+        for stream, rows in self.work.groupby("stream_id").indices.items():
             yield int(stream), np.asarray(rows, np.int64)  # type: ignore[call-overload]
 
     def _explained(self, gaps: Intervals, streams: arrays.Ints, submitted: arrays.Ints) -> pd.DataFrame:
@@ -63,23 +61,23 @@ class Queues:
         return pd.DataFrame({**spans, "cause": cause, **parts}, copy=False)
 
     def stream_gaps(self) -> pd.DataFrame:
-        (starts, ends), found = span(self._work), [(np.empty(0, np.int64),) * 3]
+        (starts, ends), found = span(self.work), [(np.empty(0, np.int64),) * 3]
         for _, rows in self._streams():
             gaps = Intervals.of(starts[rows], ends[rows]).gaps
             found.append((gaps.starts, gaps.ends, rows[np.searchsorted(starts[rows], gaps.ends)]))
         gap_starts, gap_ends, following = (np.concatenate(column) for column in zip(*found, strict=True))
-        streams, submitted = ints(self._work, "stream_id"), ints(self._launches, "end_ns")
+        streams, submitted = ints(self.work, "stream_id"), ints(self._launches, "end_ns")
         return self._explained(Intervals(gap_starts, gap_ends), streams[following], submitted[following])
 
     @cached_property
     def device_gaps(self) -> pd.DataFrame:
         """The free time, less that in which copies and other tasks run."""
         device = self._device
-        gaps = device.busy.gaps - Intervals.of(*span(self._work))
+        gaps = device.busy.gaps - Intervals.of(*span(self.work))
         streams, submitted = np.full(len(gaps), NONE), np.full(len(gaps), NONE)
         for rows, launches in (
             (device.collectives, device.launches(device.collectives)),
-            (self._work, self._launches),
+            (self.work, self._launches),
         ):
             row = np.searchsorted(ints(rows, "start_ns"), gaps.ends)
             ends_it = np.append(ints(rows, "start_ns"), NONE)[row] == gaps.ends
@@ -101,7 +99,7 @@ class Queues:
             for rows, text in (
                 (device.kernels, "op_name"),
                 (device.collectives, "op_name"),
-                (self._work, "task_type"),
+                (self.work, "task_type"),
             ):
                 near = np.flatnonzero(np.isin(ints(rows, side), instants))
                 row = picked(near, Index([ints(rows, side)[near]]).first([instants]))
@@ -112,12 +110,10 @@ class Queues:
 
     def _queued(self) -> pd.DataFrame:
         """A row for each known launch. Sub-tasks are not queued, and a graph's tasks only as a whole."""
-        work = self._work[["stream_id", "start_ns"]].assign(launch_ns=self._launches["start_ns"])
-        whole = (ints(self._work, "context_id") <= 0) & (ints(self._work, "model_id") == NONE)
-        ids = self._work[["stream_id", "batch_id", "task_id", "connection_id"]]
-        has_parent = (
-            ids.duplicated(keep=False) & (self._work["context_id"] != NONE) & (ids["task_id"] != NONE)
-        )
+        work = self.work[["stream_id", "start_ns"]].assign(launch_ns=self._launches["start_ns"])
+        whole = (ints(self.work, "context_id") <= 0) & (ints(self.work, "model_id") == NONE)
+        ids = self.work[["stream_id", "batch_id", "task_id", "connection_id"]]
+        has_parent = ids.duplicated(keep=False) & (self.work["context_id"] != NONE) & (ids["task_id"] != NONE)
         return where(work, whole & ~has_parent.to_numpy() & (ints(work, "launch_ns") != NONE))
 
     def launch_latency(self) -> pd.DataFrame:

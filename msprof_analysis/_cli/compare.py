@@ -1,0 +1,93 @@
+"""`msprof-analyze compare`."""
+
+import json
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from .._output import OutputFile
+from .._paths import user_path
+from .boundary import ExitCode
+from .streams import emit
+
+_EXIT_CODES = {"pass": 0, "regression": ExitCode.REGRESSION, "cannot_judge": ExitCode.NOTHING_DONE}
+
+
+def _percent(help: str) -> Any:
+    return typer.Option(metavar="P", help=help)
+
+
+def _file(path: str, mark: bytes, force: bool) -> OutputFile:
+    return OutputFile(user_path(path), "from compare", lambda head: mark in head, force)
+
+
+def compare(
+    base: Annotated[
+        str,
+        typer.Argument(metavar="BASE", help="A baseline file, an inventory, or anything that export takes."),
+    ],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="The run to judge.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print the data as JSON.")] = False,
+    markdown: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Also write Markdown for a pull request.")
+    ] = None,
+    junit: Annotated[str | None, typer.Option(metavar="FILE", help="Also write JUnit XML.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace those files, whatever they hold.")] = False,
+    config: Annotated[
+        str | None, typer.Option(metavar="FILE.toml", help="Settings, which the flags override.")
+    ] = None,
+    kernel_percent: Annotated[
+        float | None, _percent("How much slower a kernel may get.  [default: 10]")
+    ] = None,
+    min_share_percent: Annotated[
+        float | None, _percent("The least effect on the total that counts.  [default: 0.35]")
+    ] = None,
+    total_percent: Annotated[
+        float | None, _percent("How much compute may always grow.  [default: 2]")
+    ] = None,
+    communication_percent: Annotated[
+        float | None, _percent("Also fail if communication grows by more.")
+    ] = None,
+    idle_percent: Annotated[float | None, _percent("Also fail if idle time grows by more.")] = None,
+    memory_percent: Annotated[float | None, _percent("Also fail if peak memory grows by more.")] = None,
+    ignore: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATTERN", help="Skip kernels with such a name. Can be repeated."),
+    ] = None,
+) -> None:
+    """Fail if kernels got slower.
+
+    \b
+    Exit codes:
+      0  pass
+      1  regression
+      2  wrong usage
+      3  cannot judge: an empty, partial or unreadable run, another chip, or too little in common
+    """
+    from .. import _regression
+
+    files = []
+    if markdown is not None:
+        files.append((_file(markdown, b"### Kernel performance", force), _regression.Comparison.to_markdown))
+    if junit is not None:
+        files.append((_file(junit, b'name="msprof-analyze compare"', force), _regression.Comparison.to_junit))
+    for file, _ in files:
+        file.check()
+    result = _regression.compare(
+        base,
+        new,
+        config=config,
+        kernel_percent=kernel_percent,
+        min_share_percent=min_share_percent,
+        total_percent=total_percent,
+        communication_percent=communication_percent,
+        idle_percent=idle_percent,
+        memory_percent=memory_percent,
+        ignore=ignore or None,
+    )
+    emit([(json.dumps(result.to_dict(), indent=2) if as_json else repr(result)) + "\n"])
+    for file, form in files:
+        with file.publishing() as draft:
+            draft.write_text(form(result), encoding="utf-8")
+    sys.exit(_EXIT_CODES[result.verdict])

@@ -1,0 +1,48 @@
+"""`msprof-analyze convert`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from .._paths import user_path
+from .._wording import printable
+from .opening import PathArgument, exit_if_partial, open_path
+from .progress import progress_bar
+from .streams import report
+
+
+def convert(
+    path: PathArgument,
+    to: Annotated[str, typer.Option(metavar="csv|trace|db", help="The format.")],
+    output: Annotated[
+        str, typer.Option("-o", "--output", metavar="OUT", help="The file or folder to write.")
+    ],
+    force: Annotated[bool, typer.Option("--force", help="Replace what is there.")] = False,
+    step: Annotated[
+        list[int] | None, typer.Option(metavar="N", help="Trace only this step. Can be repeated.")
+    ] = None,
+    rank: Annotated[list[int] | None, typer.Option(metavar="N", help="Likewise, a rank.")] = None,
+    device: Annotated[list[int] | None, typer.Option(metavar="N", help="Likewise, a device.")] = None,
+    start_ms: Annotated[float | None, typer.Option(metavar="MS", help="Trace from this time on.")] = None,
+    end_ms: Annotated[float | None, typer.Option(metavar="MS", help="Trace up to this time.")] = None,
+) -> None:
+    """Write msprof's CSV files, a trace for Perfetto, or the unified db.
+
+    \b
+    Examples:
+      msprof-analyze convert run.inventory --to csv -o csv_folder
+      msprof-analyze convert run.inventory --to trace -o run.json.gz --rank 0 --step 12
+      msprof-analyze convert run.inventory --to db -o run.db
+    """
+    from .._convert.api import Conversion
+
+    chosen = {"steps": tuple(step or ()), "ranks": tuple(rank or ()), "devices": tuple(device or ())}
+    job = Conversion(to, user_path(output), force, chosen | {"start_ms": start_ms, "end_ms": end_ms})
+    job.check()
+    inventory = open_path(path)
+    with progress_bar("Converting") as progress:
+        warnings = job.run(inventory, progress)
+    report([printable(f"warning: {warning}") for warning in warnings], sys.stderr)
+    report([printable(f"Wrote {output}")], sys.stdout)
+    exit_if_partial(inventory)

@@ -1,0 +1,30 @@
+"""Where each profile's files go, so that Huawei's cluster analysis finds them."""
+
+import json
+import re
+from pathlib import Path
+
+from .._inventory.manifest import ProfileEntry
+
+CSV_FOLDER = "mindstudio_profiler_output"
+_OWN_FILE = re.compile(r"[a-z_]+(_slice_[0-9]+)?_[0-9]{14}\.(csv|db)|info\.json\.[0-9]+")
+
+
+def is_own_file(path: Path) -> bool:
+    return bool(_OWN_FILE.fullmatch(path.name))
+
+
+def profile_folder(root: Path, number: int, profile: ProfileEntry, stamp: str) -> Path:
+    """Named like a capture, and with the file from which that analysis takes the rank."""
+    folder = root / f"PROF_{number:06}_{stamp}000_{re.sub('[^A-Za-z0-9]', '', profile.profile_id)}"
+    info = {
+        "rank_id": -1 if profile.rank is None else profile.rank,
+        "hostname": profile.host,
+        "pid": None if profile.pid is None else str(profile.pid),
+        "platform_version": None if profile.chip_code is None else str(profile.chip_code),
+    }
+    for device in profile.devices or [0]:
+        (folder / f"device_{device}").mkdir(parents=True)
+        known = {key: value for key, value in info.items() if value is not None}
+        (folder / f"device_{device}/info.json.{device}").write_text(json.dumps(known))
+    return folder

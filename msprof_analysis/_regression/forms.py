@@ -1,0 +1,160 @@
+"""A judgement as text for a terminal, Markdown for a pull request, and JUnit XML."""
+
+import re
+import textwrap
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+from xml.etree import ElementTree
+
+import pandas as pd
+
+from .._wording import aligned, counted, duration, printable, shortened, size
+from .checks import Check
+from .measurement import DETAILS, NAME
+from .outcome import CANNOT_JUDGE, PASS, Outcome
+
+_MOST_ROWS = 10
+_TITLES = {
+    "regressed": "slower",
+    "added": "added",
+    "recounted": "called more or less often",
+    "suspect": "slower, but within the noise",
+    "improved": "faster",
+    "removed": "removed",
+    "ignored": "skipped by the ignore patterns",
+}
+
+
+class _Table(NamedTuple):
+    rows: list[list[str]]
+    """The first is the header, and the first column is text."""
+    omitted: int = 0
+
+
+def _verdict(outcome: Outcome) -> str:
+    return outcome.verdict.replace("_", " ").upper()
+
+
+def _reasons(outcome: Outcome) -> list[str]:
+    compared = int(outcome.kernels["status"].isin(("unchanged", "improved", "suspect")).sum())
+    return [f"no regression in {counted(compared, 'kernel')}"] if outcome.verdict == PASS else outcome.reasons
+
+
+def _signed(change: float | None, decimals: int = 1) -> str:
+    return "" if pd.isna(change) else f"{change:+.{decimals}%}"
+
+
+def _label(kernel: Mapping[Any, Any], details: tuple[str, ...]) -> str:
+    return " ".join([kernel[NAME], *(f"[{kernel[name]}]" for name in details if pd.notna(kernel[name]))])
+
+
+def _kernel_cells(kernel: Mapping[Any, Any]) -> list[str]:
+    calls = [f"{round(kernel[side], 2):,g}" for side in ("before_calls", "after_calls")]
+    times = ["" if pd.isna(kernel[side]) else duration(kernel[side]) for side in ("before_ns", "after_ns")]
+    change = _signed(kernel["change"]) + " (mean)" * (kernel["statistic"] == "mean")
+    return [*times, change, _signed(kernel["share"], 2), " -> ".join(dict.fromkeys(calls))]
+
+
+def _check_cells(check: Check) -> list[str]:
+    amount = size if check.unit == "bytes" else duration
+    limit = "not checked" if check.allowed is None else _signed(check.allowed) + " EXCEEDED" * check.regressed
+    return [check.name, amount(check.before), amount(check.after), _signed(check.change), limit]
+
+
+def _tables(outcome: Outcome, name_width: int, shape_width: int) -> Iterator[_Table]:
+    kernels = outcome.kernels
+    recounted = (kernels["before_calls"] - kernels["after_calls"]).abs() > 0.01 * kernels["before_calls"]
+    sections = kernels["status"].mask(recounted & (kernels["status"] == "unchanged"), "recounted")
+    for section, title in _TITLES.items():
+        if len(own := kernels[sections == section]):
+            rows = [[title, "before", "after", "change", "of total", "calls"]]
+            for kernel in own.head(_MOST_ROWS).to_dict("records"):
+                shapes = (
+                    "" if pd.isna(kernel[DETAILS[0]]) else f" [{shortened(kernel[DETAILS[0]], shape_width)}]"
+                )
+                rows.append([shortened(kernel[NAME], name_width) + shapes, *_kernel_cells(kernel)])
+            yield _Table(rows, len(own) - (len(rows) - 1))
+    if shown := [check for check in outcome.checks if check.before != check.after or check.name == "compute"]:
+        header = [
+            f"for a device and {'step' if outcome.per_step else 'run'}",
+            "before",
+            "after",
+            "change",
+            "allowed",
+        ]
+        yield _Table([header, *map(_check_cells, shown)])
+
+
+def as_text(outcome: Outcome) -> str:
+    first, *others = _reasons(outcome)
+    sections = [[f"{_verdict(outcome)}: {first}", *(f"  {reason}" for reason in others)]]
+    for table in _tables(outcome, name_width=64, shape_width=24):
+        lines = aligned([list(map(printable, row)) for row in table.rows], right=range(1, 6))
+        sections.append(lines + [f"{table.omitted:,} more are in --json"] * bool(table.omitted))
+    sections.append(
+        [
+            line
+            for note in outcome.notes
+            for line in textwrap.wrap(f"note: {printable(note)}", 110, subsequent_indent="  ")
+        ]
+    )
+    return "\n\n".join("\n".join(map(printable, lines)) for lines in sections if lines)
+
+
+def _code(text: str) -> str:
+    """Text from a capture, in which neither Markdown, HTML, links nor mentions take effect."""
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {printable(text)} {fence}"
+
+
+def as_markdown(outcome: Outcome) -> str:
+    sections = [
+        [f"### Kernel performance: {_verdict(outcome)}"],
+        [f"- {_code(reason)}" for reason in _reasons(outcome)],
+    ]
+    for table in _tables(outcome, name_width=120, shape_width=60):
+        header, *rows = table.rows
+        cells = [
+            header,
+            ["---", *["---:"] * (len(header) - 1)],
+            *([_code(row[0]).replace("|", "\\|"), *row[1:]] for row in rows),
+        ]
+        sections.append([f"| {' | '.join(row)} |" for row in cells])
+        sections.append([f"And {table.omitted:,} more."] * bool(table.omitted))
+    sections.append([f"- Note: {_code(note)}" for note in outcome.notes])
+    return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
+
+
+def as_junit(outcome: Outcome) -> str:
+    suite = ElementTree.Element("testsuite", name="msprof-analyze compare")
+
+    def case(group: str, name: str, result: str | None, message: str) -> None:
+        element = ElementTree.SubElement(suite, "testcase", classname=group, name=printable(name))
+        if result:
+            ElementTree.SubElement(element, result, message=printable(message))
+
+    unjudged = outcome.verdict == CANNOT_JUDGE
+    case("run", "can be judged", "error" if unjudged else None, "; ".join(outcome.reasons))
+    for check in outcome.checks:
+        result = "failure" if check.regressed else "skipped" if check.allowed is None else None
+        case("totals", check.name, result, "{1} -> {2} ({3}), allowed: {4}".format(*_check_cells(check)))
+    for kernel in () if unjudged else outcome.kernels.to_dict("records"):
+        status = kernel["status"]
+        result = (
+            "failure"
+            if status == "regressed"
+            else "skipped"
+            if status in ("added", "removed", "ignored")
+            else None
+        )
+        message = (
+            "{} -> {} ({}), {} of the total".format(*_kernel_cells(kernel)) if result == "failure" else status
+        )
+        case("kernels", _label(kernel, DETAILS), result, message)
+    ElementTree.SubElement(suite, "system-out").text = "\n".join(map(printable, outcome.notes))
+    counts = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
+    suite.attrib |= {name: str(len(suite.findall(path))) for name, path in counts.items()}
+    root = ElementTree.Element("testsuites")
+    root.append(suite)
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'

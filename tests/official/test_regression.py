@@ -1,0 +1,80 @@
+"""The gate on real reruns, with its default settings."""
+
+import csv
+from collections import Counter
+from decimal import Decimal
+
+import pytest
+
+import msprof_analysis as ma
+
+from ..support import TASK_DB, copy_writable, sql
+from .captures import SKIP_REASON, find_cases
+
+
+@pytest.fixture(scope="module")
+def real():
+    cases = {case.name: case / "capture" for case in find_cases("capture")}
+    return cases or pytest.skip(SKIP_REASON)
+
+
+@pytest.mark.parametrize(
+    ("base", "new", "forwards", "backwards"),
+    [
+        ("910b-matmul", "910b-matmul-rerun", "pass", "pass"),
+        ("training-2rank", "training-2rank-rerun", "pass", "pass"),
+        ("910b-mul-batch1", "910b-mul-batch16", "regression", "pass"),
+        ("310b-2024", "310b-no-kernel", "cannot_judge", "cannot_judge"),
+        ("310b-interrupted", "310b-interrupted", "cannot_judge", "cannot_judge"),
+        ("910b-2025", "310b-2024", "cannot_judge", "cannot_judge"),
+    ],
+)
+def test_verdicts(real, tmp_path, base, new, forwards, backwards):
+    base, new = ma.open(real[base]), ma.open(real[new])
+    assert [ma.compare(base, new).verdict, ma.compare(new, base).verdict] == [forwards, backwards]
+    if forwards != "cannot_judge":
+        assert ma.compare(ma.baseline(base, tmp_path / "baseline.json"), new).verdict == forwards
+
+
+def test_a_db_a_csv_and_raw_files_of_one_run_pass(real, out):
+    db, details = (next(real["torch-qwen"].rglob(name)) for name in ("*profiler.db", "kernel_details.csv"))
+    decoded = ma.export(real["torch-qwen"], out, source="raw")
+    for base, new in ((db, details), (details, decoded)):
+        assert set(ma.compare(base, new).kernels["status"]) == {"unchanged"}
+
+
+def read_details(path):
+    with path.open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.mark.parametrize(
+    ("key", "ranks"), [(("Name",), "*"), (("Name", "Input Shapes"), "*"), (("Name", "Input Shapes"), "1")]
+)
+def test_doubling_any_kernel_of_a_hundredth_is_caught_and_named(real, tmp_path, key, ranks):
+    base = ma.baseline(real["training-2rank"], tmp_path / "baseline.json")
+    copy = copy_writable(real["training-2rank-rerun"], tmp_path / "rerun")
+    files = {path: read_details(path) for path in copy.glob(f"rank{ranks}_*/*/kernel_details.csv")}
+    times = Counter()
+    for row in (row for rows in files.values() for row in rows if not row["Name"].startswith("hcom_")):
+        times[tuple(row[column] for column in key)] += Decimal(row["Duration(us)"])
+    large = [kernel for kernel, time in times.items() if time >= times.total() / 100]
+    assert len(large) >= 20
+    for kernel in large:
+        for path, rows in files.items():
+            with path.open("w", newline="") as file:
+                writer = csv.DictWriter(file, rows[0])
+                writer.writeheader()
+                for row in rows:
+                    factor = 2 if tuple(row[column] for column in key) == kernel else 1
+                    writer.writerow(row | {"Duration(us)": Decimal(row["Duration(us)"]) * factor})
+        kernels = ma.compare(base, copy).kernels
+        assert set(kernels["op_name"][kernels["status"] == "regressed"]) == {kernel[0]}, kernel
+
+
+def test_a_benchmark_that_is_15_percent_slower_is_caught(real, tmp_path):
+    copy = copy_writable(real["910b-matmul"], tmp_path / "slower")
+    sql(next(copy.glob(f"*/device_0/{TASK_DB}")), "UPDATE AscendTask SET duration = duration * 1.15")
+    assert "aclnnMatmul_BatchMatMulNd_BatchMatMulV2 is 15% slower" in repr(
+        ma.compare(real["910b-matmul-rerun"], copy)
+    )
