@@ -18,6 +18,8 @@ _CHIPS_BY_NAME = {chip.name.replace(" ", ""): chip for chip in CHIPS.values()}
 # What msprof takes for the length of a collection without an end record.
 _STAND_IN_NS = 30 * 60 * 10**9
 _MOST_FACT_ROWS = 1024
+WRITER_KEY = "WRITTEN_BY"
+"""In META_DATA, it marks a db that `convert` wrote, which is free of msprof's defects."""
 
 
 def in_db(name: str, *, ints: str = "", reals: str = "", texts: str = "", optional: str = "") -> ParserTable:

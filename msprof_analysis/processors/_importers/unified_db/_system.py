@@ -8,7 +8,7 @@ import pyarrow as pa
 from .... import _arrays as arrays
 from ...._runner.context import Context
 from ...._sources.parser_table import Read, reading
-from ...._sources.unified_db import in_db
+from ...._sources.unified_db import WRITER_KEY, in_db
 from ...._tables.ascend950 import CCU_MISSIONS, DPU_TASKS
 from ...._tables.bandwidth import ACC_PMU, DDR, HBM, LLC, QOS, SOC_BANDWIDTH
 from ...._tables.cores import CORE_FREQUENCY, CORE_METRICS, CORE_SAMPLES
@@ -33,12 +33,17 @@ def _rewritten(column: str, change: Callable[[str], str]) -> Field:
     )
 
 
+def _is_converted(context: Context) -> bool:
+    return WRITER_KEY in context.labels(in_db("META_DATA", texts="name"))["name"].to_pylist()
+
+
 def _metric_value(context: Context, batch: pa.RecordBatch) -> pa.Array:
     """Times are in ns already, but msprof scales `total_time` twice."""
     names = texts(context, batch["metric"])
     factors = arrays.text_numbers(names, lambda name: 1 if name.endswith("_time") else metric(name).factor)
     values = arrays.floats(batch["value"]) * arrays.ints(factors, fill=1)
-    values /= np.where(arrays.is_any(names, "total_time"), 1000, 1)
+    if not context.once(_is_converted):
+        values /= np.where(arrays.is_any(names, "total_time"), 1000, 1)
     return arrays.from_numpy(values, arrays.is_null(batch["value"]))
 
 
