@@ -1,0 +1,106 @@
+"""`op_summary`: kernels and collectives, with their counters."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ... import _arrays as arrays
+from ..._index import NO_ROW
+from ..._tables.communication import COMM_OPS
+from ..._tables.workload import AUXILIARY_OPS, OPS
+from ..._wording import counted
+from ...analysis._rows import ProfileRows, picked
+from . import cells
+from .counters import Counters
+from .dialect import Dialect, dialect_of, has_sub_tasks
+from .rows import DESCRIPTION_MARKS, EXECUTION_KEY, devices_in, is_described, load, stacked
+from .sheet import DEVICE, Field, Sheet, Warn, chunks
+
+_DESCRIPTION = (
+    Field("Block Num", "block_num", cells.integer),
+    Field("Mix Block Num", "mix_block_num", cells.integer),
+    Field("HF32 Eligible", "hf32_eligible", cells.yes_or_no),
+    *(
+        Field(f"{side} {fact}", f"{side} {fact}".lower().replace(" ", "_"), format_)
+        for side in ("Input", "Output")
+        for fact, format_ in (("Shapes", cells.shapes), ("Data Types", cells.text), ("Formats", cells.text))
+    ),
+)
+_OF_COLLECTIVES = ("device_id", "model_id", "op_name", "op_type", "start_ns", "duration_ns")
+_OF_KERNELS = tuple(
+    dict.fromkeys(
+        (*EXECUTION_KEY, *_OF_COLLECTIVES, "op_state", "task_type", *(field.column for field in _DESCRIPTION))
+    )
+)
+
+
+def op_summary(profile: ProfileRows, warn: Warn) -> Sheet:
+    dialect, counters = dialect_of(profile), Counters(profile)
+    has_row = _has_row(profile, load(profile, OPS, DESCRIPTION_MARKS))
+    if undescribed := int((~has_row).sum()):
+        warn(f"op_summary: {counted(undescribed, 'kernel')} without a description left out; see task_time")
+    fields = [
+        DEVICE,
+        Field("Model ID", "model_id", cells.model_id),
+        Field("Task ID", "task_id", cells.integer),
+        Field("Stream ID", "stream_id", cells.integer),
+        Field("Op Name", "op_name", cells.text),
+        Field("OP Type", "op_type", cells.text),
+        Field("OP State", "op_state", cells.text),
+        Field("Task Type", "task_type", cells.text),
+        Field("Task Start Time(us)", "start_ns", cells.instant),
+        Field("Task Duration(us)", "duration_ns", dialect.duration.of_ns),
+        Field("Task Wait Time(us)", "wait_ns", partial(_wait_cells, dialect)),
+        *(_DESCRIPTION if has_row.any() else ()),
+        Field("Context ID", "context_id", cells.integer),
+        *counters.fields,
+    ]
+    if not has_sub_tasks(profile):
+        fields = [field for field in fields if field.column not in ("mix_block_num", "context_id")]
+    if fused := int(arrays.is_any(load(profile, COMM_OPS, ["origin"])["origin"], "mc2").sum()):
+        warn(f"op_summary: {counted(fused, 'fused (MC2) collective')} left out; the format has no such rows")
+    devices = devices_in(profile, OPS, AUXILIARY_OPS, COMM_OPS)
+    return Sheet(fields, (batch for device in devices for batch in _rows(profile, counters, device)))
+
+
+def _has_row(profile: ProfileRows, ops: pa.RecordBatch) -> arrays.Mask:
+    """Scripts count on a description in every row. An imported CSV may just have lacked those columns."""
+    return is_described(ops) | (profile.entry.source == "csv")
+
+
+def _wait_cells(dialect: Dialect, waits: pa.Array) -> pa.Array:
+    """A device's first row has a bare 0, and in the Python dialect so has any row without a gap."""
+    bare = arrays.is_null(waits) if dialect.is_native else arrays.ints(waits) <= 0
+    return pc.if_else(bare, "0", dialect.wait.of_ns(waits))
+
+
+def _rows(profile: ProfileRows, counters: Counters, device_id: int) -> Iterator[pa.RecordBatch]:
+    rows = load(profile, OPS, _OF_KERNELS, device_id)
+    rows = arrays.keep(rows, _has_row(profile, rows))
+    metrics, metric_rows = counters.of(rows, device_id)
+    others = [_collectives(profile, device_id)]
+    if profile.entry.source == "csv":  # Its op summary had them, and no task_time will.
+        others.append(load(profile, AUXILIARY_OPS, _OF_KERNELS, device_id))
+    rows = stacked(rows, *others)
+    metric_rows = np.append(metric_rows, np.full(len(rows) - len(metric_rows), NO_ROW))
+    starts = arrays.ints(rows["start_ns"])
+    order = np.argsort(starts, kind="stable")
+    # The gap to the row above, on whatever stream that is: this is not the device's idle time.
+    above = np.full(len(rows), NO_ROW)
+    above[order[1:]] = order[:-1]
+    waits = (starts - picked(starts + arrays.ints(rows["duration_ns"]), above)).clip(min=0)
+    rows = arrays.with_columns(rows, wait_ns=arrays.from_numpy(waits, above == NO_ROW))
+    for chosen in chunks(order):
+        own_metrics = arrays.columns_of(arrays.take(metrics, metric_rows[chosen]))
+        yield arrays.with_columns(arrays.take(rows, chosen), **own_metrics)
+
+
+def _collectives(profile: ProfileRows, device_id: int) -> pa.RecordBatch:
+    rows = load(profile, COMM_OPS, [*_OF_COLLECTIVES, "origin"], device_id)
+    rows = arrays.keep(rows, ~arrays.is_any(rows["origin"], "mc2"))
+    return arrays.with_columns(
+        rows, task_type=arrays.repeated("COMMUNICATION", len(rows)), block_num=arrays.repeated(0, len(rows))
+    )

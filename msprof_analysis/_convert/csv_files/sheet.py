@@ -1,0 +1,85 @@
+"""Writing the rows of one kind, in chunks, and in slices if they are too many for a spreadsheet."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ... import _arrays as arrays
+from ..._csv_cells import lines, text_cells
+from ..._wording import counted
+from .cells import Format, integer
+
+ROWS_PER_FILE = 1_000_000
+ROWS_PER_CHUNK = 2**13
+
+Warn = Callable[[str], None]
+
+
+class Field(NamedTuple):
+    header: str
+    column: str
+    format: Format
+
+
+DEVICE = Field("Device_id", "device_id", integer)
+
+
+class Sheet(NamedTuple):
+    fields: Sequence[Field]
+    batches: Iterable[pa.RecordBatch]
+
+
+NO_SHEET = Sheet((), ())
+
+
+def chunks(rows: arrays.Ints) -> Iterator[arrays.Ints]:
+    return (rows[first : first + ROWS_PER_CHUNK] for first in range(0, len(rows), ROWS_PER_CHUNK))
+
+
+def in_order(batch: pa.RecordBatch, *keys: arrays.Ints) -> Iterator[pa.RecordBatch]:
+    """Sorted by the first key, then the next. No sorted copy of the whole is made."""
+    return (arrays.take(batch, rows) for rows in chunks(np.lexsort(keys[::-1])))
+
+
+class SheetWriter:
+    def __init__(self, folder: Path, kind: str, stamp: str, warn: Warn) -> None:
+        self._folder, self._kind, self._stamp, self._warn = folder, kind, stamp, warn
+        self._written = 0
+
+    def write(self, sheet: Sheet) -> Iterator[int]:
+        """Yields the number of rows written so far. Without rows there is no file."""
+        line_breaks = 0
+        for batch in sheet.batches:
+            while len(batch):
+                room = ROWS_PER_FILE - self._written % ROWS_PER_FILE
+                chunk = batch.slice(0, min(room, ROWS_PER_CHUNK))
+                self._append(sheet.fields, chunk)
+                line_breaks += _cells_with_line_breaks(sheet.fields, chunk)
+                batch = batch.slice(len(chunk))
+                yield self._written
+        if line_breaks:
+            self._warn(
+                rf"{self._kind}: line breaks in {counted(line_breaks, 'cell')} are written as \n or \r"
+            )
+
+    def _append(self, fields: Sequence[Field], chunk: pa.RecordBatch) -> None:
+        number, in_file = divmod(self._written, ROWS_PER_FILE)
+        if (number, in_file) == (1, 0):
+            self._path(None).rename(self._path(0))
+        with self._path(number or None).open("ab" if in_file else "xb") as file:
+            if not in_file:
+                file.write(lines([text_cells(arrays.strings([field.header])) for field in fields]))
+            file.write(lines([field.format(chunk[field.column]) for field in fields]))
+        self._written += len(chunk)
+
+    def _path(self, slice_number: int | None) -> Path:
+        part = "" if slice_number is None else f"_slice_{slice_number}"
+        return self._folder / f"{self._kind}{part}_{self._stamp}.csv"
+
+
+def _cells_with_line_breaks(fields: Sequence[Field], chunk: pa.RecordBatch) -> int:
+    columns = (chunk[field.column] for field in fields)
+    return sum(int(arrays.matches(text, r"[\r\n]").sum()) for text in columns if text.type == arrays.TEXT)
