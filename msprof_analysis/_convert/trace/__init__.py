@@ -1,0 +1,6 @@
+"""An inventory as Chrome trace JSON, for Perfetto and MindStudio Insight. See docs/convert-trace.md."""
+
+from .selection import Selection
+from .write import write_trace
+
+__all__ = ["Selection", "write_trace"]

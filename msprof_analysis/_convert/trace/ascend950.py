@@ -1,0 +1,67 @@
+"""The spans that only the Ascend 950 generation reports."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ... import _arrays as arrays
+from ..._tables.ascend950 import BIU_INSTRUCTIONS, CCU_MISSIONS, DPU_TASKS, FUSION_TASKS, KERNEL_BLOCKS
+from .model import PLACE_ARGS, Spans, args_of, joined_text, named_tracks, numbered, times
+from .side import Side
+
+TABLES = (FUSION_TASKS, CCU_MISSIONS, BIU_INSTRUCTIONS, KERNEL_BLOCKS, DPU_TASKS)
+
+_FUSION_ARGS = {
+    "Task Id": "task_id",
+    "Acc Id": "acc_id",
+    "Task Type": "task_type",
+    "Fusion Task Type": "part_type",
+    "Mission Id": "mission_id",
+    "Ccu Die Id": "ccu_die_id",
+}
+_CCU_ARGS = PLACE_ARGS | {
+    "Instruction ID": "instruction_id",
+    "Die Id": "die_id",
+    "Data Size": "size_bytes",
+    "Reduce Op Type": "reduce_op_type",
+    "Notify Rank ID": "notifying_rank",
+    "Mask": "mask",
+}
+_BIU_ARGS = {"Core Type": "core_type", "Block Id": "block_id"}
+_BLOCK_ARGS = PLACE_ARGS | {"Batch Id": "batch_id", "Core Id": "core_id"}
+_DPU_ARGS = PLACE_ARGS | {
+    "Thread Id": "thread_id",
+    "Task Type": "task_type",
+    "Group Name": "group_name",
+    "Src Rank": "local_rank",
+    "Dst Rank": "remote_rank",
+    "Size(Byte)": "size_bytes",
+}
+
+
+def spans_of(device: Side) -> Iterator[Spans]:
+    rows = device.timed(FUSION_TASKS, ["stream_id", *_FUSION_ARGS.values()])
+    streams, names = arrays.ints(rows["stream_id"]), joined_text("Fusion ", rows["part_type"])
+    yield Spans("Fusion Task", streams, numbered("Stream"), *times(rows), names, args_of(rows, _FUSION_ARGS))
+
+    rows = device.timed(CCU_MISSIONS, ["kind", *_CCU_ARGS.values()])
+    tracks = np.zeros(len(rows["kind"]), np.int64)
+    yield Spans(
+        "CCU", tracks, lambda _: "Communication", *times(rows), rows["kind"], args_of(rows, _CCU_ARGS)
+    )
+
+    rows = device.timed(BIU_INSTRUCTIONS, ["group_id", "instruction", *_BIU_ARGS.values()])
+    cores = named_tracks(joined_text("Group", rows["group_id"], "-", rows["core_type"]))
+    yield Spans("Biu Perf", *cores, *times(rows), rows["instruction"], args_of(rows, _BIU_ARGS))
+
+    rows = device.timed(KERNEL_BLOCKS, ["core_type", *_BLOCK_ARGS.values()])
+    cores = named_tracks(joined_text(rows["core_type"], " ", rows["core_id"]))
+    names = joined_text("Stream ", rows["stream_id"], " Task ", rows["task_id"])
+    yield Spans("Block Detail", *cores, *times(rows), names, args_of(rows, _BLOCK_ARGS))
+
+
+def dpu_tasks(side: Side) -> Spans:
+    """Those that serve a device go with it, and the others with the host."""
+    rows = side.timed(DPU_TASKS, ["name", "dpu_device_id", *_DPU_ARGS.values()])
+    streams = named_tracks(joined_text("DPU ", rows["dpu_device_id"], " Stream ", rows["stream_id"]))
+    return Spans("DPU", *streams, *times(rows), rows["name"], args_of(rows, _DPU_ARGS))

@@ -1,0 +1,162 @@
+"""Writes spans, arrows and counters as trace events, and numbers their processes and tracks."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import count, pairwise
+from typing import Any, BinaryIO, NamedTuple
+
+import numpy as np
+
+from ... import _arrays as arrays
+from ..._arrays import Ints
+from ..._index import NO_ROW, Index
+from ..._intervals import Intervals
+from . import json_text as text
+from .lanes import lanes_of
+from .model import Flow, Series, Spans
+
+_FIRST_SPARE_TID = 10_000_000  # Above the thread ids of Linux.
+_LEFT_OUT = -1
+
+
+@dataclass
+class _Process:
+    pid: int
+    tids: set[int] = field(default_factory=set)
+    spare_tids: Iterator[int] = field(default_factory=lambda: count(_FIRST_SPARE_TID))
+
+    def claim(self, tid: int) -> int:
+        while tid in self.tids or not 0 <= tid < 2**31:
+            tid = next(self.spare_tids)
+        self.tids.add(tid)
+        return tid
+
+
+class _Placed(NamedTuple):
+    """Where spans begin: at an instant, on one of `tracks`, which are given as members of an event."""
+
+    tracks: list[str]
+    track_rows: Ints
+    starts: Ints
+
+    def pieces(self, rows: Ints, zero: int) -> list[text.Piece]:
+        return [text.words(self.tracks, self.track_rows[rows]), *text.microseconds(self.starts[rows], zero)]
+
+
+class TraceFile:
+    """A bare array of events, as the official trace is. Each follows a comma, but for the first."""
+
+    def __init__(self, file: BinaryIO, facts: dict[str, Any]) -> None:
+        self.file = file
+        self.pids = count(1)
+        self.flow_count = 0
+        file.write(b"[" + _metadata("trace_origin", 0, 0, facts))
+
+    def describe(self, name: str, pid: int, tid: int, /, **args: Any) -> None:
+        self.file.write(b",\n" + _metadata(name, pid, tid, args))
+
+    def finish(self) -> None:
+        self.file.write(b"]\n")
+
+
+def _metadata(name: str, pid: int, tid: int, args: dict[str, Any]) -> bytes:
+    event = {"ph": "M", "name": name, "pid": pid, "tid": tid, "args": args}
+    return json.dumps(event, separators=(",", ":")).encode()
+
+
+class ProfileEvents:
+    """The events of one profile, whose clock shows `zero` at the origin. Write the host's first."""
+
+    def __init__(self, trace: TraceFile, zero: int) -> None:
+        self._trace = trace
+        self._zero = zero
+        self._processes: dict[tuple[str, str], _Process] = {}
+        self._departures: dict[Flow, tuple[Index, Ints, _Placed]] = {}
+
+    def write_spans(self, spans: Spans, label: str, window: Intervals | None) -> int:
+        """Those that reach into the window, whole. Returns their number."""
+        rows = np.flatnonzero(_reach_into(window, spans.starts, spans.ends))
+        if not len(rows):
+            return 0
+        rows = rows[np.lexsort((-spans.ends[rows], spans.starts[rows], spans.tracks[rows]))]
+        placed = self._place(spans, rows, self._process(spans.process, label))
+        pieces = [
+            *text.value(',\n{"ph":"X","name":', spans.names, ',\n{"ph":"X","name":"N/A"'),
+            text.words(placed.tracks, placed.track_rows),
+            *text.microseconds(spans.starts, self._zero),
+            ',"dur":',
+            *text.microseconds(spans.ends - spans.starts),
+        ]
+        args = text.members(spans.args)
+        pieces += [',"args":{', *args, "}}"] if args else [',"args":{}}']
+        text.write_rows(self._trace.file, pieces, rows)
+        for flow, (own, keys) in spans.departures.items():
+            drawn = (placed.track_rows[own] != _LEFT_OUT) & (keys >= 0)
+            self._departures[flow] = Index([keys[drawn]]), own[drawn], placed
+        for flow, keys in spans.arrivals.items():
+            self._write_flows(flow, placed, rows, keys[rows])
+        return len(rows)
+
+    def write_series(self, series: Series, label: str, window: Intervals | None) -> int:
+        """Returns the number of samples in the window."""
+        instants = series.instants
+        rows = np.flatnonzero(_reach_into(window, instants, instants))
+        inside = len(rows)
+        if window is not None:  # A value holds until the next sample, so the window opens with the last one.
+            last = np.searchsorted(instants, window.starts, "right") - 1
+            held = (last != NO_ROW) & (instants[last] < window.starts) & (window.starts < instants[-1])
+            instants = np.append(instants[rows], window.starts[held])
+            order = np.argsort(instants, kind="stable")
+            rows, instants = np.append(rows, last[held])[order], instants[order]
+        if len(rows):
+            pid = self._process(series.process, label).pid
+            args = {name: values.take(arrays.from_numpy(rows)) for name, values in series.args.items()}
+            head = f',\n{{"ph":"C","name":{text.quoted(series.name)},"pid":{pid},"tid":0,"ts":'
+            pieces = [head, *text.microseconds(instants, self._zero), ',"args":{', *text.members(args), "}}"]
+            text.write_rows(self._trace.file, pieces, np.arange(len(rows)))
+        return inside
+
+    def _process(self, name: str, label: str) -> _Process:
+        if (name, label) not in self._processes:
+            pid = next(self._trace.pids)
+            self._processes[name, label] = _Process(pid)
+            self._trace.describe("process_name", pid, 0, name=name)
+            self._trace.describe("process_labels", pid, 0, labels=label)
+            self._trace.describe("process_sort_index", pid, 0, sort_index=pid)
+        return self._processes[name, label]
+
+    def _place(self, spans: Spans, rows: Ints, process: _Process) -> _Placed:
+        """Further lanes of a track get its name and its place in the order, and a spare tid."""
+        placed = _Placed([], np.full(len(spans.starts), _LEFT_OUT), spans.starts)
+        bounds = [0, *np.flatnonzero(np.diff(spans.tracks[rows])) + 1, len(rows)]
+        for own in (rows[first:last] for first, last in pairwise(bounds)):
+            track, lanes = int(spans.tracks[own[0]]), lanes_of(spans.starts[own], spans.ends[own])
+            placed.track_rows[own] = len(placed.tracks) + lanes
+            for _ in range(lanes.max() + 1):
+                tid = process.claim(track)
+                self._trace.describe("thread_name", process.pid, tid, name=spans.track_name(track))
+                self._trace.describe("thread_sort_index", process.pid, tid, sort_index=track)
+                placed.tracks.append(f',"pid":{process.pid},"tid":{tid},"ts":')
+        return placed
+
+    def _write_flows(self, flow: Flow, targets: _Placed, rows: Ints, keys: Ints) -> None:
+        """One for each pair of spans: a viewer forgets an id at its first arrival."""
+        if flow not in self._departures:
+            return
+        index, source_rows, sources = self._departures[flow]
+        found = index.first([keys])
+        rows, found = rows[found != NO_ROW], found[found != NO_ROW]
+        numbers = np.arange(len(rows))
+        ids = text.integers(self._trace.flow_count + 1 + numbers)
+        self._trace.flow_count += len(rows)
+        kind = '"cat":"{}","name":"{}","id":'.format(*flow.value)
+        start = [f',\n{{"ph":"s",{kind}', ids, *sources.pieces(source_rows[found], self._zero)]
+        finish = [f'}},\n{{"ph":"f","bp":"e",{kind}', ids, *targets.pieces(rows, self._zero), "}"]
+        text.write_rows(self._trace.file, start + finish, numbers)
+
+
+def _reach_into(window: Intervals | None, starts: Ints, ends: Ints) -> arrays.Mask:
+    if window is None:
+        return np.ones(len(starts), np.bool_)
+    return window.covered(starts, np.maximum(ends, starts + 1)) > 0

@@ -1,0 +1,105 @@
+"""The spans of the host: framework operators, markers and calls."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from ... import _arrays as arrays
+from ..._index import NO_ROW, Index
+from ..._tables.framework import FRAMEWORK_LAUNCHES, FRAMEWORK_OPS, STEPS
+from ..._tables.host_system import OS_RUNTIME_CALLS
+from ..._tables.markers import MARKERS
+from ..._tables.workload import API_CALLS
+from .iterations import framework_steps
+from .model import Columns, Departures, Flow, Spans, args_of, first_known, numbered, times
+from .side import Side
+
+TABLES = (STEPS, FRAMEWORK_OPS, MARKERS, API_CALLS, OS_RUNTIME_CALLS)
+
+_PREFIXES = {
+    "acl": "AscendCL",
+    "runtime": "Runtime",
+    "model": "Model",
+    "node": "Node",
+    "communication": "Communication",
+}
+_OPERATOR_ARGS = {
+    "kind": "kind",
+    "Sequence number": "sequence_number",
+    "Fwd thread id": "forward_thread_id",
+    "correlation_id": "queue_id",
+    "Input Dims": "input_shapes",
+    "Input type": "input_data_types",
+}
+_MARKER_ARGS = {
+    "event_type": "event_type",
+    "domain": "domain",
+    "Category": "category",
+    "Payload_type": "payload_type",
+    "Payload_value": "payload_value",
+    "Message_type": "message_type",
+}
+
+
+def spans_of(host: Side) -> Iterator[Spans]:
+    yield framework_steps(host)
+    yield _operators(host)
+    yield _markers(host)
+    yield _calls(host)
+    rows = host.timed(OS_RUNTIME_CALLS, ["name", "thread_id"])
+    yield Spans("OS Runtime API", *_threads(rows), *times(rows), rows["name"])
+
+
+def _threads(rows: Columns) -> tuple[arrays.Ints, Callable[[int], str]]:
+    return arrays.ints(rows["thread_id"]), numbered("Thread")
+
+
+def _by_connection(rows: Columns) -> Departures:
+    connections = arrays.ints(rows["connection_id"])
+    return Departures(np.arange(len(connections)), connections)
+
+
+def _operators(host: Side) -> Spans:
+    rows = host.timed(FRAMEWORK_OPS, ["op_id", "name", "thread_id", *_OPERATOR_ARGS.values()])
+    links = host.read(FRAMEWORK_LAUNCHES, ["op_id", "connection_id"])
+    launcher = Index([arrays.ints(rows["op_id"])]).first([arrays.ints(links["op_id"])])
+    known = launcher != NO_ROW
+    queue_ids, is_enqueue = arrays.ints(rows["queue_id"]), arrays.matches(rows["name"], "^Enqueue")
+    departures = {
+        Flow.OPERATOR: Departures(launcher[known], arrays.ints(links["connection_id"])[known]),
+        Flow.QUEUE: Departures(np.flatnonzero(is_enqueue), queue_ids[is_enqueue]),
+    }
+    arrivals = {Flow.QUEUE: np.where(is_enqueue, NO_ROW, queue_ids)}
+    args = args_of(rows, _OPERATOR_ARGS)
+    return Spans("Python", *_threads(rows), *times(rows), rows["name"], args, departures, arrivals)
+
+
+def _markers(host: Side) -> Spans:
+    rows = host.timed(MARKERS, ["message", "thread_id", "connection_id", *_MARKER_ARGS.values()])
+    args, departures = args_of(rows, _MARKER_ARGS), {Flow.MARKER: _by_connection(rows)}
+    return Spans("mstx", *_threads(rows), *times(rows), rows["message"], args, departures)
+
+
+def _calls(host: Side) -> Spans:
+    rows = host.timed(API_CALLS, ["name", "level", "call_type", "item", "thread_id", "connection_id"])
+    nothing = arrays.repeated("0", len(rows["name"]))
+    args = {
+        "Thread Id": rows["thread_id"],
+        "Mode": rows["call_type"],
+        "level": rows["level"],
+        "id": arrays.where_text(arrays.is_any(rows["level"], "acl"), rows["name"], nothing),
+        "item_id": first_known(rows["item"], nothing),
+        "connection_id": rows["connection_id"],
+    }
+    names = _call_names(rows["level"], rows["name"])
+    return Spans("CANN", *_threads(rows), *times(rows), names, args, {Flow.LAUNCH: _by_connection(rows)})
+
+
+def _call_names(levels: pa.Array, names: pa.Array) -> pa.Array:
+    prefixes = ["Api", *(_PREFIXES.get(level, "Api") for level in levels.dictionary.to_pylist())]
+    words = ["N/A", *names.dictionary.to_pylist()]
+    pairs = (arrays.ints(levels.indices) + 1) * len(words) + arrays.ints(names.indices) + 1
+    return arrays.number_names(
+        arrays.from_numpy(pairs), lambda pair: f"{prefixes[pair // len(words)]}@{words[pair % len(words)]}"
+    )

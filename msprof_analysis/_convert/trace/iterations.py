@@ -1,0 +1,71 @@
+"""The spans of steps: the framework's, and the iterations of graphs with their phases."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from ... import _arrays as arrays
+from ..._tables.framework import STEPS
+from ..._tables.markers import STEP_ALL_REDUCES, STEP_GET_NEXT, STEP_TRACE
+from .model import Columns, Spans, joined_text, times
+from .side import Side, kept
+from .streams import PROCESS
+
+TABLES = (STEPS, STEP_TRACE, STEP_ALL_REDUCES, STEP_GET_NEXT)
+
+_FIRST_MODEL_TID = 70_000
+_PHASES = {
+    "Iteration": ("start_ns", "end_ns"),
+    "FP_BP Time": ("forward_start_ns", "backward_end_ns"),
+    "Iteration Refresh": ("backward_end_ns", "end_ns"),
+}
+
+
+def framework_steps(side: Side) -> Spans:
+    rows = side.timed(STEPS, ["step_id", "origin"])
+    rows = kept(rows, arrays.is_any(rows["origin"], "host") == (side.device_id is None))
+    names = arrays.number_names(rows["step_id"], "Step {}".format)
+    return Spans("Steps", np.zeros(len(names), np.int64), lambda _: "Steps", *times(rows), names)
+
+
+def graph_iterations(device: Side) -> Spans:
+    parts = [*_phases(device), _all_reduces(device), _fetches(device)]
+    rows = {name: pa.concat_arrays([part[name] for part in parts]) for name in parts[0]}
+    tracks = arrays.ints(rows["model_id"]) + _FIRST_MODEL_TID
+    names, args = rows["name"], {"Iteration ID": rows["iteration_id"]}
+    return Spans(PROCESS, tracks, _track_name, *times(rows), names, args)
+
+
+def _track_name(tid: int) -> str:
+    return f"Step Trace(Model ID:{(tid - _FIRST_MODEL_TID) % 2**32})"
+
+
+def _part(rows: Columns, iterations: pa.Array, *name: str | pa.Array) -> Columns:
+    common = {column: rows[column] for column in ("model_id", "start_ns", "end_ns")}
+    return common | {"iteration_id": iterations, "name": joined_text(*name)}
+
+
+def _phases(device: Side) -> Iterator[Columns]:
+    steps = device.timed(STEP_TRACE, ["model_id", "iteration_id", "forward_start_ns", "backward_end_ns"])
+    earliest, latest = times(steps)
+    for phase, (start, end) in _PHASES.items():
+        rows = steps | {"start_ns": steps[start], "end_ns": steps[end]}
+        starts, ends = times(rows)
+        marked = ~(arrays.is_null(steps[start]) | arrays.is_null(steps[end]))
+        possible = (earliest.min(initial=2**63 - 1) <= starts) & (starts <= ends)
+        possible &= ends <= latest.max(initial=0)
+        device.impossible[STEP_TRACE.name] += int((marked & ~possible).sum())
+        rows = kept(rows, marked & possible)
+        yield _part(rows, rows["iteration_id"], f"{phase} ", rows["iteration_id"])
+
+
+def _all_reduces(device: Side) -> Columns:
+    rows = device.timed(STEP_ALL_REDUCES, ["model_id", "index_id"])
+    numbers = arrays.from_numpy(np.arange(len(rows["index_id"])))
+    return _part(rows, rows["index_id"], "Reduce_", rows["index_id"], "_", numbers)
+
+
+def _fetches(device: Side) -> Columns:
+    rows = device.timed(STEP_GET_NEXT, ["model_id", "index_id"])
+    return _part(rows, rows["index_id"], arrays.repeated("GetNext", len(rows["index_id"])))

@@ -1,0 +1,73 @@
+"""JSON for many rows at once. A row is a list of pieces, which Arrow joins."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ... import _arrays as arrays
+from ..._arrays import Ints
+
+Piece = str | Callable[[Ints], pa.Array]
+"""The same text in every row, or what gives the text of some rows. A null adds nothing."""
+
+_CHUNK_ROWS = 8192
+_THOUSANDTHS = arrays.strings([f".{number:03}" for number in range(1000)])
+
+
+def quoted(text: str) -> str:
+    return json.dumps(text)
+
+
+def integers(values: Ints) -> Piece:
+    return lambda rows: _digits(values[rows])
+
+
+def microseconds(ns: Ints, zero: int = 0) -> list[Piece]:
+    """Exact, since no float is involved. None of `ns` may be below `zero`."""
+    return [
+        lambda rows: _digits((ns[rows] - zero) // 1000),
+        lambda rows: _THOUSANDTHS.take(arrays.from_numpy((ns[rows] - zero) % 1000)),
+    ]
+
+
+def words(choices: Sequence[str], codes: Ints) -> Piece:
+    finished = arrays.strings(choices)
+    return lambda rows: finished.take(arrays.from_numpy(codes[rows]))
+
+
+def value(before: str, values: pa.Array, missing: str) -> list[Piece]:
+    """`before` and the value; for a null, `missing` in place of both."""
+    if pa.types.is_dictionary(values.type):
+        finished = [before + quoted(word) for word in values.dictionary.to_pylist()]
+        return [words([*finished, missing], arrays.ints(values.indices, fill=len(finished)))]
+    if pa.types.is_floating(values.type):  # JSON has neither NaN nor infinity.
+        values = arrays.null_where(values, ~np.isfinite(arrays.floats(values)))
+    lead = words([before, missing], arrays.is_null(values).astype(np.int64)) if values.null_count else before
+    return [lead, lambda rows: values.take(arrays.from_numpy(rows)).cast(pa.string())]
+
+
+def members(args: Mapping[str, pa.Array]) -> list[Piece]:
+    """The inside of an object. Nulls are left out, but for the first member: the commas lean on it."""
+    pieces: list[Piece] = []
+    for name, values in args.items():
+        if values.null_count < len(values):
+            key = f"{quoted(name)}:"
+            pieces += value(f",{key}", values, "") if pieces else value(key, values, f"{key}null")
+    return pieces
+
+
+def write_rows(file: BinaryIO, pieces: Sequence[Piece], rows: Ints) -> None:
+    for first in range(0, len(rows), _CHUNK_ROWS):
+        chunk = rows[first : first + _CHUNK_ROWS]
+        texts = [piece if isinstance(piece, str) else piece(chunk) for piece in pieces]
+        joined = pc.binary_join_element_wise(*texts, "", null_handling="replace")
+        _, offsets, data = joined.buffers()
+        file.write(memoryview(data)[: np.frombuffer(offsets, np.int32)[len(joined)]])
+
+
+def _digits(values: Ints) -> pa.Array:
+    return arrays.from_numpy(values).cast(pa.string())
