@@ -1,4 +1,7 @@
-"""Values as finished cells. Each format takes a column and gives strings, with `N/A` for null."""
+"""Values as finished cells. Each format takes a column and gives strings, with `N/A` for null.
+
+The strings may be dictionary-encoded.
+"""
 
 from collections.abc import Callable
 
@@ -12,6 +15,7 @@ from ..._csv_cells import text_cells
 Format = Callable[[pa.Array], pa.Array]
 
 MISSING = "N/A"
+_MISSING_CELL = arrays.strings([MISSING])
 _LARGEST_EXACT = 2.0**53
 
 
@@ -33,7 +37,7 @@ class Decimals:
         whole = arrays.from_numpy(np.where(exact, thousandths, 0).astype(np.int64), ~exact)
         cells = _each_distinct(self.thousandths)(whole)
         if (huge := ~exact & ~np.isnan(numbers)).any():
-            return pc.if_else(huge, arrays.from_numpy(numbers).cast(pa.string()), cells)
+            return pc.if_else(huge, arrays.from_numpy(numbers).cast(pa.string()), cells.dictionary_decode())
         return cells
 
     def thousandths(self, values: pa.Array) -> pa.Array:
@@ -62,8 +66,9 @@ def _each_distinct(convert: Format) -> Format:
 
     def cells(values: pa.Array) -> pa.Array:
         coded = values if pa.types.is_dictionary(values.type) else values.dictionary_encode()
-        words = pa.concat_arrays([convert(coded.dictionary), arrays.strings([MISSING])])
-        return words.take(pc.fill_null(coded.indices, len(words) - 1))
+        words = pa.concat_arrays([convert(coded.dictionary), _MISSING_CELL])
+        codes = pc.fill_null(coded.indices, len(words) - 1) if coded.null_count else coded.indices
+        return pa.DictionaryArray.from_arrays(codes, words, safe=False)
 
     return cells
 

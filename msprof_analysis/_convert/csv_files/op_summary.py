@@ -74,7 +74,7 @@ def _has_row(profile: ProfileRows, ops: pa.RecordBatch) -> arrays.Mask:
 def _wait_cells(dialect: Dialect, waits: pa.Array) -> pa.Array:
     """A device's first row has a bare 0, and in the Python dialect so has any row without a gap."""
     bare = arrays.is_null(waits) if dialect.is_native else arrays.ints(waits) <= 0
-    return pc.if_else(bare, "0", dialect.wait.of_ns(waits))
+    return pc.if_else(bare, "0", dialect.wait.of_ns(waits).dictionary_decode())
 
 
 def _rows(profile: ProfileRows, counters: Counters, device_id: int) -> Iterator[pa.RecordBatch]:

@@ -63,6 +63,8 @@ def key_of(batch: pa.RecordBatch, columns: Sequence[str]) -> list[arrays.Ints]:
 
 def same_executions(wanted: pa.RecordBatch, among: pa.RecordBatch) -> arrays.Ints:
     """For each wanted row, the row of `among` with its ids and its start."""
+    if all(wanted[name].equals(among[name]) for name in EXECUTION_KEY):  # As `ops` and `pmu` often are.
+        return np.arange(len(wanted))
     # Starts are replaced by small numbers, so that a whole key fits into one integer.
     starts = Index(key_of(among, ["start_ns"]))
 

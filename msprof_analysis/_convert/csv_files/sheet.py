@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ... import _arrays as arrays
 from ..._csv_cells import lines, text_cells
@@ -13,7 +14,7 @@ from ..._wording import counted
 from .cells import Format, integer
 
 ROWS_PER_FILE = 1_000_000
-ROWS_PER_CHUNK = 2**13
+ROWS_PER_CHUNK = 2**14
 
 Warn = Callable[[str], None]
 
@@ -72,12 +73,27 @@ class SheetWriter:
         with self._path(number or None).open("ab" if in_file else "xb") as file:
             if not in_file:
                 file.write(lines([text_cells(arrays.strings([field.header])) for field in fields]))
-            file.write(lines([field.format(chunk[field.column]) for field in fields]))
+            file.write(_joined([field.format(chunk[field.column]) for field in fields]))
         self._written += len(chunk)
 
     def _path(self, slice_number: int | None) -> Path:
         part = "" if slice_number is None else f"_slice_{slice_number}"
         return self._folder / f"{self._kind}{part}_{self._stamp}.csv"
+
+
+def _joined(columns: Sequence[pa.Array]) -> pa.Buffer:
+    """Like `lines`, but one lookup copies every cell straight to its place, which saves a pass."""
+    count, words, first = len(columns[0]), [], 0
+    codes = np.empty((len(columns), count), np.int32)
+    for position, cells in enumerate(columns):
+        is_coded = pa.types.is_dictionary(cells.type)
+        codes[position] = first + (arrays.ints(cells.indices) if is_coded else np.arange(count))
+        ending = "," if position + 1 < len(columns) else "\n"
+        words.append(pc.binary_join_element_wise(cells.dictionary if is_coded else cells, "", ending))
+        first += len(words[-1])
+    taken = pc.take(pa.concat_arrays(words), arrays.from_numpy(codes.T.ravel()), boundscheck=False)
+    _, offsets, data = taken.buffers()
+    return data.slice(0, int(np.frombuffer(offsets, np.int32, len(taken) + 1)[-1]))
 
 
 def _cells_with_line_breaks(fields: Sequence[Field], chunk: pa.RecordBatch) -> int:
