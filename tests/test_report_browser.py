@@ -10,6 +10,7 @@ from selenium.webdriver.support.select import Select
 from selenium.webdriver.support.wait import WebDriverWait
 
 import msprof_analysis as ma
+from fixtures.cluster import Job, write_job
 from fixtures.samples import capture_path
 from msprof_analysis._report import write
 from msprof_analysis._report.budget import Budget
@@ -153,3 +154,12 @@ def test_the_policy_lets_the_page_load_nothing(browser, show, tmp_path):
     attempt = "fetch('data:,').then(() => 'loaded', () => 'refused').then(arguments[0])"
     assert browser.execute_async_script(attempt) == "refused"
     assert "Content Security Policy" in browser.get_log("browser")[0]["message"]
+
+
+def test_a_job_shows_its_straggler_its_slow_link_and_a_heat_map(browser, show, tmp_path):
+    show(write_job(tmp_path / "job", Job(ranks=4, tasks=200, slow_compute=2, slow_link=0)))
+    for section, device in (("stragglers", 2), ("outliers", 2), ("slow-links", 0)):
+        assert texts(browser, f"#{section} tbody td:first-child") == [f"rank {device} device {device}"]
+    values = browser.execute_script("return document.querySelector('#ranks-by-step .plot').data[0].z")
+    assert [column.index(max(column)) for column in zip(*values, strict=True)] == [2] * 6
+    click(browser, "ranks-by-step", "Free")

@@ -8,7 +8,7 @@ from .._inventory.display import facts
 from .._inventory.reader import Inventory
 from .._summary.evidence import Evidence
 from .._version import __version__
-from . import overview, samples, tables, timeline
+from . import cluster, overview, samples, tables, timeline
 from .blocks import Block, text
 from .budget import Budget
 from .subjects import Device, Run
@@ -19,8 +19,12 @@ Sections = Mapping[str, Callable[[Subject], Iterable[Block]]]
 RUN_SECTIONS: Sections[Run] = {
     "Findings": overview.main_findings,
     "Problems": overview.problems,
+    "Stragglers": cluster.stragglers,
+    "Outliers": cluster.outliers,
+    "Slow links": cluster.slow_links,
     "Devices": overview.by_device,
     "Steps": overview.by_step,
+    "Ranks by step": cluster.heat_maps,
 }
 DEVICE_SECTIONS: Sections[Device] = {
     "Timeline": timeline.timeline,
@@ -54,8 +58,8 @@ def contents(inventory: Inventory, evidence: Evidence, budget: Budget) -> dict[s
         "sections": _filled(RUN_SECTIONS, run),
         "devices": devices,
         "devices_cut": (
-            f"{detailed} of {count:,} devices have details: those with the most compute, the most free time, "
-            "the most and the least exposed communication, and the first others."
+            f"{detailed} of {count:,} devices have details: the latest stragglers, those with the most "
+            "compute, the most free time, the most and the least exposed communication, and the first others."
         )
         * (detailed < count),
     }

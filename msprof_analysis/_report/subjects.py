@@ -55,7 +55,9 @@ class Run:
             times = self.evidence.devices
             rows = [times[part].idxmax() for part in ("exposed_communication_ns", "free_ns")]
             rows.append(times["exposed_communication_ns"].idxmin())  # The others may be waiting for it.
-            wanted = [details.identity, *times.loc[rows].to_dict("records"), *times.to_dict("records")]
+            late = self.evidence.verdict.stragglers.head(MOST_DEVICES // 2)
+            wanted = [details.identity]
+            wanted += [row for own in (late, times.loc[rows], times) for row in own.to_dict("records")]
         return list(dict.fromkeys([*map(_key, wanted), *self.all_devices]))[:MOST_DEVICES]
 
     def devices(self) -> Iterator["Device"]:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from ..analysis._stragglers import Verdict
+
 
 @dataclass(frozen=True)
 class Details:
@@ -28,3 +30,6 @@ class Evidence:
     problems: pd.DataFrame
     details: Details | None
     """Of the device that computes longest. None if no device could be measured."""
+    verdict: Verdict
+    outliers: pd.DataFrame
+    slow_links: pd.DataFrame

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from .._wording import counted, duration, percent, shortened, size
+from .cluster import straggler_sentences
 from .evidence import Details, Evidence
 
 _WORTH_SAYING = 0.05
@@ -65,7 +66,18 @@ def findings(evidence: Evidence) -> list[Finding]:
         weighted.append(
             (max(compute.share * evidence.details.kernels["share"].iloc[0], compute.share - 0.5), compute)
         )
-    return [finding for _, finding in sorted(weighted, key=lambda pair: -pair[0])]
+    found = [finding for _, finding in sorted(weighted, key=lambda pair: -pair[0])]
+    if len(stragglers := evidence.verdict.stragglers):
+        # It explains the communication, so it follows that.
+        causes = [finding.cause for finding in found]
+        place = causes.index("exposed_communication") + 1 if "exposed_communication" in causes else 1
+        found.insert(place, _straggler(stragglers))
+    return found
+
+
+def _straggler(stragglers: pd.DataFrame) -> Finding:
+    late, window = (int(stragglers[column].iloc[0]) for column in ("late_ns", "window_ns"))
+    return Finding("straggler", min(late / max(window, 1), 1.0), *straggler_sentences(stragglers))
 
 
 def _communication(totals: dict[Any, int], details: Details, whole: str) -> Finding:

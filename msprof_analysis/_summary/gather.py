@@ -9,6 +9,10 @@ from ..analysis._completeness import Checklist
 from ..analysis._device import DeviceRows, devices_of
 from ..analysis._frames import labelled, stacked
 from ..analysis._idle import Queues
+from ..analysis._links import Links
+from ..analysis._stragglers import judge
+from ..analysis._waits import Matching
+from .cluster import outliers
 from .evidence import Details, Evidence
 from .result import Summary
 
@@ -27,10 +31,13 @@ def summary(source: Source) -> Summary:
 
 def gather(inventory: Inventory) -> Evidence:
     checklist, devices, steps = Checklist(inventory), [], []
+    matching, links = Matching(), Links()
     busiest: tuple[DeviceRows, Queues] | None = None
     for device in devices_of(inventory):
         checklist.add(device)
         if device.is_measured:
+            matching.add(device)
+            links.add(device)
             queues = Queues(device)
             causes = queues.idle_time().drop(columns="free_ns").add_prefix("free_")
             times = _time.time_by_device(device).assign(kernels=len(device.kernels))
@@ -38,9 +45,16 @@ def gather(inventory: Inventory) -> Evidence:
             steps.append(labelled(device.identity, _time.time_by_step(device)))
             if not busiest or device.compute.length > busiest[0].compute.length:
                 busiest = device, queues
-    if not busiest:
-        return Evidence(pd.DataFrame(), pd.DataFrame(), checklist.frame(), None)
-    return Evidence(stacked(devices), stacked(steps), checklist.frame(), _details(*busiest))
+    by_device, by_step = (stacked(frames) if frames else pd.DataFrame() for frames in (devices, steps))
+    return Evidence(
+        devices=by_device,
+        steps=by_step,
+        problems=checklist.frame(),
+        details=_details(*busiest) if busiest else None,
+        verdict=judge(inventory, matching),
+        outliers=outliers(by_device),
+        slow_links=links.slow(),
+    )
 
 
 def _details(device: DeviceRows, queues: Queues) -> Details:

@@ -38,6 +38,10 @@ class Summary:
             "problems": records(evidence.problems),
             "devices": records(evidence.devices),
             "steps": records(evidence.steps),
+            "stragglers": records(evidence.verdict.stragglers),
+            "straggler_verdict": {"verdict": evidence.verdict.outcome, "reason": evidence.verdict.reason},
+            "outliers": records(evidence.outliers),
+            "slow_links": records(evidence.slow_links),
             "details": details
             and details.identity | {name: records(frame.head(_MOST_ROWS)) for name, frame in frames.items()},
         }

@@ -9,6 +9,7 @@ import pandas as pd
 from .._inventory.display import facts
 from .._inventory.manifest import Manifest
 from .._wording import aligned, counted, duration, listed, percent, printable, size
+from .cluster import cluster_lines
 from .evidence import Details, Evidence
 from .findings import Finding, name
 
@@ -19,6 +20,7 @@ _PARTS = {"compute_ns": "compute", "exposed_communication_ns": "exposed comm", "
 
 def screen(manifest: Manifest, evidence: Evidence, findings: list[Finding]) -> str:
     sections: list[Iterable[str]] = [_finding_lines(findings), _time_lines(manifest, evidence)]
+    sections.append(line for text in cluster_lines(evidence) for line in _wrapped(text))
     if evidence.details:
         sections += [_kernel_lines(evidence, evidence.details), _context_lines(evidence.details)]
     sections.append(
@@ -120,7 +122,9 @@ def _context_lines(details: Details) -> Iterator[str]:
 def _problem_lines(problems: pd.DataFrame, several: bool) -> Iterator[str]:
     """A problem that many devices share takes one line."""
     groups = list(problems.groupby(["severity", "message"], sort=False))
-    for _, same in groups[:_MOST_PROBLEMS]:
+    # The missing ranks are never cut.
+    missing = [group for group in groups[_MOST_PROBLEMS:] if group[1]["kind"].iloc[0] == "missing_ranks"]
+    for _, same in groups[: _MOST_PROBLEMS - len(missing)] + missing:
         first, *_ = own = same.to_dict("records")
         places = [device_label(problem) for problem in own if pd.notna(problem["profile_id"])]
         place = f" ({listed(places, most=2)})" if several and places and first["severity"] != "note" else ""

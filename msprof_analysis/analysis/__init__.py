@@ -1,8 +1,8 @@
 """Answers about a run, as DataFrames. docs/analysis.md defines every figure.
 
 Each function takes an inventory, its path, or anything that `export` takes. Rows begin with `profile_id`,
-`rank` and, but for host calls, `device_id`. A device whose kernels are unknown has no rows; `completeness`
-says why.
+`rank` and, but for host calls and clocks, `device_id`. A device whose kernels are unknown has no rows;
+`completeness` says why.
 """
 
 import pandas as pd
@@ -11,12 +11,28 @@ from .._api import Source as _Source
 from .._api import opened as _opened
 from .._api import opened_for_analysis as _open
 from ..errors import UsageError as _UsageError
-from . import _attribution, _completeness, _device, _frames, _limits, _memory, _rows, _stats, _time
+from . import (
+    _attribution,
+    _clocks,
+    _completeness,
+    _device,
+    _frames,
+    _limits,
+    _links,
+    _memory,
+    _rows,
+    _stats,
+    _stragglers,
+    _time,
+    _waits,
+)
 from ._frames import for_each_device as _each
 from ._idle import Queues as _Queues
 
 __all__ = [
+    "clock_offsets",
     "collective_stats",
+    "collective_waits",
     "completeness",
     "host_call_stats",
     "idle_time",
@@ -27,6 +43,8 @@ __all__ = [
     "memory_holders",
     "memory_peaks",
     "queue_depth",
+    "slow_links",
+    "stragglers",
     "stream_gaps",
     "time_by_device",
     "time_by_operator",
@@ -120,6 +138,33 @@ def memory_peaks(source: _Source) -> pd.DataFrame:
 def memory_holders(source: _Source) -> pd.DataFrame:
     """Which operators or modules held the memory at those peaks."""
     return _each(_open(source), _memory.memory_holders)
+
+
+def stragglers(source: _Source) -> pd.DataFrame:
+    """The ranks that hold the others up, the latest first. `attrs` has the `verdict` and its `reason`."""
+    inventory = _open(source)
+    verdict = _stragglers.judge(inventory, _waits.Matching.of(inventory))
+    verdict.stragglers.attrs = {"verdict": verdict.outcome, "reason": verdict.reason}
+    return verdict.stragglers
+
+
+def collective_waits(source: _Source) -> pd.DataFrame:
+    """Every collective, split into waiting for other ranks and transfer where it could be matched."""
+    return _waits.collective_waits(_open(source))
+
+
+def clock_offsets(source: _Source) -> pd.DataFrame:
+    """For each profile, how far its host's clock is ahead, by the ends of matched collectives."""
+    inventory = _open(source)
+    return _clocks.clock_offsets(inventory, _waits.Matching.of(inventory))
+
+
+def slow_links(source: _Source) -> pd.DataFrame:
+    """The links between ranks that have less than half the bandwidth of others of their type."""
+    links = _links.Links()
+    for device in _frames.measured_devices(_open(source)):
+        links.add(device)
+    return links.slow()
 
 
 def _check_grouping(by: str) -> None:

@@ -43,17 +43,20 @@ def of_inventory(inventory: Inventory, ranks: Iterable[int | None], largest_grou
     def brief(message: str) -> str:
         return message.removeprefix(f"{common}/")
 
-    for message, table in {failure.message: failure.table for failure in manifest.failures}.items():
-        tables = dict.fromkeys(f.table for f in manifest.failures if f.message == message and f.table)
+    failed: dict[str, dict[str, None]] = {}
+    for failure in manifest.failures:
+        failed.setdefault(failure.message, {}).update({failure.table: None} if failure.table else {})
+    for message, tables in failed.items():
         yield Problem(
-            "error", "failed", f"{listed(tables)} failed: {brief(message)}" if table else brief(message)
+            "error", "failed", f"{listed(tables)} failed: {brief(message)}" if tables else brief(message)
         )
     if manifest.requested_tables is not None:
         yield Problem("warning", "tables_left_out", f"only {listed(manifest.requested_tables)} were exported")
     present = {rank for rank in ranks if rank is not None}
     if present and (missing := set(range(min(max(max(present) + 1, largest_group), 2**20))) - present):
         # One rank of a job is often looked at alone. A hole among several is more likely a loss.
-        severity = "warning" if len(present) > 1 and min(missing) < max(present) else "note"
+        has_hole = len(present) > 1 and min(missing) < max(present)
+        severity = "warning" if has_hole and getattr(manifest, "selected_ranks", None) is None else "note"
         subject = "rank {} is" if len(missing) == 1 else "ranks {} are"
         yield Problem(severity, "missing_ranks", f"{subject.format(ranges(missing))} not in the input")
     for warning in manifest.warnings:
@@ -62,7 +65,7 @@ def of_inventory(inventory: Inventory, ranks: Iterable[int | None], largest_grou
 
 
 def of_profile(profile: ProfileRows) -> Iterator[Problem]:
-    entry, manifest = profile.entry, profile.inventory._manifest
+    entry = profile.entry
 
     def problem(severity: str, kind: str, message: str) -> Problem:
         return Problem(severity, kind, message, **profile.identity)
@@ -74,13 +77,13 @@ def of_profile(profile: ProfileRows) -> Iterator[Problem]:
     if not entry.devices and entry.source != "csv":
         yield problem("warning", "no_device", "no device data")
     lost: Counter[str] = Counter()
-    for count in manifest.dropped:
+    for count in profile.losses.dropped:
         counted_under_tasks = (
             count.table in ("ops", "auxiliary_ops", "pmu")
             and count.reason == "invalid_time"
             and entry.source != "csv"
         )
-        if count.profile_id == entry.profile_id and count.reason in _LOSSES and not counted_under_tasks:
+        if count.reason in _LOSSES and not counted_under_tasks:
             lost[count.reason] += count.rows
     if lost:
         causes = ", ".join(f"{rows:,} {reason}" for reason, rows in lost.items())
@@ -112,10 +115,8 @@ def of_device(device: DeviceRows) -> Iterator[Problem]:
         yield problem("impossible_times", f"{counted(impossible, 'task')} with an impossible time left out")
     unreported = sum(
         count.rows
-        for count in device.profile.inventory._manifest.dropped
-        if (count.table, count.reason, count.profile_id)
-        == ("ops", "no_device_record", device.profile.entry.profile_id)
-        if count.device_id == device.device_id
+        for count in device.profile.losses.dropped
+        if (count.table, count.reason, count.device_id) == ("ops", "no_device_record", device.device_id)
     )
     if unreported:
         yield problem(

@@ -120,9 +120,8 @@ class DeviceRows:
         entry, inventory = self.profile.entry, self.profile.inventory
         return {
             failure.table
-            for failure in inventory._manifest.failures
-            if failure.table and failure.profile_id == entry.profile_id
-            if failure.device_id in (None, self.device_id)
+            for failure in self.profile.losses.failures
+            if failure.table and failure.device_id in (None, self.device_id)
             if not inventory._files(failure.table, entry.profile_id, self.device_id)
         }
 

@@ -1,6 +1,6 @@
 """Results of single devices, joined to the frame that a user gets."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import pandas as pd
@@ -25,10 +25,22 @@ def stacked(frames: Iterable[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
 
 
-def for_each_device(inventory: Inventory, analyse: Callable[[DeviceRows], pd.DataFrame]) -> pd.DataFrame:
-    frames = [
-        labelled(device.identity, analyse(device)) for device in devices_of(inventory) if device.is_measured
-    ]
-    if not frames:
+def measured_devices(inventory: Inventory) -> Iterator[DeviceRows]:
+    """At least one."""
+    has_any = False
+    for device in devices_of(inventory):
+        if device.is_measured:
+            has_any = True
+            yield device
+    if not has_any:
         raise InputError(f"{inventory._manifest.input}: no device has a table of kernels (ops) to analyse")
-    return stacked(frames)
+
+
+def for_each_device(inventory: Inventory, analyse: Callable[[DeviceRows], pd.DataFrame]) -> pd.DataFrame:
+    return stacked(labelled(device.identity, analyse(device)) for device in measured_devices(inventory))
+
+
+def typed(rows: Iterable[Mapping[str, Any]], **dtypes: str) -> pd.DataFrame:
+    """Rows that name their devices, with these columns even if there are none."""
+    dtypes = {"profile_id": "string", "rank": "Int64", "device_id": "Int64", **dtypes}
+    return pd.DataFrame(list(rows), columns=list(dtypes), dtype=object).astype(dtypes)

@@ -17,7 +17,10 @@ CAUSES = ("host", "wait", "unknown")
 # A task that finds its stream empty still takes a moment to start. Launched earlier, it would not have.
 _DISPATCH_NS = 100_000
 _WAITS = "(?i)wait|^MODEL_EXECUTE$"
-_BOOKKEEPING = "(?i)record|reset|profil|place_holder|write.value|label|timeout|maintenance|ringbuffer|stream_(?:active|switch)"
+_BOOKKEEPING = (
+    "(?i)record|reset|profil|place_holder|write.value|label|timeout|maintenance|ringbuffer"
+    "|stream_(?:active|switch)"
+)
 
 
 class Queues:

@@ -1,8 +1,10 @@
 """The rows of one profile, read when first needed. Analyses hold one profile at a time."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -11,7 +13,7 @@ from numpy.typing import NDArray
 
 from .. import _arrays as arrays
 from .._index import NO_ROW, Index
-from .._inventory.manifest import ProfileEntry
+from .._inventory.manifest import Failure, ProfileEntry, RowCount
 from .._inventory.reader import Inventory
 from .._tables.model import Kind, Table
 from .._tables.workload import API_CALLS
@@ -77,10 +79,35 @@ def _column(values: pa.Array, kind: Kind) -> Any:
     return arrays.bools(values) if kind is Kind.BOOL else arrays.ints(values, fill=NONE)
 
 
+class Losses(NamedTuple):
+    dropped: list[RowCount]
+    failures: list[Failure]
+
+
+# Searching the manifest for each profile would take time quadratic in the ranks.
+_LOSSES: "WeakKeyDictionary[Inventory, dict[str | None, Losses]]" = WeakKeyDictionary()
+
+
+def _losses_by_profile(inventory: Inventory) -> dict[str | None, Losses]:
+    if inventory not in _LOSSES:
+        found: dict[str | None, Losses] = defaultdict(lambda: Losses([], []))
+        for count in inventory._manifest.dropped:
+            found[count.profile_id].dropped.append(count)
+        for failure in inventory._manifest.failures:
+            found[failure.profile_id].failures.append(failure)
+        _LOSSES[inventory] = found
+    return _LOSSES[inventory]
+
+
 class ProfileRows:
     def __init__(self, inventory: Inventory, entry: ProfileEntry) -> None:
         self.inventory = inventory
         self.entry = entry
+
+    @property
+    def losses(self) -> Losses:
+        """What the manifest says that this profile lacks."""
+        return _losses_by_profile(self.inventory)[self.entry.profile_id]
 
     def has(self, table: Table) -> bool:
         return bool(self.inventory._files(table.name, self.entry.profile_id))

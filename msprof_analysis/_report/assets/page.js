@@ -8,6 +8,7 @@ const DRAW = {
   grid: drawGrid,
   table: drawTable,
   bars: drawBars,
+  heat_map: drawHeatMap,
   lines: drawLines,
   timeline: drawTimeline,
 };

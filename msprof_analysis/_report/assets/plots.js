@@ -1,4 +1,4 @@
-// Bars and lines, and what every plot shares.
+// Bars, heat maps and lines, and what every plot shares.
 
 const COLOURS = { compute: "#2f6db5", communication: "#e08a2e", free: "#c5ccd6", step: "#66758a", stream: "#2f917f" };
 const LINE_COLOURS = ["#2f6db5", "#e08a2e", "#2f917f", "#b8485f", "#7d62b0", "#66758a"];
@@ -69,6 +69,34 @@ function drawBars({ ticks, labels, parts }, parent) {
       ...{ tickvals, ticktext, automargin: true, zeroline: false, showgrid: false },
       ...(lying && { autorange: "reversed", fixedrange: true }),
     },
+  });
+}
+
+// Times above and below zero. A cell without one is null.
+function drawHeatMap({ rows, columns, values }, parent) {
+  const reach = largest(values.map(largest)) || 1;
+  const time = axisFor(reach, "ns");
+  const labelled = (labels, most) => {
+    const tickvals = labels.map((_, place) => place).filter((place) => place % Math.ceil(labels.length / most) === 0);
+    const ticktext = tickvals.map((place) => plain(shortened(labels[place].split(" to ")[0], 40)));
+    return { tickvals, ticktext, automargin: true, zeroline: false, showgrid: false, ticks: "" };
+  };
+  const signed = (value) => `${value > 0 ? "+" : ""}${FORMATS.ns(value)}`;
+  const trace = {
+    type: "heatmap",
+    z: values.map((row) => row.map((value) => (value === null ? null : time.scale(value)))),
+    zmin: time.scale(-reach),
+    zmax: time.scale(reach),
+    colorscale: [[0, COLOURS.compute], [0.5, "#f1f3f6"], [1, "#b8485f"]],
+    colorbar: { ticksuffix: time.axis.ticksuffix, thickness: 12, outlinewidth: 0 },
+    hoverongaps: false,
+    hoverinfo: "text",
+    text: values.map((row, y) => row.map((value, x) => hoverText(rows[y], columns[x], signed(value)))),
+  };
+  plot(parent, [trace], {
+    height: Math.min(100 + 20 * rows.length, 570),
+    xaxis: labelled(columns, 8),
+    yaxis: { ...labelled(rows, 16), autorange: "reversed" },
   });
 }
 
