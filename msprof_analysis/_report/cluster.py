@@ -10,6 +10,7 @@ from .blocks import Block, note, table, tabs, text
 from .subjects import Run
 
 _MOST_ROWS, _MOST_COLUMNS = 128, 100
+_LEAST_REACH = 0.05  # Of a step. A colour scale that ended sooner would make jitter look alarming.
 _DEVICE = ["profile_id", "rank", "device_id"]
 _MAPS = {
     "compute_ns": "Compute",
@@ -23,7 +24,7 @@ def stragglers(run: Run) -> Iterator[Block]:
     verdict = run.evidence.verdict
     if not verdict.has_peers:
         return
-    yield note(text(f"{verdict.outcome.capitalize()}: {verdict.reason}."))
+    yield note(text(f"Verdict: {verdict.outcome}; {verdict.reason}."))
     if len(found := verdict.stragglers):
         titles = {
             "late_ns": "Late",
@@ -86,7 +87,9 @@ def heat_maps(run: Run) -> Iterator[Block]:
         farthest = beyond.abs().groupby(cells).idxmax()
         values = np.full((len(row_labels), len(column_labels)), None)
         values.flat[farthest.index.to_numpy()] = beyond[farthest].tolist()
-        return {"kind": "heat_map", "rows": row_labels, "columns": column_labels, "values": values.tolist()}
+        reach = max(int(beyond.abs().max()), int(_LEAST_REACH * steps["window_ns"].median()), 1)
+        axes = {"rows": row_labels, "columns": column_labels}
+        return {"kind": "heat_map", **axes, "reach": reach, "values": values.tolist()}
 
     yield note("Each rank's time in each step, less the median of that step. Red is more, and blue is less.")
     yield tabs({title: [heat_map(steps[column])] for column, title in _MAPS.items()})

@@ -54,7 +54,7 @@ def judge(inventory: Inventory, matching: Matching) -> Verdict:
     elif doubt := _doubt(matching, ranks):
         outcome, reason = "inconclusive", doubt
     else:
-        outcome, reason = "none", f"of {len(ranks):,} ranks, none is notably later than the others"
+        outcome, reason = "none", f"the {len(ranks):,} ranks wait for each other about equally"
     return Verdict(outcome, reason, typed(rows, **_COLUMNS), True)
 
 

@@ -73,8 +73,7 @@ function drawBars({ ticks, labels, parts }, parent) {
 }
 
 // Times above and below zero. A cell without one is null.
-function drawHeatMap({ rows, columns, values }, parent) {
-  const reach = largest(values.map(largest)) || 1;
+function drawHeatMap({ rows, columns, reach, values }, parent) {
   const time = axisFor(reach, "ns");
   const labelled = (labels, most) => {
     const tickvals = labels.map((_, place) => place).filter((place) => place % Math.ceil(labels.length / most) === 0);
