@@ -96,3 +96,7 @@ def test_a_table_with_a_failed_part_is_never_silent(capture, out):
     result = run("query", capture, "SELECT DISTINCT device_id FROM tasks")
     assert (result.returncode, result.stdout.split()) == (4, ["device_id", "0"])
     assert "device_1" in result.stderr
+
+
+def test_two_columns_of_one_name_both_arrive(inventory):
+    assert inventory.sql("SELECT 1 a, 2 a, 3 a_1").to_dict("records") == [{"a": 1, "a_2": 2, "a_1": 3}]

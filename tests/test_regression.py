@@ -88,7 +88,7 @@ def test_runs_of_different_length_compare_and_warm_up_does_not_count(make):
 
 
 def test_a_change_within_the_noise_of_the_calls_is_only_a_suspect(make):
-    spread = np.linspace(5_000, 15_000, 6)
+    spread = np.linspace(5_000, 15_000, 8)
     result = ma.compare(make(MODEL | {"noisy": spread}), make(MODEL | {"noisy": spread * 1.15}))
     assert (result.verdict, result.kernels["status"][0]) == ("pass", "suspect")
 
@@ -286,3 +286,63 @@ def test_a_short_simulation(workload):
     assert gate.alarm_rate(list(itertools.permutations(unchanged, 2))) <= 0.01
     slower = gate.measured_runs(workload, 3, seed=8, slowdown=1.25)
     assert gate.alarm_rate(list(itertools.product(unchanged[:3], slower))) == 1
+
+
+def test_the_large_calls_under_one_name_count(make):
+    def passes(large):
+        return make({"gemm": [*[3_000] * 96, large] * 3}, marked=False)
+
+    assert not ma.compare(passes(70_000), passes(140_000))
+    assert not ma.compare(
+        make(MODEL | {"add": [30_000] * 3}), make(MODEL | {"add": [60_000, 30_000, 30_000]})
+    )
+
+
+def test_many_slow_steps_count_and_one_does_not(make):
+    slow = {name: [50_000] for name in MODEL}
+    assert not ma.compare(make(*[MODEL] * 20), make(*[MODEL] * 12, *[slow] * 8))
+    assert ma.compare(make(*[MODEL] * 20), make(*[MODEL] * 19, slow))
+
+
+def test_the_noise_of_the_only_kernel_does_not_fail_the_total(make):
+    spread = np.linspace(5_000, 15_000, 20)
+    assert ma.compare(make({"gemm": spread}, marked=False), make({"gemm": spread * 1.13}, marked=False))
+
+
+def test_an_unfinished_last_step_is_skipped(make):
+    assert ma.compare(make(MODEL, MODEL, MODEL, {"op0": [10_000]}), make(MODEL, MODEL))
+
+
+def test_a_rank_that_is_cut_short_a_missing_device_and_zero_durations_cannot_be_judged(make, tmp_path):
+    base = inventory_of(tmp_path / "base", *[rows_of(MODEL)] * 2)
+    cut = inventory_of(tmp_path / "cut", rows_of(MODEL), rows_of({"op0": [10_000]}))
+    assert "may be cut short" in repr(ma.compare(base, cut))
+    assert "has 1 of the base's 2 devices" in repr(ma.compare(base, make(MODEL, profile={"rank": None})))
+    assert "op7 are zero" in repr(ma.compare(make(MODEL), make(MODEL | {"op7": [0]})))
+
+
+def test_steps_on_one_side_only(make, tmp_path):
+    steps = [{"setup": [90_000]} | MODEL, *[MODEL] * 9]
+    marked, unmarked = make(*steps), make(*steps, marked=False)
+    for base, new in (
+        (marked, unmarked),
+        (unmarked, marked),
+        (ma.baseline(marked, tmp_path / "b.json"), unmarked),
+    ):
+        ma.compare(base, new).assert_passed()
+
+
+def test_scaling_the_counts_makes_no_regression_and_can_be_switched_off(make):
+    base = make({"small": [1_000] * 100, "large": [100_000] * 4}, marked=False)
+    assert ma.compare(base, make({"small": [1_000] * 50, "large": [100_000] * 3}, marked=False))
+    whole, split = (make({"gemm": calls}, marked=False) for calls in ([1_000] * 50, [700] * 100))
+    assert (bool(ma.compare(whole, split)), bool(ma.compare(whole, split, scale_counts=False))) == (
+        True,
+        False,
+    )
+
+
+def test_communication_that_was_not_exported_is_unknown(capture, out):
+    only_ops = ma.export(capture, out, tables=["ops"])
+    assert ma.compare(capture, only_ops)
+    assert ma.compare(capture, only_ops, communication_percent=5).verdict == "cannot_judge"

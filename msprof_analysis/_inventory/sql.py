@@ -1,5 +1,6 @@
 """SQL over the tables of an inventory, on DuckDB."""
 
+import itertools
 import re
 import tempfile
 from collections.abc import Mapping
@@ -66,7 +67,18 @@ def _result(connection: duckdb.DuckDBPyConnection, sql: str) -> pa.Table:
     columns = [
         _as_int64(column) if wide else column for column, wide in zip(table.columns, is_wide, strict=True)
     ]
-    return pa.Table.from_arrays(columns, names)
+    return pa.Table.from_arrays(columns, _distinct(names))
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """In JSON, a second column of one name would replace the first."""
+    taken: list[str] = []
+    for name in names:
+        others = (f"{name}_{number}" for number in itertools.count(1))
+        taken.append(
+            next(other for other in others if other not in (*taken, *names)) if name in taken else name
+        )
+    return taken
 
 
 def _as_int64(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -91,5 +103,7 @@ def _explained(error: Exception, sql: str, tables: Mapping[str, ds.Dataset]) -> 
         return UsageError(" ".join([reason, ". ".join(used)]))
     if isinstance(error, duckdb.PermissionException):
         return UsageError(f"{reason}. A query reads the inventory's tables, and no other file or address")
-    is_damage = re.search("(?i)parquet|arrow_scan", reason)
+    is_damage = (
+        isinstance(error, duckdb.InvalidInputException | duckdb.IOException) and "arrow_scan" in reason
+    )
     return InputError(f"a file of the inventory is damaged ({reason})") if is_damage else UsageError(reason)

@@ -68,12 +68,23 @@ def compare(
     """
     chosen = load_settings(None if config is None else user_path(config), settings)
     try:
-        return Comparison(judge(_measurement(base), _measurement(new), chosen))
+        return Comparison(judge(*_alike([_opened(base), _opened(new)]), chosen))
     except InputError as error:
         return Comparison(Outcome(CANNOT_JUDGE, [str(error)]))
 
 
-def _measurement(source: Source) -> Measurement:
+def _opened(source: Source) -> Measurement | Inventory:
     if not isinstance(source, Inventory) and baseline_file.looks_like_baseline(path := user_path(source)):
         return baseline_file.read_baseline(path)
-    return measure(opened(source))
+    return opened(source)
+
+
+def _alike(sides: list[Measurement | Inventory]) -> tuple[Measurement, Measurement]:
+    """Steps leave out some kernels, so they are used on both sides or, as far as possible, on neither."""
+    base, new = (measure(side) if isinstance(side, Inventory) else side for side in sides)
+    if bool(base.steps) != bool(new.steps):
+        base, new = (
+            measure(side, use_steps=False) if run.steps and isinstance(side, Inventory) else run
+            for side, run in zip(sides, (base, new), strict=True)
+        )
+    return base, new

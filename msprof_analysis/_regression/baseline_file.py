@@ -33,7 +33,11 @@ def as_json(measurement: Measurement) -> str:
     head = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
-        **{name: getattr(measurement, name) for name in ("runs", "steps", "chip", "ranks", "setup")},
+        **{
+            name: getattr(measurement, name)
+            for name in ("runs", "steps", "chip", "ranks", "devices", "setup")
+        },
+        "evenness": round(measurement.evenness, 3),
         "totals": {name: round(value) for name, value in sorted(measurement.totals.items())},
         "total_noise": round(measurement.total_noise, 4),
     }
@@ -85,6 +89,8 @@ def read_baseline(path: Path) -> Measurement:
             steps=int(values["steps"]),
             chip=values["chip"],
             ranks=list(map(int, values["ranks"])),
+            devices=int(values["devices"]),
+            evenness=_amount(values["evenness"]),
             setup={name: str(value) for name, value in values["setup"].items()},
             totals=totals,
             total_noise=_amount(values["total_noise"]),

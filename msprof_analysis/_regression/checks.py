@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._wording import percent, ranges
+from .._wording import listed, percent, ranges
 from .kernels import NOISE_SIGMAS, total_time
-from .measurement import Measurement, common_details, length_ratio
+from .measurement import NAME, Measurement, common_details, length_ratio
 from .settings import Settings
 
 _MEMORY_MEASURES = ("allocated", "reserved", "process", "graph_engine", "device")
+_LEAST_EVENNESS = 0.8
+_SURELY_TIMED_NS = 500
 
 
 class Check(NamedTuple):
@@ -35,12 +37,14 @@ def checks(base: Measurement, new: Measurement, kernels: pd.DataFrame, settings:
     rows = kernels[~kernels["ignored"]]
     before = total_time(rows)
     # Independent slips of many kernels average out. A total that is one kernel is as noisy as that kernel.
-    slack = np.maximum(rows["kernel_percent"] / 100, rows["learned"]) * rows["before_time"]
+    slack = (
+        rows[["learned", "chance"]].max(axis=1).clip(lower=rows["kernel_percent"] / 100) * rows["before_time"]
+    )
     learned = NOISE_SIGMAS * base.total_noise * np.sqrt(1 + 1 / base.runs)
     allowed = float(max(settings.total_percent / 100, np.linalg.norm(slack) / max(before, 1), learned))
     compute = _check("compute", "ns", before, total_time(rows, "after"), allowed)
     found = [compute, _calls_check(rows, compute, settings)]
-    length = length_ratio(base, new)
+    length = length_ratio(base, new) if settings.scale_counts else 1
     for name, key, limit in _optional(base, new, settings):
         if key in base.totals and key in new.totals:
             after = new.totals[key] / (length if key.endswith("_ns") else 1)
@@ -50,7 +54,7 @@ def checks(base: Measurement, new: Measurement, kernels: pd.DataFrame, settings:
 
 def _calls_check(rows: pd.DataFrame, compute: Check, settings: Settings) -> Check:
     """The total if only the calls had changed. The noise of the other kernels cannot drown that out."""
-    costs = rows["before_median_ns"].fillna(rows["after_median_ns"])
+    costs = rows["before_mean_ns"].fillna(rows["after_mean_ns"])
     changes = (rows["after_calls"] - rows["before_calls"]) * costs
     # What replaces a kernel may be as much slower as that kernel might have been.
     replaced = -(changes.clip(upper=0) * rows["kernel_percent"] / 100).sum()
@@ -83,6 +87,16 @@ def obstacles(
         yield f"the chips differ: {base.chip} and {new.chip}"
     if new.ranks and len(base.ranks) > 1 and (missing := set(base.ranks) - set(new.ranks)):
         yield f"new: lacks rank {ranges(missing)} of the base"
+    elif new.devices < base.devices and not (new.ranks and base.ranks):
+        yield f"new: has {new.devices} of the base's {base.devices} devices"
+    if new.evenness < _LEAST_EVENNESS * base.evenness:
+        yield f"new: a device has {percent(new.evenness)} of the calls of another, so it may be cut short"
+    if (
+        timeless := (kernels["after_median_ns"] == 0)
+        & (kernels["before_median_ns"] >= _SURELY_TIMED_NS)
+        & ~kernels["ignored"]
+    ).any():
+        yield f"new: the durations of {listed(kernels[NAME][timeless], most=2)} are zero"
     if not (total := total_time(kernels)):
         yield "every kernel is ignored"
     elif (
@@ -95,7 +109,7 @@ def obstacles(
             yield f"{name} is to be checked, but was not recorded in both runs"
 
 
-def notes(base: Measurement, new: Measurement) -> Iterator[str]:
+def notes(base: Measurement, new: Measurement, settings: Settings) -> Iterator[str]:
     for name in dict.fromkeys([*base.setup, *new.setup]):
         before, after = (run.setup.get(name) for run in (base, new))
         if before and after and before != after:
@@ -105,6 +119,8 @@ def notes(base: Measurement, new: Measurement) -> Iterator[str]:
     if base.details != new.details:
         lacking = sorted(set(base.details) ^ set(new.details))
         yield f"only one side has {', '.join(lacking)}, so kernels were matched without"
-    if (length := length_ratio(base, new)) != 1:
+    if base.devices != new.devices:
+        yield f"devices changed from {base.devices} to {new.devices}"
+    if settings.scale_counts and (length := length_ratio(base, new)) != 1:
         yield f"the new run has {length:.3g} times the calls and no steps to go by, so its counts were scaled"
     yield from (f"{side}: {note}" for side, run in (("base", base), ("new", new)) for note in run.notes)

@@ -21,7 +21,7 @@ _TITLES = {
     "suspect": "slower, but within the noise",
     "improved": "faster",
     "removed": "removed",
-    "ignored": "skipped by the ignore patterns",
+    "ignored": "skipped: ignored, or beyond what the other side records",
 }
 
 

@@ -23,6 +23,9 @@ class Measurement:
     """How many steps of each device were measured; 0 if none were marked."""
     chip: str | None = None
     ranks: list[int] = field(default_factory=list)
+    devices: int = 1
+    evenness: float = 1.0
+    """The calls of the device with the fewest, over those of the one with the most."""
     setup: dict[str, str] = field(default_factory=dict)
     """Versions and settings, whose differences are reported."""
     totals: dict[str, float] = field(default_factory=dict)

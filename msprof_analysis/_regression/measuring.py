@@ -10,6 +10,7 @@ import pandas as pd
 
 from .._arrays import Ints
 from .._inventory.reader import Inventory
+from .._tables.communication import COMM_OPS
 from .._tables.workload import PMU
 from .._wording import counted
 from ..analysis._completeness import Checklist
@@ -27,6 +28,7 @@ _LOST_KERNELS = ("no_device_record", "invalid_time")
 _MISSING_SLICE = r"\bslices? .*\bmissing"
 _MOST_LOST = 0.01
 _MOST_HELD = 32
+_WHOLE_STEP = 0.9
 
 
 class _Steps(NamedTuple):
@@ -37,16 +39,21 @@ class _Steps(NamedTuple):
     ids: list[int]
 
 
-def _measured_steps(device: DeviceRows, skipped: Counter[str]) -> _Steps:
+def _measured_steps(device: DeviceRows, use_steps: bool, skipped: Counter[str]) -> _Steps:
     kernels, steps = device.kernels, marked_steps(device)
     step = step_rows(steps, kernels, device.kernel_launches) if len(steps) else np.full(len(kernels), -1)
     durations = ints(kernels, "duration_ns")
-    if 2 * durations[step >= 0].sum() <= durations.sum():
+    if not use_steps or 2 * durations[step >= 0].sum() <= durations.sum():
         return _Steps(kernels, step, [])
-    active = np.unique(step[step >= 0])
-    measured = np.isin(step, active[1:] if len(active) > 1 else active)
+    active, counts = np.unique(step[step >= 0], return_counts=True)
     skipped["outside the steps"] += int((step < 0).sum())
-    skipped["of the first step, as warm-up"] += int(((step >= 0) & ~measured).sum())
+    if len(active) > 1 and counts[-1] < _WHOLE_STEP * counts[:-1].min():
+        skipped["of the last step, as unfinished"] += int(counts[-1])
+        active = active[:-1]
+    if len(active) > 1:
+        skipped["of the first step, as warm-up"] += int(counts[0])
+        active = active[1:]
+    measured = np.isin(step, active)
     return _Steps(
         where(kernels, measured), step[measured], ints(steps, "step_id")[np.unique(step[measured])].tolist()
     )
@@ -59,6 +66,9 @@ def _totals(device: DeviceRows, step_ids: list[int]) -> dict[str, float]:
     else:
         times = time_by_device(device)
     totals = {"communication_ns": times["communication_ns"].median(), "idle_ns": times["free_ns"].median()}
+    requested = device.profile.inventory._manifest.requested_tables
+    if requested is not None and COMM_OPS.name not in requested:
+        totals.clear()
     for measure, peak, _ in memory_peaks(device).itertuples(index=False):
         totals[f"peak_{measure}_bytes"] = peak
     return totals
@@ -95,23 +105,23 @@ class _Pool:
         return sums.assign(calls=sums["calls"] / devices, noise=0.0)[[*self._keys, *FIGURES]]
 
 
-def measure(inventory: Inventory) -> Measurement:
+def measure(inventory: Inventory, use_steps: bool = True) -> Measurement:
     checklist, by_name, by_shape = Checklist(inventory), _Pool(NAME), _Pool(NAME, *DETAILS)
-    totals, step_counts, ranks, kernels = [], [], set(), 0
+    totals, step_counts, ranks, calls = [], [], set(), []
     skipped: Counter[str] = Counter()
     for device in devices_of(inventory):
         checklist.add(device)
         if device.is_measured and device.compute.length:
-            steps = _measured_steps(device, skipped)
+            steps = _measured_steps(device, use_steps, skipped)
             by_name.add(steps)
             if steps.kernels[list(DETAILS)].notna().any(axis=None):
                 by_shape.add(steps)
             totals.append(_totals(device, steps.ids))
             step_counts.append(len(steps.ids))
             ranks.add(device.identity["rank"])
-            kernels += len(device.kernels)
+            calls.append(len(device.kernels))
             skipped["with an impossible time"] += device.impossible["ops"]
-    problems = checklist.frame()
+    problems, kernels = checklist.frame(), sum(calls)
     flaws = [
         *problems["message"][problems["kind"].isin(_MAKES_IT_PARTIAL)],
         *_losses(inventory, kernels, skipped),
@@ -123,7 +133,9 @@ def measure(inventory: Inventory) -> Measurement:
         steps=min(step_counts, default=0),
         chip=" and ".join(chips) or None,
         ranks=sorted(ranks - {None}),
-        setup=_setup(inventory, len(totals)),
+        devices=len(calls),
+        evenness=min(calls, default=1) / max(calls, default=1),
+        setup=_setup(inventory),
         totals={str(name): float(value) for name, value in pd.DataFrame(totals).mean().dropna().items()},
         flaws=list(dict.fromkeys([*flaws, *([] if kernels else ["no kernel ran"])])),
         notes=[f"skipped {counted(count, 'kernel call')} {why}" for why, count in skipped.items() if count],
@@ -142,7 +154,7 @@ def _losses(inventory: Inventory, kernels: int, skipped: Counter[str]) -> Iterat
         yield f"{counted(lost, 'kernel call')} lost, against {kernels:,} recorded"
 
 
-def _setup(inventory: Inventory, devices: int) -> dict[str, str]:
+def _setup(inventory: Inventory) -> dict[str, str]:
     profiles = inventory._manifest.profiles
     metrics = set(inventory._column_names(PMU.name)) - {column.name for column in PMU.columns}
     facts: dict[str, list[str | None]] = {
@@ -152,7 +164,7 @@ def _setup(inventory: Inventory, devices: int) -> dict[str, str]:
         },
         "profiling level": [profile.level for profile in profiles],
         "counters": [_metric_group(metrics)],
-        "devices": [str(devices)],
+        "source": [profile.source for profile in profiles],
     }
     known = {name: sorted({value for value in values if value}) for name, values in facts.items()}
     return {name: ", ".join(values) for name, values in known.items() if values}

@@ -15,7 +15,7 @@ def merged(runs: list[Measurement]) -> Measurement:
     details = common_details(*runs)
     by_shape = _merged_kernels(runs, lengths, details) if details else no_kernels(NAME)
     compute = [
-        (run.by_name["calls"] * run.by_name["median_ns"]).sum() / length
+        (run.by_name["calls"] * run.by_name["mean_ns"]).sum() / length
         for run, length in zip(runs, lengths, strict=True)
     ]
     totals = pd.DataFrame([run.totals for run in runs])

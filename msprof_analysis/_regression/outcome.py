@@ -27,7 +27,7 @@ class Outcome:
 
 
 def judge(base: Measurement, new: Measurement, settings: Settings) -> Outcome:
-    rows, remarks = side_by_side(base, new, settings), list(notes(base, new))
+    rows, remarks = side_by_side(base, new, settings), list(notes(base, new, settings))
     kernels, per_step = _worst_first(rows), bool(base.steps)
     if reasons := list(obstacles(base, new, rows, settings)):
         # Verdicts on single kernels would look like a judgement. Those that do not match explain its lack.

@@ -9,7 +9,7 @@ from .._arrays import Floats, Ints
 from ..analysis._rows import ints
 from ..analysis._stats import Groups
 
-_ENOUGH_STEPS = 3
+_FEW, _FEW_USES, _MANY_USES = 3, 5, 20
 _SPIKES = 0.005
 # For normal noise: the deviation by the quartiles' distance, and a median's error by that of a mean.
 _SIGMA_PER_QUARTILE_RANGE, _MEDIAN_PENALTY = 0.7413, 1.2533
@@ -18,17 +18,20 @@ _SIGMA_PER_QUARTILE_RANGE, _MEDIAN_PENALTY = 0.7413, 1.2533
 def kernel_figures(kernels: pd.DataFrame, keys: Sequence[str], step_of_row: Ints, steps: int) -> pd.DataFrame:
     """`kernels` are in order of time. Errors are in ns here."""
     groups = Groups(kernels, keys)
-    durations = _without_warm_up(groups, ints(kernels, "duration_ns"), has_steps=steps > 0)
+    durations = ints(kernels, "duration_ns")
+    durations = durations if steps else _without_warm_up(groups, durations)
     median, median_error = _median(groups, durations)
-    mean, mean_error = _mean(groups, durations)
-    if steps >= _ENOUGH_STEPS:
+    mean, mean_error = _mean(groups, durations, _MANY_USES if steps else _FEW)
+    if steps >= _FEW:
         # A step repeats the same mix of sizes under one name, so its mean varies far less than its calls.
         means = pd.Series(durations).groupby([groups.of_row, step_of_row]).mean()
         of_steps = Groups(pd.DataFrame({"group": pd.Categorical(means.index.get_level_values(0))}), ["group"])
-        repeats = of_steps.counts >= _ENOUGH_STEPS
+        repeats = of_steps.counts >= _FEW
         mean[repeats], mean_error[repeats] = (
-            part[repeats] for part in _median(of_steps, means.to_numpy(np.int64))
+            part[repeats] for part in _mean(of_steps, means.to_numpy(np.int64), _FEW)
         )
+    elif steps:  # A few calls in one step are different uses, not samples of one. Each counts in full.
+        mean_error[groups.counts <= _FEW_USES * steps] = 0
     return groups.keys.assign(
         samples=groups.counts,
         calls=groups.counts / max(steps, 1),
@@ -39,26 +42,34 @@ def kernel_figures(kernels: pd.DataFrame, keys: Sequence[str], step_of_row: Ints
     )
 
 
-def _without_warm_up(groups: Groups, durations: Ints, has_steps: bool) -> Ints:
+def _without_warm_up(groups: Groups, durations: Ints) -> Ints:
     """A first call counts no more than the slowest of the others. Capping it, unlike dropping, is gradual."""
     firsts = np.full(len(groups.counts), len(durations))
     np.minimum.at(firsts, groups.of_row, np.arange(len(durations)))
     capped, slowest = durations.copy(), np.zeros(len(firsts), np.int64)
     capped[firsts] = 0
     np.maximum.at(slowest, groups.of_row, capped)
-    # Two calls in a marked step are more likely two uses than a cold and a warm one.
-    can_tell = groups.counts >= (3 if has_steps else 2)
-    capped[firsts] = np.where(can_tell, np.minimum(durations[firsts], slowest), durations[firsts])
+    capped[firsts] = np.where(groups.counts > 1, np.minimum(durations[firsts], slowest), durations[firsts])
     return capped
+
+
+def _error_of_mean(groups: Groups, in_order: Ints) -> Floats:
+    """By the quartiles, so that a few calls of a much larger size do not pass for noise."""
+    spread = groups.quantile(in_order, 0.75) - groups.quantile(in_order, 0.25)
+    error: Floats = _SIGMA_PER_QUARTILE_RANGE * spread / np.sqrt(groups.counts)
+    return error
 
 
 def _median(groups: Groups, values: Ints) -> tuple[Floats, Floats]:
     in_order = groups.sorted(values)
-    low, median, high = (groups.quantile(in_order, share) for share in (0.25, 0.5, 0.75))
-    return median, _MEDIAN_PENALTY * _SIGMA_PER_QUARTILE_RANGE * (high - low) / np.sqrt(groups.counts)
+    return groups.quantile(in_order, 0.5), _MEDIAN_PENALTY * _error_of_mean(groups, in_order)
 
 
-def _mean(groups: Groups, values: Ints) -> tuple[Floats, Floats]:
-    ceiling = groups.quantile(groups.sorted(values), 1 - _SPIKES)
-    by_group = pd.Series(np.minimum(values, ceiling[groups.of_row])).groupby(groups.of_row)
-    return np.array(by_group.mean(), np.float64), np.array(by_group.sem().fillna(0), np.float64)
+def _mean(groups: Groups, values: Ints, enough: int) -> tuple[Floats, Floats]:
+    """Of `enough` values or more, the very highest count as much as the next."""
+    in_order = groups.sorted(values)
+    spikes = np.ceil(_SPIKES * groups.counts).astype(np.int64) * (groups.counts >= enough)
+    ceiling = in_order[np.cumsum(groups.counts) - 1 - spikes]
+    return groups.sums(np.minimum(values, ceiling[groups.of_row])) / groups.counts, _error_of_mean(
+        groups, in_order
+    )

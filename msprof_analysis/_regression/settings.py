@@ -28,6 +28,7 @@ class Settings:
     communication_percent: float | None = None
     idle_percent: float | None = None
     memory_percent: float | None = None
+    scale_counts: bool = True
     ignore: list[str] = field(default_factory=list)
     kernels: dict[str, dict[str, float]] = field(default_factory=dict)
     """By pattern of the name, the `PER_KERNEL` settings that differ."""
@@ -58,6 +59,9 @@ def _checked(values: Mapping[str, Any], place: str, allowed: tuple[str, ...] = (
         if name == "ignore":
             if not isinstance(value, list | tuple) or not all(isinstance(pattern, str) for pattern in value):
                 raise UsageError(f"{place}ignore must be a list of patterns")
+        elif name == "scale_counts":
+            if not isinstance(value, bool):
+                raise UsageError(f"{place}scale_counts must be true or false, not {value!r}")
         elif name == "kernels":
             if not isinstance(value, Mapping) or not all(isinstance(own, Mapping) for own in value.values()):
                 raise UsageError(f'{place}kernels must be tables such as [kernels."MatMul*"]')

@@ -9,7 +9,7 @@ import pytest
 import msprof_analysis as ma
 
 from ..support import TASK_DB, copy_writable, sql
-from .captures import SKIP_REASON, find_cases
+from .captures import SKIP_REASON, each_capture, find_cases
 
 
 @pytest.fixture(scope="module")
@@ -78,3 +78,9 @@ def test_a_benchmark_that_is_15_percent_slower_is_caught(real, tmp_path):
     assert "aclnnMatmul_BatchMatMulNd_BatchMatMulV2 is 15% slower" in repr(
         ma.compare(real["910b-matmul-rerun"], copy)
     )
+
+
+@each_capture("official/op_summary.csv", "official/msprof.db", "capture/*/device_0/data/stars_soc*")
+@pytest.mark.parametrize("export", ["op_summary.csv", "msprof.db"])
+def test_a_capture_passes_against_its_own_official_export(case, export):
+    ma.compare(case / "official" / export, case / "capture").assert_passed()
