@@ -27,31 +27,41 @@ def export(
     source: str = "auto",
     jobs: int | None = None,
     progress: Callable[[float], None] | None = None,
+    scheduler: str | None = None,
+    ranks: Iterable[int] = (),
+    devices: Iterable[int] = (),
 ) -> Inventory:
     """Export a capture, a framework's folder around one, a folder of many, or a db or CSV, to an inventory.
 
     Args:
         input: The folder or file to read. Nothing in it is changed.
-        output: The folder to write. An inventory there is replaced. By default it is
-            `<input name>.inventory` in the current directory, or beside the input if that is inside it.
+        output: The folder to write. An inventory there is replaced, and what is unchanged in it is
+            kept. By default it is `<input name>.inventory` in the current directory, or beside the input
+            if that is inside it.
         tables: The tables to export; all by default.
         source: What to read the rows from: "sqlite", "db", "raw" or "csv". "auto" takes, for each
             profile, the first of these that is present and usable.
         jobs: How many tables or devices to work on at once; by default one for each core, up to 8.
         progress: Called from worker threads with the share of the work done, from 0 to 1.
+        scheduler: The address of a Dask scheduler whose workers see the input and the output.
+        ranks: Export only these ranks.
+        devices: Export only these devices, and their hosts.
 
     Raises:
         UsageError: An argument is wrong.
         InputError: Nothing could be read. If only a part fails, the rest is exported, a
             `CaptureWarning` is issued, and the inventory is not `complete`.
         OutputError: The output is another non-empty folder, or cannot be written.
+        ClusterError: The scheduler or its workers cannot be used.
     """
-    from ._export import default_output, export_inventory  # Reading an inventory needs none of it.
+    from ._export import Options, default_output, export_inventory  # Reading an inventory needs none of it.
+    from ._runner.selection import Selection
 
     root = user_path(input)
     target = default_output(root) if output is None else user_path(output)
     names = [tables] if isinstance(tables, str) else None if tables is None else list(tables)
-    manifest = export_inventory(root, target, names, source, jobs, progress)
+    options = Options(names, source, jobs, scheduler, Selection(frozenset(ranks), frozenset(devices)))
+    manifest = export_inventory(root, target, options, progress)
     return _with_warning(Inventory(target, manifest))
 
 
@@ -81,12 +91,12 @@ def opened(source: Source, progress: Callable[[float], None] | None = None) -> I
     folder = user_path(source)
     if manifest := read_manifest(folder):
         return Inventory(folder, manifest)
-    from ._export import export_inventory
+    from ._export import Options, export_inventory
 
     scratch = tempfile.mkdtemp(prefix="msprof-analysis-")
     target = Path(scratch, "inventory")
     try:
-        inventory = Inventory(target, export_inventory(folder, target, None, "auto", None, progress))
+        inventory = Inventory(target, export_inventory(folder, target, Options(), progress))
     except BaseException:
         shutil.rmtree(scratch, ignore_errors=True)
         raise

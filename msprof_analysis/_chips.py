@@ -47,7 +47,7 @@ class Chip:
     @property
     def has_stars(self) -> bool:
         """Whether its scheduler is STARS, and not the older HWTS."""
-        return self.sqe_types is _STARS
+        return self.sqe_types == _STARS
 
     @property
     def is_950_generation(self) -> bool:

@@ -1,6 +1,6 @@
 """What this package raises and warns. Every message names the file and the cause."""
 
-__all__ = ["CaptureWarning", "InputError", "MsprofError", "OutputError", "UsageError"]
+__all__ = ["CaptureWarning", "ClusterError", "InputError", "MsprofError", "OutputError", "UsageError"]
 
 
 class MsprofError(Exception):
@@ -17,6 +17,10 @@ class InputError(MsprofError):
 
 class OutputError(MsprofError):
     """The result cannot be written. What was there before is unchanged."""
+
+
+class ClusterError(MsprofError):
+    """The Dask cluster cannot be reached or used. Finished work is kept for the next export."""
 
 
 class CaptureWarning(UserWarning):

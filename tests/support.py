@@ -65,6 +65,19 @@ def snapshot(folder):
     return {str(path.relative_to(folder)): path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
+def lasting(manifest):
+    """Without what tells of one run of the export."""
+    return {
+        key: value for key, value in manifest.items() if key not in ("phase_seconds", "changes", "checkpoint")
+    }
+
+
+def content(inventory):
+    """All of an inventory that does not depend on how it was made."""
+    files = snapshot(getattr(inventory, "path", inventory))
+    return files and files | {"manifest.json": lasting(json.loads(files["manifest.json"]))}
+
+
 def edit_json(path, **changes):
     path.write_text(json.dumps(json.loads(path.read_text()) | changes))
 

@@ -12,7 +12,7 @@ import msprof_analysis as ma
 from msprof_analysis._inventory.publish import publishing
 from msprof_analysis.errors import OutputError
 
-from .support import bare_capture, run, snapshot, task
+from .support import bare_capture, content, run, snapshot, task
 
 # Runs the command, and signals itself just before its n-th change to the file system.
 SIGNALLED_EXPORT = """
@@ -25,7 +25,8 @@ signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job sta
 
 def hook(event, arguments):
     writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
-    if (writes or event in ("os.mkdir", "os.rename", "os.remove", "os.rmdir")) and next(changes) == moment:
+    writes = writes or event in ("os.mkdir", "os.link", "os.rename", "os.remove", "os.rmdir")
+    if writes and next(changes) == moment:
         os.kill(os.getpid(), signal_number)
 
 sys.addaudithook(hook)
@@ -45,8 +46,8 @@ def old_capture(tmp_path):
 @pytest.mark.parametrize("signal_number", [signal.SIGKILL, signal.SIGINT], ids=["kill", "ctrl-c"])
 def test_a_signal_at_any_moment(capture, old_capture, tmp_path, out, signal_number):
     states = {
-        "old": snapshot(ma.export(old_capture, tmp_path / "a").path),
-        "new": snapshot(ma.export(capture, tmp_path / "b", tables=["tasks"]).path),
+        "old": content(ma.export(old_capture, tmp_path / "a").path),
+        "new": content(ma.export(capture, tmp_path / "b", tables=["tasks"]).path),
         "none": {},
     }
     seen = set()
@@ -60,8 +61,10 @@ def test_a_signal_at_any_moment(capture, old_capture, tmp_path, out, signal_numb
             break
         killed = signal_number == signal.SIGKILL
         assert (result.returncode, result.stderr) == ((-9, "") if killed else (130, "error: interrupted\n"))
-        [state] = [name for name, content in states.items() if content == snapshot(out)]
+        [state] = [name for name, expected in states.items() if expected == content(out)]
         seen.add(state)
+        if moment % 2:  # Otherwise the next export is of another capture.
+            assert content(ma.export(capture, out, tables=["tasks"])) == states["new"]
     assert seen == ({"old", "new", "none"} if killed else {"old", "new"})
 
 
@@ -123,7 +126,7 @@ def test_a_file_is_refused(capture, out):
 
 
 def test_a_second_writer_is_refused(capture, out):
-    with publishing(out) as folder:
+    with publishing(out) as (folder, _):
         (folder / "first").touch()
         result = run("export", capture, "-o", out)
     assert result.returncode == 3

@@ -7,6 +7,7 @@ import typer
 
 from .._paths import user_path
 from .._wording import printable
+from .numbers import numbers, numbers_option
 from .opening import PathArgument, exit_if_partial, open_path
 from .progress import progress_bar
 from .streams import report
@@ -19,11 +20,9 @@ def convert(
         str, typer.Option("-o", "--output", metavar="OUT", help="The file or folder to write.")
     ],
     force: Annotated[bool, typer.Option("--force", help="Replace what is there.")] = False,
-    step: Annotated[
-        list[int] | None, typer.Option(metavar="N", help="Trace only this step. Can be repeated.")
-    ] = None,
-    rank: Annotated[list[int] | None, typer.Option(metavar="N", help="Likewise, a rank.")] = None,
-    device: Annotated[list[int] | None, typer.Option(metavar="N", help="Likewise, a device.")] = None,
+    step: Annotated[list[str] | None, numbers_option("Trace only these steps.")] = None,
+    rank: Annotated[list[str] | None, numbers_option("Trace only these ranks.")] = None,
+    device: Annotated[list[str] | None, numbers_option("Trace only these devices.")] = None,
     start_ms: Annotated[float | None, typer.Option(metavar="MS", help="Trace from this time on.")] = None,
     end_ms: Annotated[float | None, typer.Option(metavar="MS", help="Trace up to this time.")] = None,
 ) -> None:
@@ -37,7 +36,7 @@ def convert(
     """
     from .._convert.api import Conversion
 
-    chosen = {"steps": tuple(step or ()), "ranks": tuple(rank or ()), "devices": tuple(device or ())}
+    chosen = {"steps": numbers(step), "ranks": numbers(rank), "devices": numbers(device)}
     job = Conversion(to, user_path(output), force, chosen | {"start_ms": start_ms, "end_ms": end_ms})
     job.check()
     inventory = open_path(path)

@@ -10,6 +10,7 @@ import typer
 
 from ..errors import CaptureWarning
 from .boundary import ExitCode
+from .numbers import numbers, numbers_option
 from .progress import progress_bar
 from .streams import report
 
@@ -47,12 +48,19 @@ def export(
         int | None,
         typer.Option("--jobs", "-j", metavar="N", help="Work on N parts at once.  [default: cores, up to 8]"),
     ] = None,
+    scheduler: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Run on this Dask cluster, which shares the file system."),
+    ] = None,
+    rank: Annotated[list[str] | None, numbers_option("Export only these ranks.")] = None,
+    device: Annotated[list[str] | None, numbers_option("Export only these devices.")] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Exit 4 on any warning too.")] = False,
 ) -> None:
     """Export a capture to a Parquet inventory.
 
     The inventory is a folder with manifest.json and a subfolder for each table, which pandas, DuckDB
-    and Polars read directly. The input is never changed.
+    and Polars read directly. The input is never changed. Exporting again does only what has changed,
+    so an export that was killed resumes.
 
     \b
     Examples:
@@ -72,11 +80,35 @@ def export(
 
         warnings.simplefilter("ignore", CaptureWarning)  # They are printed below.
         names = None if tables is None else tables.replace(",", " ").split()
-        inventory = _api.export(input, output, tables=names, source=source, jobs=jobs, progress=progress)
+        inventory = _api.export(
+            input,
+            output,
+            tables=names,
+            source=source,
+            jobs=jobs,
+            progress=progress,
+            scheduler=scheduler,
+            ranks=numbers(rank),
+            devices=numbers(device),
+        )
 
     manifest = inventory._manifest
     shown = Path(output or os.path.relpath(inventory.path))
-    report(display.message_lines(manifest), sys.stderr)
-    report([f"Wrote {display.headline(shown, manifest)}", *display.table_lines(manifest)], sys.stdout)
+    here = os.path.join(os.getcwd(), "")  # The manifest has whole paths.
+    report(
+        (
+            line.replace(f": {here}", ": ", 1) if here != "/" else line
+            for line in display.message_lines(manifest)
+        ),
+        sys.stderr,
+    )
+    report(
+        [
+            f"Wrote {display.headline(shown, manifest)}",
+            *display.change_lines(manifest),
+            *display.table_lines(manifest),
+        ],
+        sys.stdout,
+    )
     if not inventory.complete or (strict and inventory.warnings):
         sys.exit(ExitCode.PARTIAL)

@@ -32,6 +32,22 @@ def table_lines(manifest: Manifest) -> list[str]:
     return [*(aligned([_HEADER, *rows], right={1, 2}) if rows else ["no tables"]), *_absent(manifest)]
 
 
+def change_lines(manifest: Manifest) -> list[str]:
+    """What became of an earlier export's work; nothing after a first one."""
+
+    def named(labels: list[str]) -> str:
+        numbers = [int(label[5:]) for label in labels if label.startswith("rank ")]
+        others = [label for label in labels if not label.startswith("rank ")]
+        return listed(
+            [*[f"rank{'s' * (len(numbers) > 1)} {ranges(set(numbers))}"] * bool(numbers), *others], most=3
+        )
+
+    done = {kind: labels for kind, labels in manifest.changes.items() if labels}
+    return [printable("; ".join(f"{kind} {named(labels)}" for kind, labels in done.items()))] * bool(
+        set(done) - {"added"}
+    )
+
+
 def message_lines(manifest: Manifest) -> list[str]:
     """Failures, then warnings. Tables that failed for one cause share a line."""
     failed: dict[str, dict[str, None]] = {}

@@ -2,7 +2,7 @@
 
 import json
 import os
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -78,6 +78,12 @@ class Manifest:
     flagged: list[RowCount]
     failures: list[Failure]
     warnings: list[str]
+    # The first release wrote none of these.
+    selected_ranks: list[int] | None = None
+    selected_devices: list[int] | None = None
+    phase_seconds: dict[str, float] = field(default_factory=dict)
+    changes: dict[str, list[str]] = field(default_factory=dict)
+    checkpoint: dict[str, Any] = field(default_factory=dict)
 
     def as_dict(self) -> dict[str, Any]:
         head = {"format": FORMAT, "format_version": FORMAT_VERSION, "complete": not self.failures}
@@ -140,5 +146,5 @@ def read_manifest(folder: Path) -> Manifest | None:
 
 
 def _build(entry: type[T], values: dict[str, Any], **nested: Any) -> T:
-    """Unknown keys are skipped, so that a later release can add some within one format version."""
-    return entry(**{f.name: values[f.name] for f in fields(entry)} | nested)  # type: ignore[arg-type]
+    """Unknown keys are skipped, and later ones have defaults, so that one format version can gain some."""
+    return entry(**{f.name: values[f.name] for f in fields(entry) if f.name in values} | nested)  # type: ignore[arg-type]

@@ -15,7 +15,6 @@ from .._tables.model import Kind, Table
 def write_table_file(path: Path, table: Table, batches: Iterable[pa.RecordBatch]) -> None:
     """Write conformed batches. If their producer fails, no file is left."""
     try:
-        path.parent.mkdir(exist_ok=True)
         with path.open("wb") as file:
             with _writer(file, table) as writer:
                 for batch in batches:

@@ -6,32 +6,50 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from .._output import swap, sync, writing
 from .._wording import listed
-from ..errors import InputError, OutputError
+from ..errors import ClusterError, InputError, OutputError
 from .manifest import MANIFEST_NAME, manifest_json
 
 
+class Workshop(NamedTuple):
+    new: Path
+    """Empty. It becomes the target."""
+    units: Path
+    """For finished work. It outlives an export that is killed or interrupted."""
+
+
 @contextmanager
-def publishing(target: Path) -> Iterator[Path]:
-    """Yield an empty folder to build in. It becomes `target` if the block ends without an error."""
+def publishing(target: Path) -> Iterator[Workshop]:
+    """Yield folders to build in, and publish if the block ends without an error."""
     real = Path(os.path.realpath(target))
     workshop = real.parent / f".{real.name}.building"
-    new, old = workshop / "new", workshop / "old"
-    with writing(target):
-        _check_replaceable(real, target)
+    new, old, units = workshop / "new", workshop / "old", workshop / "units"
     with writing(target), _locked(workshop, target):
-        _clear(new, old)  # What a killed export left.
+        if old.exists() and not os.path.lexists(real) and (new / MANIFEST_NAME).exists():
+            old.rename(real)  # The last export was killed between its two renames.
+        _clear(new, old)
+        resumable = False
         try:
             new.mkdir()
-            yield new
+            units.mkdir(exist_ok=True)
+            yield Workshop(new, units)
             for folder in (*filter(Path.is_dir, new.iterdir()), new):
                 sync(folder)
             _check_replaceable(real, target)
             swap(new, real, old)
+        except (KeyboardInterrupt, ClusterError):
+            resumable = any(units.glob("*.parquet"))
+            raise
         finally:
-            _clear(new, old)
+            _clear(new, old, *([] if resumable else [units]))
+
+
+def check_replaceable(target: Path) -> None:
+    with writing(target):
+        _check_replaceable(Path(os.path.realpath(target)), target)
 
 
 def _check_replaceable(real: Path, shown: Path) -> None:

@@ -13,6 +13,7 @@ import pyarrow as pa
 from .. import _arrays as arrays
 from .._sources.parser_table import ParserTable, Side
 from .._tables.conform import conform
+from .._tables.model import Reason
 from ..errors import InputError, OutputError
 from .context import Context, NotCollected
 from .ledger import Ledger
@@ -22,6 +23,7 @@ from .threads import Threads
 Sink = Callable[[Unit, Iterator[pa.RecordBatch]], None]
 """Takes the rows of a unit, and keeps none of them if the iterator raises."""
 Progress = Callable[[float], None]
+_NOT_SELECTED = Reason("not_selected")
 
 
 @dataclass
@@ -43,12 +45,19 @@ class Outcome:
         return str(paths.pop() if len(paths) == 1 else self.unit.folder.path)
 
 
-def execute(units: list[Unit], sink: Sink, threads: Threads, progress: Progress | None) -> list[Outcome]:
+def execute(
+    units: list[Unit],
+    sink: Sink,
+    threads: Threads,
+    progress: Progress | None,
+    finished: Callable[[Outcome], None] = lambda _: None,
+) -> list[Outcome]:
     meter = _Meter(units, progress)
     unfinished, lock = Counter(unit.profile.profile_id for unit in units), threading.Lock()
 
     def run(unit: Unit) -> Outcome:
         outcome = _run(unit, sink, threads, meter)
+        finished(outcome)
         with lock:
             unfinished[unit.profile.profile_id] -= 1
             if not unfinished[unit.profile.profile_id]:
@@ -103,9 +112,17 @@ def _run(unit: Unit, sink: Sink, threads: Threads, meter: "_Meter") -> Outcome:
 
 def _table_rows(context: Context, outcome: Outcome) -> Iterator[pa.RecordBatch]:
     for batch in outcome.unit.recipe.produce(context):
-        if len(batch):
+        if len(batch) and len(batch := _selected(context, _labelled(batch, outcome.unit), outcome.unit)):
             outcome.rows += len(batch)
-            yield conform(_labelled(batch, outcome.unit), context.table)
+            yield conform(batch, context.table)
+
+
+def _selected(context: Context, batch: pa.RecordBatch, unit: Unit) -> pa.RecordBatch:
+    """The host's tables and an export hold the rows of all devices."""
+    if unit.only_devices is None:
+        return batch
+    wanted = [-1, *(device for device in unit.only_devices if device is not None)]
+    return context.drop(batch, ~np.isin(arrays.ints(batch["device_id"]), wanted), _NOT_SELECTED)
 
 
 def _labelled(batch: pa.RecordBatch, unit: Unit) -> pa.RecordBatch:

@@ -6,43 +6,30 @@ from dataclasses import replace
 from .._sources.choice import StoreKey, candidates, key_of
 from .._wording import listed
 from ..errors import InputError
-from .execute import Outcome, Progress, Sink, all_failures, execute
-from .plan import Plan, Request, Unit, make_plan
-from .threads import Threads
+from .execute import Outcome, all_failures
+from .plan import Plan, Request, Unit, make_plan, recipe_for
 
 # Another source would give fewer tables, so a failure of any other is not worth the change.
 _MAIN_TABLES = {"tasks", "ops", "pmu", "api_calls", "comm_ops"}
 
 
 def run(
-    request: Request,
-    plan: Plan,
-    sink: Sink,
-    discard: Callable[[Unit], None],
-    jobs: int | None,
-    progress: Progress | None = None,
+    request: Request, plan: Plan, execute: Callable[[list[Unit]], list[Outcome]]
 ) -> tuple[Plan, list[Outcome]]:
     """Returns the plan that was followed in the end. Raises `InputError` if there were only failures."""
     damaged: dict[StoreKey, str] = {}
     done: dict[object, Outcome] = {}
     while True:
-        pending = [unit for unit in plan.units if _identity(unit) not in done]
-        done |= {_identity(o.unit): o for o in execute(pending, sink, Threads(jobs), progress)}
-        outcomes = [replace(done[_identity(unit)], unit=unit) for unit in plan.units]
+        pending = [unit for unit in plan.units if unit.identity not in done]
+        done |= {outcome.unit.identity: outcome for outcome in execute(pending)}
+        outcomes = [replace(done[unit.identity], unit=unit) for unit in plan.units]
         if not (newly_damaged := _worth_another_source(request, outcomes, damaged)):
             break
         damaged |= newly_damaged
         plan = make_plan(request, damaged)
-        for identity in done.keys() - set(map(_identity, plan.units)):
-            discard(done.pop(identity).unit)
     if not any(outcome.collected for outcome in outcomes) and (failures := all_failures(plan, outcomes)):
         raise InputError(listed(failures))
     return plan, outcomes
-
-
-def _identity(unit: Unit) -> object:
-    """With the profile's own store, since the framework's launches are linked to the calls in it."""
-    return unit.file_name, key_of(unit.store), key_of(unit.profile.store), unit.recipe.table
 
 
 def _worth_another_source(
@@ -52,7 +39,7 @@ def _worth_another_source(
     for unit, flaw in _flaws(outcomes):
         if (key := key_of(unit.store)) not in known and key not in damaged:
             others = [s for s in candidates(unit.profile.capture, request.source) if key_of(s) != key]
-            if any(request.recipe_for(store, unit.recipe) for store in others):
+            if any(recipe_for(store, unit.recipe, request.importers) for store in others):
                 damaged[key] = flaw
     return damaged
 

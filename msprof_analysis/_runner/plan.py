@@ -1,14 +1,15 @@
 """From an input path to work units."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
 
 from .._inventory.manifest import MANIFEST_NAME, manifest_json
-from .._sources.choice import StoreKey, choose
+from .._sources.choice import StoreKey, choose, key_of
 from .._sources.discovery import discover
 from .._sources.folder import Folder
 from .._sources.parser_table import ParserTable, Side
@@ -18,6 +19,7 @@ from .._tables.model import Column, Table
 from .._wording import listed
 from ..errors import InputError
 from .context import Context
+from .selection import Selection
 from .threads import Threads
 
 
@@ -41,18 +43,32 @@ class Recipe:
         return self.sources[0].side
 
 
+Importers = Callable[[str], Mapping[str, Recipe]]
+"""For the sources that are official exports: the recipes that replace the processors' own, by table."""
+ColumnMemory = Callable[["Unit", Callable[[], list[Column]]], list[Column]]
+"""Gives a unit's further columns, and calls the function only if it does not know them."""
+
+
 @dataclass(frozen=True)
 class Request:
     root: Path
     recipes: Sequence[Recipe]
-    importers: Callable[[str], Mapping[str, Recipe]]
-    """For the sources that are official exports: the recipes that replace those above, by table."""
+    importers: Importers
     source: str = "auto"
+    selection: Selection = field(default_factory=Selection)
+    known_columns: ColumnMemory = lambda _, find: find()
 
-    def recipe_for(self, store: Store, recipe: Recipe) -> Recipe | None:
-        if isinstance(store, ExportStore):
-            return self.importers(store.source).get(recipe.table.name)
-        return None if recipe.side is Side.FRAMEWORK else recipe
+
+def recipe_for(store: Store, wanted: Recipe, importers: Importers) -> Recipe | None:
+    if isinstance(store, ExportStore):
+        return importers(store.source).get(wanted.table.name)
+    return None if wanted.side is Side.FRAMEWORK else wanted
+
+
+def store_and_recipe(profile: Profile, wanted: Recipe, importers: Importers) -> tuple[Store, Recipe | None]:
+    if wanted.side is Side.FRAMEWORK and profile.framework:
+        return profile.framework, wanted
+    return profile.store, recipe_for(profile.store, wanted, importers)
 
 
 @dataclass(frozen=True)
@@ -64,6 +80,13 @@ class Unit:
     folder: Folder
     recipe: Recipe
     input_bytes: int
+    only_devices: tuple[int | None, ...] | None = None
+    """Set if some of the profile's devices are not selected."""
+
+    @property
+    def identity(self) -> Hashable:
+        """With the profile's own store, since the framework's launches are linked to the calls in it."""
+        return self.file_name, key_of(self.store), key_of(self.profile.store), self.recipe.table
 
     @property
     def file_name(self) -> str:
@@ -91,14 +114,14 @@ def make_plan(request: Request, damaged: Mapping[StoreKey, str] | None = None) -
             unreadable.append(str(error))
     if not choices:
         raise InputError(_why_nothing(request.root, unreadable))
-    profiles = identify(choices, request.root)
     units: list[Unit] = []
     warnings = list(found.warnings)
+    profiles = request.selection.among(identify(choices, request.root), warnings)
     for profile in profiles:
         warnings += profile.warnings
         for recipe in request.recipes:
             units += _units(request, profile, recipe, warnings)
-    tables = _widened({recipe.table.name: recipe.table for recipe in request.recipes}, units)
+    tables = _widened(request, units)
     units = [
         replace(unit, recipe=replace(unit.recipe, table=tables[unit.recipe.table.name])) for unit in units
     ]
@@ -106,28 +129,31 @@ def make_plan(request: Request, damaged: Mapping[StoreKey, str] | None = None) -
 
 
 def _units(request: Request, profile: Profile, wanted: Recipe, warnings: list[str]) -> Iterator[Unit]:
-    recipe: Recipe | None
-    if wanted.side is Side.FRAMEWORK and profile.framework:
-        store, recipe = profile.framework, wanted
-    else:
-        store, recipe = profile.store, request.recipe_for(profile.store, wanted)
+    store, recipe = store_and_recipe(profile, wanted, request.importers)
     if not recipe:
         return
+    devices = request.selection.devices_of(profile)
+    only_devices = tuple(devices) if len(devices) < len(profile.device_ranks) else None
     for folder in store.folders(recipe.side):
+        if only_devices and recipe.side is Side.DEVICE and folder.device_id not in (None, *only_devices):
+            continue
         files = {store.path(folder, source): source for source in recipe.sources}
         sizes = [size for s in files.values() if (size := store.stored_bytes(folder, s)) is not None]
         if sizes or (recipe.from_metadata and store.has_rows_of(folder)):
-            yield Unit(profile, store, folder, recipe, sum(sizes))
+            yield Unit(profile, store, folder, recipe, sum(sizes), only_devices)
         elif recipe.expected:
             warnings.append(
                 f"{next(iter(files))}: missing or empty, so {recipe.table.name} were not collected"
             )
 
 
-def _widened(tables: dict[str, Table], units: list[Unit]) -> dict[str, Table]:
+def _widened(request: Request, units: list[Unit]) -> dict[str, Table]:
+    tables = {recipe.table.name: recipe.table for recipe in request.recipes}
     more: dict[str, dict[str, Column]] = {name: {} for name in tables}
     for unit in units:
-        more[unit.recipe.table.name] |= {column.name: column for column in _more_columns(unit)}
+        if unit.recipe.more_columns:
+            columns = request.known_columns(unit, partial(_more_columns, unit))
+            more[unit.recipe.table.name] |= {column.name: column for column in columns}
     return {
         name: replace(table, own_columns=(*table.own_columns, *more[name].values()))
         for name, table in tables.items()
@@ -135,8 +161,7 @@ def _widened(tables: dict[str, Table], units: list[Unit]) -> dict[str, Table]:
 
 
 def _more_columns(unit: Unit) -> list[Column]:
-    if not unit.recipe.more_columns:
-        return []
+    assert unit.recipe.more_columns
     with ExitStack() as resources:
         resources.callback(unit.store.release)
         context = Context(

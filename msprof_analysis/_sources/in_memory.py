@@ -34,6 +34,9 @@ class Cache:
             result: T = self._results[key]
         return result
 
+    def __reduce__(self) -> tuple[type["Cache"], tuple[()]]:
+        return Cache, ()  # Another process decodes for itself.
+
     def clear(self) -> None:
         self._results.clear()
 

@@ -38,6 +38,7 @@ def parse_command(capture: Path) -> str:
 
 class ParsedStore(CaptureStore):
     source = "sqlite"
+    subfolder = "sqlite"
 
     @property
     def is_present(self) -> bool:

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -19,6 +20,7 @@ from .metadata import Record
 from .store import CaptureStore, Store
 
 T = TypeVar("T")
+_InfoFiles = Callable[[Path], list[re.Match[str]]]
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,8 @@ class Profile:
 
 def identify(choices: Iterable[Choice], root: Path) -> list[Profile]:
     """Describe each capture, in order of rank. A bad file costs a label here, never the profile."""
-    profiles = [_describe(choice) for choice in choices]
+    info_files = cache(_info_files)  # A thousand captures may lie in one folder.
+    profiles = [_describe(choice, info_files) for choice in choices]
     copies = Counter(profile.profile_id for profile in profiles)
     profiles = [
         replace(profile, profile_id=f"{profile.profile_id}-{_digest(profile.capture.path.relative_to(root))}")
@@ -56,13 +59,13 @@ def _digest(*facts: object) -> str:
     return hashlib.sha256(ascii([str(fact) for fact in facts]).encode()).hexdigest()[:12]
 
 
-def _describe(choice: Choice) -> Profile:
+def _describe(choice: Choice, info_files: _InfoFiles) -> Profile:
     capture, facts, warnings = choice.capture, choice.facts, list(choice.warnings)
 
     def first(read: Callable[[Folder], T | None], otherwise: T | None = None) -> T | None:
         return next(iter(_readable(capture.folders, read)), otherwise)
 
-    wrapper = _find_wrapper(capture, warnings)
+    wrapper = _find_wrapper(capture, info_files, warnings)
     device_ranks = _device_ranks(choice, wrapper)
     distinct_ranks = set(device_ranks.values()) or {wrapper.rank if wrapper else None}
     host_name = first(lambda folder: folder.info.text("hostname"), facts.host_name)
@@ -127,7 +130,9 @@ def _end_ns(capture: Capture, warnings: list[str]) -> int | None:
         try:
             ends.append(folder.end_ns)
         except InputError as error:
-            warnings.append(f"{error}; the collection may have been interrupted")
+            warnings.append(
+                f"{error}; the capture is still being written, or the collection may have been interrupted"
+            )
     return max(ends) if len(ends) == len(capture.folders) else None
 
 
@@ -149,9 +154,13 @@ def _possible_wrappers(capture: Capture) -> list[Path]:
     return [folder.parent if folder.name == FRAMEWORK_OUTPUT else folder for folder in folders]
 
 
-def _find_wrapper(capture: Capture, warnings: list[str]) -> _Wrapper | None:
+def _info_files(folder: Path) -> list[re.Match[str]]:
+    return [match for path in folder.glob("profiler_info*") if (match := WRAPPER_INFO.fullmatch(path.name))]
+
+
+def _find_wrapper(capture: Capture, info_files: _InfoFiles, warnings: list[str]) -> _Wrapper | None:
     for parent in _possible_wrappers(capture):
-        matches = [m for path in parent.glob("profiler_info*") if (m := WRAPPER_INFO.fullmatch(path.name))]
+        matches = info_files(parent)
         ranked = [match for match in matches if match[1]]
         if len(ranked) > 1:
             if capture.folders:

@@ -79,6 +79,8 @@ class Facts:
 class Store(ABC):
     source: ClassVar[str]
     """Its name in `--source`."""
+    decodes_whole: ClassVar[bool] = False
+    """Whether its tables share work that is cached until `release`."""
 
     @property
     @abstractmethod
@@ -104,6 +106,10 @@ class Store(ABC):
     @abstractmethod
     def open(self, folder: Folder, source: ParserTable) -> AbstractContextManager[Tables]:
         """All tables with the same `path`."""
+
+    @abstractmethod
+    def inputs(self, folder: Folder | None) -> list[Path]:
+        """The files, or folders of files, from which the tables of a folder come. None is the host."""
 
     def has_rows_of(self, folder: Folder) -> bool:
         """Whether the store covers the folder at all."""
@@ -132,6 +138,8 @@ class Store(ABC):
 class CaptureStore(Store):
     """Rows that lie in the `host/` and `device_N/` folders of a capture."""
 
+    subfolder: ClassVar[str]
+
     def __init__(self, capture: Capture) -> None:
         self._capture = capture
 
@@ -144,6 +152,10 @@ class CaptureStore(Store):
 
     def part_name(self, folder: Folder) -> str:
         return folder.path.name
+
+    def inputs(self, folder: Folder | None) -> list[Path]:
+        host = self._capture.host_side
+        return [own.path / self.subfolder for own in (host, folder or host)]
 
     def _holder(self, folder: Folder, source: ParserTable) -> Folder:
         return self._capture.host_side if source.side is Side.HOST else folder
@@ -164,6 +176,9 @@ class ExportStore(Store):
 
     def part_name(self, folder: Folder) -> str:
         return "all"
+
+    def inputs(self, folder: Folder | None) -> list[Path]:
+        return [*self._files, Path(f"{self.location}-wal")]
 
     def path(self, folder: Folder, source: ParserTable) -> Path:
         return self.location

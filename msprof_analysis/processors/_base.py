@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, ClassVar
 import pyarrow as pa
 
 from .._paths import user_path
-from .._runner.execute import all_failures, all_warnings
+from .._runner.execute import all_failures, all_warnings, execute
 from .._runner.fallback import run
 from .._runner.plan import Recipe, Request, Unit, make_plan
+from .._runner.threads import Threads
 from .._sources.choice import check_source
 from .._wording import printable
 from ..errors import CaptureWarning
@@ -41,16 +42,15 @@ class Processor:
         fail, `InputError` is raised. `attrs["dropped"]` counts the rows left out, by reason.
         """
         request = Request(self._path, [self._recipe], importers, self._source)
-        parts: dict[str, list[pa.Table]] = {}
+        parts: dict[object, list[pa.Table]] = {}
 
         def collect(unit: Unit, batches: Iterator[pa.RecordBatch]) -> None:
             schema = unit.recipe.table.schema
-            parts[unit.file_name] = [pa.Table.from_batches([batch]).cast(schema) for batch in batches]
+            parts[unit.identity] = [pa.Table.from_batches([batch]).cast(schema) for batch in batches]
 
-        def discard(unit: Unit) -> None:
-            parts.pop(unit.file_name, None)
-
-        plan, outcomes = run(request, make_plan(request), collect, discard, jobs=None)
+        plan, outcomes = run(
+            request, make_plan(request), lambda units: execute(units, collect, Threads(None), None)
+        )
         schema = plan.tables[self._recipe.table.name].schema
         for message in (*all_failures(plan, outcomes), *all_warnings(plan, outcomes)):
             warnings.warn(printable(message), CaptureWarning, stacklevel=2)
@@ -58,7 +58,7 @@ class Processor:
         if not explained and not any(outcome.collected for outcome in outcomes):
             message = f"{self._path}: {self._recipe.table.name} was not collected"
             warnings.warn(printable(message), CaptureWarning, stacklevel=2)
-        in_order = [part for unit in plan.units for part in parts.get(unit.file_name, [])]
+        in_order = [part for unit in plan.units for part in parts.get(unit.identity, [])]
         frame: pd.DataFrame = pa.concat_tables([schema.empty_table(), *in_order]).to_pandas()
         dropped = sum((outcome.ledger.dropped for outcome in outcomes), Counter())
         frame.attrs["dropped"] = {reason.name: rows for reason, rows in sorted(dropped.items())}

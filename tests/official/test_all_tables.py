@@ -10,7 +10,7 @@ from msprof_analysis._sources.parser_table import Side
 from msprof_analysis._tables.model import Evidence
 from msprof_analysis.processors._registry import PROCESSORS, RECIPES
 
-from ..support import rows
+from ..support import lasting, rows
 from .captures import PARSED, each_answer, each_capture
 
 # The framework's tables are in no capture with a parse; test_db_import.py compares them.
@@ -36,7 +36,7 @@ def test_every_parser_version_gives_the_declared_schema(inventory):
 def test_results_do_not_depend_on_batch_size_or_jobs(case, inventory, out, monkeypatch, batches, jobs):
     monkeypatch.setattr(context, "BATCH_ROWS", inventory.tables["tasks"] // batches)
     varied = ma.export(case / "capture", out, jobs=jobs)
-    assert varied.manifest == inventory.manifest
+    assert lasting(varied.manifest) == lasting(inventory.manifest)
     for table in inventory.tables:
         assert rows(varied, table) == rows(inventory, table)
 

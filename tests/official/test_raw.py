@@ -1,6 +1,5 @@
 """The raw decoder against Huawei's parser."""
 
-import json
 from collections import Counter
 
 import pandas as pd
@@ -9,7 +8,7 @@ import pytest
 import msprof_analysis as ma
 
 from ..comparing import assert_same_frames, with_linked_calls
-from ..support import counts, rows
+from ..support import counts, lasting, rows
 from .captures import each_capture, official_id, official_rows
 
 LOGS = "capture/**/data/[sh][tw][at][rs]*.data.*slice_0"
@@ -76,7 +75,7 @@ def test_an_end_log_without_a_start_is_counted_as_lost(decoded, inventory):
 @each_capture(LOGS)
 def test_every_run_gives_the_same_inventory(case, decoded, tmp_path):
     again = ma.export(case / "capture", tmp_path / "again", source="raw", jobs=1)
-    assert json.dumps(again.manifest) == json.dumps(decoded.manifest)
+    assert lasting(again.manifest) == lasting(decoded.manifest)
     assert rows(again, "tasks") == rows(decoded, "tasks")
     assert rows(again, "api_calls") == rows(decoded, "api_calls")
 

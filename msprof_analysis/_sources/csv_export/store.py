@@ -27,6 +27,7 @@ _FINGERPRINT_ROWS = 16
 
 class CsvStore(ExportStore):
     source = "csv"
+    decodes_whole = True
 
     def __init__(self, files: Sequence[Path]) -> None:
         super().__init__(files)

@@ -92,6 +92,8 @@ def _files(raw: Workspace, kinds: tuple[str, ...]) -> list[Slice]:
 
 class RawStore(CaptureStore):
     source = "raw"
+    subfolder = "data"
+    decodes_whole = True
 
     def __init__(self, capture: Capture) -> None:
         super().__init__(capture)

@@ -1,0 +1,196 @@
+"""Work units on a Dask cluster. Workers write their own files, and send back only counts."""
+
+import asyncio
+import itertools
+import secrets
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from .._runner.execute import Outcome, Progress, execute
+from .._runner.ledger import Ledger
+from .._runner.plan import Unit, store_and_recipe
+from .._runner.threads import Threads
+from .._tables.model import Table
+from .._wording import listed
+from ..errors import ClusterError, OutputError, UsageError
+from ..processors._importers import importers
+from ..processors._registry import RECIPES
+from .checkpoint import Checkpoint
+from .fingerprints import code_version
+from .workers import file_sink
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+CONNECT_SECONDS, FIRST_WORKER_SECONDS, NO_WORKER_SECONDS = 10, 60, 300
+_LEAST_IN_FLIGHT = 64
+
+
+class _Parcel(NamedTuple):
+    """A unit on its way. Its recipe holds closures, so the worker looks that up by the table."""
+
+    unit: dict[str, Any]
+    table: Table
+    path: Path
+
+
+class _Result(NamedTuple):
+    rows: int
+    ledger: Ledger
+    error: str | None
+    collected: bool
+
+
+def _run_on_worker(parcels: list[_Parcel], version: str, target: Path) -> list[_Result]:
+    if code_version() != version:  # It joined after the check at the start.
+        raise ClusterError(f"a worker runs version {code_version()}, and this export {version}")
+    units, paths = [], {}
+    for parcel in parcels:
+        _, recipe = store_and_recipe(parcel.unit["profile"], RECIPES[parcel.table.name], importers)
+        assert recipe
+        units.append(unit := Unit(**parcel.unit, recipe=replace(recipe, table=parcel.table)))
+        paths[unit.file_name] = parcel.path
+    if not all(path.exists() for path in (units[0].store.location, parcels[0].path.parent)):
+        raise ClusterError(f"a worker cannot see {units[0].store.location} or {target}")
+    outcomes = execute(units, file_sink(lambda unit: paths[unit.file_name], target), Threads(1), None)
+    return [_Result(o.rows, o.ledger, o.error, o.collected) for o in outcomes]
+
+
+def _probe() -> Callable[[str, str], tuple[str, list[str]]]:
+    # Nested, so that it is sent as code and runs where this package is absent or different.
+    def probe(root: str, token: str) -> tuple[str, list[str]]:
+        import importlib
+        import os
+
+        try:
+            version = importlib.import_module("msprof_analysis._export.fingerprints").code_version()
+        except Exception as error:
+            version = f"not in working order ({error})"
+        unseen = [] if os.access(root, os.R_OK) else [f"cannot read {root}"]
+        if not (os.path.exists(token) and os.access(os.path.dirname(token), os.W_OK)):
+            unseen.append(f"cannot write to {os.path.dirname(token)}")
+        return version, unseen
+
+    return probe
+
+
+class Cluster:
+    def __init__(self, client: "Client", address: str) -> None:
+        self._client: Any = client
+        self._address = address
+
+    def check(self, root: Path, folder: Path) -> None:
+        try:
+            self._client.wait_for_workers(1, FIRST_WORKER_SECONDS)
+        except (TimeoutError, asyncio.TimeoutError) as error:
+            raise ClusterError(f"{self._address}: no worker within {FIRST_WORKER_SECONDS} s") from error
+        # A folder of the same name on the worker's own disk would not have it.
+        (token := folder / f"{secrets.token_hex(8)}.token").touch()
+        problems = []
+        for worker, (version, unseen) in sorted(
+            self._client.run(_probe(), str(root), str(token), on_error="ignore").items()
+        ):
+            if version != code_version():
+                unseen.append(f"has msprof-analysis {version}, but this export has {code_version()}")
+            problems += [f"worker {worker} {problem}" for problem in unseen]
+        if problems:
+            raise ClusterError(
+                f"{listed(problems, 3)}; all workers need the same install and a shared file system"
+            )
+
+    def run(self, units: list[Unit], checkpoint: Checkpoint, progress: Progress | None) -> None:
+        from distributed.comm.core import CommClosedError
+
+        try:
+            self._run(units, checkpoint, progress)
+        except (CancelledError, asyncio.CancelledError, CommClosedError, ConnectionError) as error:
+            raise ClusterError(f"{self._address}: the scheduler was lost; export again to resume") from error
+
+    def _run(self, units: list[Unit], checkpoint: Checkpoint, progress: Progress | None) -> None:
+        waiting, done, most = deque(_groups(units)), 0, _LEAST_IN_FLIGHT
+        running: dict[Any, list[Unit]] = {}
+        finished: SimpleQueue[Any] = SimpleQueue()
+        while waiting or running:
+            # The scheduler gets no more than it can start soon, so its memory does not grow with the job.
+            if waiting and len(running) <= most // 2:
+                most = max(_LEAST_IN_FLIGHT, 4 * sum(self._client.nthreads().values()))
+                while waiting and len(running) < most:
+                    group = waiting.popleft()
+                    running[future := self._submit(group, checkpoint)] = group
+                    future.add_done_callback(finished.put)
+            group = running.pop(future := self._next(finished))
+            if (outcomes := self._outcomes(future, group)) is None:
+                waiting.extend([unit] for unit in group)
+                continue
+            for outcome in outcomes:
+                checkpoint.finish(outcome)
+            done += len(group)
+            if progress:
+                progress(done / len(units))
+
+    def _submit(self, group: list[Unit], checkpoint: Checkpoint) -> Any:
+        parcels = [
+            _Parcel(
+                {name: value for name, value in vars(unit).items() if name != "recipe"},
+                unit.recipe.table,
+                checkpoint.path(unit),
+            )
+            for unit in group
+        ]
+        # As one callable, since Dask would search lists and tuples for tasks and rebuild them.
+        call = partial(_run_on_worker, parcels, code_version(), checkpoint.target.absolute())
+        return self._client.submit(call, key=f"export-{secrets.token_hex(16)}")
+
+    def _next(self, finished: SimpleQueue[Any]) -> Any:
+        last_worker_seen = time.monotonic()
+        while True:
+            with suppress(Empty):
+                return finished.get(timeout=2)
+            if self._client.nthreads():
+                last_worker_seen = time.monotonic()
+            elif time.monotonic() - last_worker_seen > NO_WORKER_SECONDS:
+                raise ClusterError(f"{self._address}: no worker is left; export again to resume")
+
+    def _outcomes(self, future: Any, group: list[Unit]) -> list[Outcome] | None:
+        """None if it is not known which unit of the group is to blame. Dask retries after a lost worker."""
+        try:
+            return [Outcome(unit, *result) for unit, result in zip(group, future.result(), strict=True)]
+        except (OutputError, CancelledError, OSError):
+            raise
+        except Exception as error:
+            if len(group) > 1:
+                return None
+            failed = Outcome(group[0])
+            reason = "each worker that took it died" if type(error).__name__ == "KilledWorker" else str(error)
+            return [replace(failed, error=f"{failed.place}: failed on the cluster ({reason})")]
+
+
+def _groups(units: list[Unit]) -> Iterator[list[Unit]]:
+    """Units that share what their store decodes go to one worker."""
+    for _, own in itertools.groupby(units, lambda unit: unit.profile.profile_id):
+        group = list(own)
+        yield from [group] if group[0].profile.store.decodes_whole else ([unit] for unit in group)
+
+
+@contextmanager
+def connected(address: str) -> Iterator[Cluster]:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise UsageError('--scheduler needs Dask: pip install "msprof-analysis[cluster]"') from error
+    if not address.strip():  # Dask would start a cluster of its own.
+        raise UsageError("the scheduler's address is empty")
+    try:
+        client: Any = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        raise ClusterError(f"{address}: no Dask scheduler answers there ({error})") from error
+    with client:
+        yield Cluster(client, address)

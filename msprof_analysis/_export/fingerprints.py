@@ -1,0 +1,107 @@
+"""What a unit's result depends on, as a digest. Files count by their size and times, not by their content."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from .._inventory.manifest import Manifest
+from .._runner.plan import ColumnMemory, Unit
+from .._tables.model import Column, Kind
+from .._version import __version__
+
+
+def _digest(*facts: object) -> str:
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]
+
+
+@cache
+def code_version() -> str:
+    """With a digest of the source, since installs from git share a version number."""
+    package = Path(__file__).parent.parent
+    source = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(package.rglob("[!.]*.py"))))
+    return f"{__version__}+{source.hexdigest()[:12]}"
+
+
+def _state(place: Path) -> str:
+    """Of a file, or of the files in a folder. Unlike the time of modification, `ctime` cannot be set back."""
+    try:
+        paths = [os.path.join(place, name) for name in sorted(os.listdir(place))]
+    except OSError:
+        paths = [str(place)]
+    states: list[object] = []
+    for path in paths:
+        try:
+            status = os.stat(path)
+        except OSError as error:
+            states.append((path, error.errno))
+        else:
+            if not stat.S_ISDIR(status.st_mode):
+                states.append((path, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    return _digest(*states)
+
+
+class Fingerprints:
+    """Each place is looked at once, before it is first read."""
+
+    def __init__(self) -> None:
+        self._states: dict[Path, str] = {}
+        self._captures: dict[Path, Path] = {}
+        self._columns: dict[str, list[Column]] = {}
+
+    def _of_input(self, unit: Unit) -> str:
+        places = unit.store.inputs(unit.folder)
+        if (
+            unit.store is not unit.profile.store
+        ):  # The framework's launches are linked to the profile's calls.
+            places = [*places, *unit.profile.store.inputs(None)]
+        # An importer may take a clock rate from the capture around its export.
+        places = [*places, *(folder.path for folder in unit.profile.capture.folders)]
+        for place in places:
+            if place not in self._states:
+                self._states[place], self._captures[place] = _state(place), unit.profile.capture.path
+        return _digest(
+            code_version(), unit.file_name, unit.store.source, *(self._states[place] for place in places)
+        )
+
+    def of(self, unit: Unit) -> str:
+        profile, names = unit.profile, [column.name for column in unit.recipe.table.columns]
+        labels = profile.rank, dict(profile.device_ranks), profile.level, profile.store.source
+        return _digest(self._of_input(unit), names, labels, unit.only_devices)
+
+    def changed_meanwhile(self) -> Iterator[str]:
+        changed = (self._captures[place] for place, state in self._states.items() if _state(place) != state)
+        for capture in dict.fromkeys(changed):
+            yield f"{capture}: changed during the export, so it is still being written; export it again"
+
+    def column_memory(self, earlier: Manifest | None) -> ColumnMemory:
+        """Finding a unit's counters can take a pass over a whole db, so they are kept like its rows."""
+        stored = earlier.checkpoint.get("columns", []) if earlier else []
+
+        def remembered(unit: Unit, find: Callable[[], list[Column]]) -> list[Column]:
+            key = self._of_input(unit)
+            if key not in self._columns:
+                self._columns[key] = _stored_columns(stored, key) or find()
+            return self._columns[key]
+
+        return remembered
+
+    def columns_to_keep(self) -> list[dict[str, Any]]:
+        inputs: dict[tuple[Column, ...], list[str]] = {}
+        for key, columns in self._columns.items():
+            inputs.setdefault(tuple(columns), []).append(key)
+        return [
+            {"inputs": keys, "columns": [[name, kind.name, meaning] for name, kind, meaning in columns]}
+            for columns, keys in inputs.items()
+        ]
+
+
+def _stored_columns(stored: Iterable[dict[str, Any]], key: str) -> list[Column]:
+    try:
+        columns: Any = next((group["columns"] for group in stored if key in group["inputs"]), [])
+        return [Column(name, Kind[kind], meaning) for name, kind, meaning in columns]
+    except (KeyError, TypeError, ValueError):
+        return []

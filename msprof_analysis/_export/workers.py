@@ -1,0 +1,52 @@
+"""Where units run."""
+
+import os
+import secrets
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Protocol
+
+import pyarrow as pa
+
+from .._inventory.parquet import write_table_file
+from .._output import writing
+from .._runner.execute import Progress, Sink, execute
+from .._runner.plan import Unit
+from .._runner.threads import Threads
+from .checkpoint import Checkpoint
+
+
+class Workers(Protocol):
+    def check(self, root: Path, folder: Path) -> None:
+        """Raise unless all can read the one and write the other."""
+
+    def run(self, units: list[Unit], checkpoint: Checkpoint, progress: Progress | None) -> None:
+        """Write each unit's file where the checkpoint wants it, and tell it the outcome."""
+
+
+def file_sink(path_of: Callable[[Unit], Path], target: Path) -> Sink:
+    def write(unit: Unit, batches: Iterator[pa.RecordBatch]) -> None:
+        # A worker that was given up for lost may still be writing the same unit.
+        draft = path_of(unit).with_suffix(f".{secrets.token_hex(4)}.tmp")
+        with writing(target):
+            write_table_file(draft, unit.recipe.table, batches)
+            os.replace(draft, path_of(unit))
+
+    return write
+
+
+class LocalThreads:
+    def __init__(self, jobs: int | None) -> None:
+        self._jobs = jobs
+
+    def check(self, root: Path, folder: Path) -> None:
+        """They are this process."""
+
+    def run(self, units: list[Unit], checkpoint: Checkpoint, progress: Progress | None) -> None:
+        execute(
+            units,
+            file_sink(checkpoint.path, checkpoint.target),
+            Threads(self._jobs),
+            progress,
+            checkpoint.finish,
+        )
