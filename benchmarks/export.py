@@ -7,20 +7,15 @@ raw files and from its databases. The last line printed is JSON with the medians
 
 import argparse
 import json
-import os
-import shutil
-import statistics
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 from fixtures import databases
 from fixtures.generate import write_capture
 from fixtures.spec import Spec
 
-_CACHE = Path(__file__).parent.parent / "build" / "benchmark-captures"
+from .measure import cached, measure, print_medians
+
 _BASELINE_TABLES = {
     "tasks": [databases.ASCEND_TASK],
     "all": [
@@ -40,31 +35,14 @@ for path, table in zip(sources[::2], sources[1::2]):
 """
 
 
-def _capture(scope: str, tasks: int) -> Path:
-    path = _CACHE / f"{scope}-{tasks}"
-    if not path.exists():
-        print(f"generating {path}", file=sys.stderr)
-        unfinished = path.with_suffix(".unfinished")
-        shutil.rmtree(unfinished, ignore_errors=True)
-        write_capture(unfinished, Spec(tasks=tasks, tasks_only=scope == "tasks", raw=scope == "raw")).rename(
-            path
-        )
-    return path
-
-
-def _measure(*arguments: str | Path) -> tuple[float, float]:
-    """Wall seconds and peak resident MB of a Python process."""
-    started = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"the measured process failed with {os.waitstatus_to_exitcode(status)}")
-    return time.perf_counter() - started, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+def generated(scope: str, tasks: int) -> Path:
+    spec = Spec(tasks=tasks, tasks_only=scope == "tasks", raw=scope == "raw")
+    return cached(f"{scope}-{tasks}", lambda path: write_capture(path, spec))
 
 
 def _export(capture: Path, inventory: Path, options: list[str]) -> tuple[float, float, int]:
     """Also returns the number of tasks written."""
-    seconds, peak = _measure("-m", "msprof_analysis", "export", capture, "-o", inventory, *options)
+    seconds, peak = measure("-m", "msprof_analysis", "export", capture, "-o", inventory, *options)
     tables = json.loads((inventory / "manifest.json").read_text())["tables"]
     return seconds, peak, tables["tasks"]["rows"] if "tasks" in tables else 0
 
@@ -92,7 +70,7 @@ def _one_run(scope: str, capture: Path, options: list[str], baseline: bool) -> d
                 for table in _BASELINE_TABLES[scope]
                 for part in (next(capture.glob(f"*/sqlite/{table.database}")), table.name)
             ]
-            slow_seconds, slow_peak = _measure("-c", _BASELINE, out, *sources)
+            slow_seconds, slow_peak = measure("-c", _BASELINE, out, *sources)
             figures |= {
                 "baseline_s": slow_seconds,
                 "baseline_mb": slow_peak,
@@ -112,12 +90,12 @@ def main() -> None:
     args = parser.parse_args()
     if args.tables and args.scope != "raw":
         parser.error("--tables needs the scope raw")
-    capture = _capture(args.scope, args.tasks)
+    capture = generated(args.scope, args.tasks)
     tables = "tasks" if args.scope == "tasks" else args.tables
     options = ["--tables", tables] if tables else []
     options += ["--jobs", args.jobs] if args.jobs else []
     runs = [_one_run(args.scope, capture, options, not args.no_baseline) for _ in range(args.runs)]
-    print(json.dumps({name: round(statistics.median(run[name] for run in runs), 2) for name in runs[0]}))
+    print_medians(runs)
 
 
 if __name__ == "__main__":

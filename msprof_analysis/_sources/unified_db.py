@@ -16,7 +16,7 @@ from .store import ExportStore, Facts, Tables
 _TYPICAL_TABLES = ("META_DATA", "ENUM_API_TYPE", "NPU_INFO", "TASK", "CANN_API", "PYTORCH_API")
 _CHIPS_BY_NAME = {chip.name.replace(" ", ""): chip for chip in CHIPS.values()}
 # What msprof takes for the length of a collection without an end record.
-_STAND_IN_NS = 30 * 60 * 10**9
+STAND_IN_NS = 30 * 60 * 10**9
 _MOST_FACT_ROWS = 1024
 WRITER_KEY = "WRITTEN_BY"
 """In META_DATA, it marks a db that `convert` wrote, which is free of msprof's defects."""
@@ -80,7 +80,7 @@ def _first_row(database: Database, source: ParserTable) -> tuple[Any, ...]:
 def _facts(database: Database) -> Facts:
     [host_name] = _first_row(database, in_db("HOST_INFO", texts="hostName"))
     start_ns, end_ns = _first_row(database, in_db("SESSION_TIME_INFO", ints="startTimeNs endTimeNs"))
-    has_end = start_ns and end_ns and start_ns <= end_ns != start_ns + _STAND_IN_NS
+    has_end = start_ns and end_ns and start_ns <= end_ns != start_ns + STAND_IN_NS
     chips = dict(database.head(in_db("NPU_INFO", ints="id", texts="name"), _MOST_FACT_ROWS))
     schema = dict(database.head(in_db("META_DATA", texts="name value"), _MOST_FACT_ROWS)).get(
         "SCHEMA_VERSION"

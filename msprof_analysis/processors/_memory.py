@@ -27,8 +27,8 @@ _MODULE_RUNS = {
     60: "TUNE HSS FFTS OP UDF HICAID TSYNC AUDIO TPRT ASCENDCKERNEL ASYS ATRACE RTC SYSMONITOR AMP ADETECT"
     " MBUFF CUSTOM",
 }
-_MODULES = {code: name for first, run in _MODULE_RUNS.items() for code, name in enumerate(run.split(), first)}
-_COPY_DIRECTIONS = {
+MODULES = {code: name for first, run in _MODULE_RUNS.items() for code, name in enumerate(run.split(), first)}
+COPY_DIRECTIONS = {
     0: "host to host",
     1: "host to device",
     2: "device to host",
@@ -62,7 +62,7 @@ class ModuleMemoryProcessor(Processor):
             on_device("npu_module_mem.db", "NpuModuleMem"),
             "module_id",
             timestamp_ns=host_counter("syscnt"),  # The host's, although the table lies with the device.
-            module=named("module_id", _MODULES),
+            module=named("module_id", MODULES),
             reserved_bytes=non_negative("total_size"),
         ),
     )
@@ -102,7 +102,7 @@ class MemoryCopyProcessor(Processor):
             on_host("runtime.db", "MemcpyInfo", may_be_absent=True),
             "device_id stream_id task_id context_id batch_id",
             size_bytes=non_negative("data_size"),
-            direction=named("memcpy_direction", _COPY_DIRECTIONS),
+            direction=named("memcpy_direction", COPY_DIRECTIONS),
         ).lacking("device_id stream_id task_id context_id batch_id"),
     )
 

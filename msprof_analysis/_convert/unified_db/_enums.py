@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from ...processors._memory import _COPY_DIRECTIONS, _MODULES
+from ...processors._memory import COPY_DIRECTIONS, MODULES
 
 HCCL_NONE = 65534
 _HCCL_COMMON = {255: "RESERVED", HCCL_NONE: "N/A", 65535: "INVALID_TYPE"}
@@ -38,9 +38,9 @@ _OFFICIAL = {
     "ENUM_HCCL_TRANSPORT_TYPE": _numbered("SDMA RDMA LOCAL UB ROCE") | _HCCL_COMMON,
     "ENUM_HCCL_RDMA_TYPE": _numbered("RDMA_SEND_NOTIFY RDMA_SEND_PAYLOAD") | _HCCL_COMMON,
     "ENUM_MSTX_EVENT_TYPE": _numbered("marker push/pop start/end marker_ex"),
-    "ENUM_MEMCPY_OPERATION": _COPY_DIRECTIONS,
+    "ENUM_MEMCPY_OPERATION": COPY_DIRECTIONS,
     "ENUM_OVERLAP_ANALYSIS_TYPE": _OVERLAP_TYPES,
-    "ENUM_MODULE": _MODULES,
+    "ENUM_MODULE": MODULES,
 }
 FRAMEWORK_API_TYPES = _numbered("op queue trace mstx", first=50001)
 

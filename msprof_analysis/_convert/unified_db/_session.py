@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ... import _arrays as arrays
-from ..._sources.unified_db import _STAND_IN_NS, WRITER_KEY
+from ..._sources.unified_db import STAND_IN_NS, WRITER_KEY
 from ..._tables.communication import COMM_OPS
 from ..._tables.workload import API_CALLS, OPS, TASKS
 from ..._version import __version__
@@ -55,7 +55,7 @@ def _period(draft: Draft) -> tuple[int, int] | None:
     """Viewers count time from its start, so if that was not recorded, the rows stand for it."""
     entry = draft.profile.entry
     if entry.start_ns is not None:
-        return entry.start_ns, entry.end_ns or entry.start_ns + _STAND_IN_NS
+        return entry.start_ns, entry.end_ns or entry.start_ns + STAND_IN_NS
     spans = arrays.concat(draft.load(table, "start_ns end_ns") for table in (TASKS, OPS, COMM_OPS, API_CALLS))
     if not len(spans):
         return None
