@@ -9,6 +9,7 @@ from collections import Counter
 import pytest
 
 import msprof_analysis as ma
+from fixtures.cluster import Job, write_job
 from fixtures.generate import write_capture
 from fixtures.spec import Spec
 from msprof_analysis.errors import OutputError, UsageError
@@ -93,3 +94,19 @@ def test_a_partial_capture_is_converted_and_exits_4(capture, out):
     result = run("convert", capture, "--to", "csv", "-o", out)
     assert (result.returncode, len(list(out.glob("op_summary*")))) == (4, 1)
     assert "device_1" in result.stderr
+
+
+def test_aligned_clocks_make_collectives_end_together(tmp_path):
+    job = ma.open(write_job(tmp_path / "job", Job(ranks=2, tasks=200, ranks_per_host=1, skew_us=50_000)))
+
+    def distance_us(**options):
+        events = json.loads(
+            ma.convert(job, "trace", tmp_path / "trace.json", force=True, **options).read_bytes()
+        )
+        name = job.table("comm_ops")["op_name"][3]
+        first, second = (
+            event["ts"] + event["dur"] for event in events if event["ph"] == "X" and event["name"] == name
+        )
+        return abs(first - second)
+
+    assert distance_us(align_clocks=True) < 50 < 1000 < distance_us()

@@ -7,6 +7,7 @@ import msprof_analysis as ma
 from fixtures.generate import write_capture
 from fixtures.samples import capture_path
 from fixtures.spec import Spec
+from msprof_analysis.errors import CaptureWarning
 
 from .inventories import at, inventory_of, kernel
 from .support import ROOT, TASK_DB, run, snapshot
@@ -87,3 +88,18 @@ def test_many_devices_fit_one_screen(out):
 def test_a_capture_without_kernels_has_no_finding(out):
     data = ma.summary(inventory_of(out)).to_dict()
     assert (data["findings"][0]["cause"], data["devices"][0]["window_ns"]) == ("no_work", 0)
+
+
+def test_collectives_that_were_not_exported_do_not_pass_for_idle_time(capture, out):
+    inventory = ma.export(capture, out, tables=["ops"])
+    assert "is communication or idle time" in ma.summary(inventory).finding
+    with pytest.warns(CaptureWarning, match="comm_ops was not exported"):
+        ma.analysis.time_by_device(inventory)
+
+
+def test_ranks_that_were_not_selected_are_only_a_note(tmp_path, out):
+    for rank in range(3):
+        write_capture(tmp_path / f"job/PROF_{rank}", Spec(seed=rank, rank=rank, tasks=30))
+    assert "note: rank 1 is not in the input" in repr(
+        ma.summary(ma.export(tmp_path / "job", out, ranks=[0, 2]))
+    )

@@ -25,6 +25,9 @@ def convert(
     device: Annotated[list[str] | None, numbers_option("Trace only these devices.")] = None,
     start_ms: Annotated[float | None, typer.Option(metavar="MS", help="Trace from this time on.")] = None,
     end_ms: Annotated[float | None, typer.Option(metavar="MS", help="Trace up to this time.")] = None,
+    align_clocks: Annotated[
+        bool, typer.Option("--align-clocks", help="Shift each host by its estimated clock offset.")
+    ] = False,
 ) -> None:
     """Write msprof's CSV files, a trace for Perfetto, or the unified db.
 
@@ -37,7 +40,9 @@ def convert(
     from .._convert.api import Conversion
 
     chosen = {"steps": numbers(step), "ranks": numbers(rank), "devices": numbers(device)}
-    job = Conversion(to, user_path(output), force, chosen | {"start_ms": start_ms, "end_ms": end_ms})
+    job = Conversion(
+        to, user_path(output), force, chosen | {"start_ms": start_ms, "end_ms": end_ms}, align_clocks
+    )
     job.check()
     inventory = open_path(path)
     with progress_bar("Converting") as progress:

@@ -14,6 +14,7 @@ from .._api import Inventory, Source, opened_for_analysis
 from .._output import OutputFile, OutputFolder
 from .._paths import user_path
 from .._wording import printable
+from ..analysis._clocks import offsets_by_profile
 from ..analysis._rows import ProfileRows, profiles_of
 from ..errors import CaptureWarning, UsageError
 from . import layout
@@ -32,6 +33,7 @@ def convert(
     devices: Iterable[int] = (),
     start_ms: float | None = None,
     end_ms: float | None = None,
+    align_clocks: bool = False,
     force: bool = False,
     progress: Progress | None = None,
 ) -> Path:
@@ -43,6 +45,7 @@ def convert(
         output: For csv a folder. For a trace a file, gzipped if its name ends in `.gz`. For db a file if its
             name ends in `.db` and there is one profile, and else a folder.
         steps, ranks, devices, start_ms, end_ms: Cut a trace down. The times count from its origin.
+        align_clocks: In a trace, shift each host by its estimated clock offset.
         force: Replace what is there. A folder is replaced only if it holds nothing but such files.
         progress: Called with the share of the work done, from 0 to 1.
     """
@@ -53,7 +56,7 @@ def convert(
         "start_ms": start_ms,
         "end_ms": end_ms,
     }
-    job = Conversion(to, user_path(output), force, cut)
+    job = Conversion(to, user_path(output), force, cut, align_clocks)
     job.check()
     for message in job.run(opened_for_analysis(source), progress):
         warnings.warn(printable(message), CaptureWarning, stacklevel=2)
@@ -67,13 +70,16 @@ class Conversion:
     force: bool
     cut: dict[str, Any]
     """The fields of a trace's `Selection`."""
+    align_clocks: bool
 
     def check(self) -> None:
         """Refuses early what can be refused before a capture is read, which may take minutes."""
         if self.to not in FORMATS:
             raise UsageError(f"unknown format {self.to!r}; the formats are: {', '.join(FORMATS)}")
-        if self.to != "trace" and any(value not in ((), None) for value in self.cut.values()):
-            raise UsageError("steps, ranks, devices and a time window can be chosen only for a trace")
+        if self.to != "trace" and (
+            self.align_clocks or any(value not in ((), None) for value in self.cut.values())
+        ):
+            raise UsageError("steps, ranks, devices, times and aligned clocks can be chosen only for a trace")
         is_file = self.to == "trace" or (self._names_a_db and not os.path.isdir(self.output))
         (self._file if is_file else self._folder).check()
 
@@ -107,11 +113,14 @@ class Conversion:
     def _trace(self, inventory: Inventory, progress: Progress) -> list[str]:
         from .trace import Selection, write_trace
 
+        offsets = offsets_by_profile(inventory) if self.align_clocks else {}
         with self._file.publishing() as draft, draft.open("wb") as file:
             is_zipped = self.output.suffix.lower() == ".gz"
             # The fastest level already makes it a tenth.
             with gzip.GzipFile("", "wb", 1, file, mtime=0) if is_zipped else nullcontext(file) as stream:
-                return write_trace(inventory, cast(BinaryIO, stream), Selection(**self.cut), {}, progress)
+                return write_trace(
+                    inventory, cast(BinaryIO, stream), Selection(**self.cut), offsets, progress
+                )
 
     def _each_profile(self, inventory: Inventory, root: Path, progress: Progress) -> Iterator[str]:
         stamp, count = time.strftime("%Y%m%d%H%M%S"), len(inventory._manifest.profiles)

@@ -10,11 +10,11 @@ import pandas as pd
 
 from .._arrays import Ints
 from .._inventory.reader import Inventory
-from .._tables.communication import COMM_OPS
 from .._tables.workload import PMU
 from .._wording import counted
 from ..analysis._completeness import Checklist
 from ..analysis._device import DeviceRows, devices_of
+from ..analysis._frames import lacks_collectives
 from ..analysis._memory import memory_peaks
 from ..analysis._rows import ints, span, where
 from ..analysis._steps import marked_steps, step_rows, step_windows
@@ -66,8 +66,7 @@ def _totals(device: DeviceRows, step_ids: list[int]) -> dict[str, float]:
     else:
         times = time_by_device(device)
     totals = {"communication_ns": times["communication_ns"].median(), "idle_ns": times["free_ns"].median()}
-    requested = device.profile.inventory._manifest.requested_tables
-    if requested is not None and COMM_OPS.name not in requested:
+    if lacks_collectives(device.profile.inventory):
         totals.clear()
     for measure, peak, _ in memory_peaks(device).itertuples(index=False):
         totals[f"peak_{measure}_bytes"] = peak

@@ -53,11 +53,12 @@ def findings(evidence: Evidence) -> list[Finding]:
         if len(evidence.steps) and evidence.steps["window_ns"].sum() >= 0.9 * totals["window_ns"]
         else "the run"
     )
+    knows_collectives = "collectives_left_out" not in set(evidence.problems["kind"])
     weighted = [
         (finding.share, finding)
         for finding in (
             _communication(totals, evidence.details, whole),
-            _idle(totals, evidence.details, whole),
+            _idle(totals, evidence.details, whole) if knows_collectives else _not_computing(totals, whole),
         )
         if finding.share >= _WORTH_SAYING
     ]
@@ -121,6 +122,12 @@ def _idle(totals: dict[Any, int], details: Details, whole: str) -> Finding:
             line += ", host mostly outside CANN calls"
         lines.append(line)
     return Finding(cause, share, f"The device is idle for {percent(share)} of {whole}, {because}", lines)
+
+
+def _not_computing(totals: dict[Any, int], whole: str) -> Finding:
+    share = totals["free_ns"] / totals["window_ns"]
+    text = f"{percent(share)} of {whole} is communication or idle time; export comm_ops too to tell which"
+    return Finding("idle", share, text, [])
 
 
 def _compute(totals: dict[Any, int], details: Details, whole: str) -> Finding:

@@ -64,12 +64,12 @@ def completeness(source: _Source) -> pd.DataFrame:
 
 def time_by_device(source: _Source) -> pd.DataFrame:
     """Compute, exposed and hidden communication, and free time, from the first kernel to the last."""
-    return _each(_open(source), _time.time_by_device)
+    return _frames.for_each_timeline(_open(source), _time.time_by_device)
 
 
 def time_by_step(source: _Source) -> pd.DataFrame:
     """The same for each step of each device. It has no rows if no steps were marked."""
-    return _each(_open(source), _time.time_by_step)
+    return _frames.for_each_timeline(_open(source), _time.time_by_step)
 
 
 def kernel_stats(source: _Source, by: str = "name") -> pd.DataFrame:
@@ -91,12 +91,12 @@ def collective_stats(source: _Source) -> pd.DataFrame:
 
 def idle_time(source: _Source) -> pd.DataFrame:
     """Each device's free time by cause: a late host, waiting for another stream, other tasks, or unknown."""
-    return _each(_open(source), lambda device: _Queues(device).idle_time())
+    return _frames.for_each_timeline(_open(source), lambda device: _Queues(device).idle_time())
 
 
 def longest_gaps(source: _Source, count: int = 10) -> pd.DataFrame:
     """Each device's longest idle stretches, with the work around them and the host call during them."""
-    return _each(_open(source), lambda device: _Queues(device).longest_gaps(count))
+    return _frames.for_each_timeline(_open(source), lambda device: _Queues(device).longest_gaps(count))
 
 
 def stream_gaps(source: _Source) -> pd.DataFrame:

@@ -12,6 +12,7 @@ from .._tables.communication import COMM_STEPS
 from .._tables.workload import API_CALLS, PMU
 from .._wording import counted, listed, ranges
 from ._device import DeviceRows
+from ._frames import LACKS_COLLECTIVES, lacks_collectives
 from ._rows import ProfileRows, ints
 
 SEVERITIES = ("error", "warning", "note")
@@ -52,11 +53,13 @@ def of_inventory(inventory: Inventory, ranks: Iterable[int | None], largest_grou
         )
     if manifest.requested_tables is not None:
         yield Problem("warning", "tables_left_out", f"only {listed(manifest.requested_tables)} were exported")
+    if lacks_collectives(inventory):
+        yield Problem("warning", "collectives_left_out", LACKS_COLLECTIVES)
     present = {rank for rank in ranks if rank is not None}
     if present and (missing := set(range(min(max(max(present) + 1, largest_group), 2**20))) - present):
         # One rank of a job is often looked at alone. A hole among several is more likely a loss.
         has_hole = len(present) > 1 and min(missing) < max(present)
-        severity = "warning" if has_hole and getattr(manifest, "selected_ranks", None) is None else "note"
+        severity = "warning" if has_hole and manifest.selected_ranks is None else "note"
         subject = "rank {} is" if len(missing) == 1 else "ranks {} are"
         yield Problem(severity, "missing_ranks", f"{subject.format(ranges(missing))} not in the input")
     for warning in manifest.warnings:

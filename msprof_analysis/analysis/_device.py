@@ -34,9 +34,9 @@ class DeviceRows:
     def read(self, table: Table, columns: str) -> pd.DataFrame:
         return self.profile.read(table, columns, self.device_id)
 
-    def _spans(self, table: Table, columns: str) -> pd.DataFrame:
+    def spans(self, table: Table, columns: str) -> pd.DataFrame:
         frame = self.read(table, columns)
-        possible = _is_possible(*span(frame), self.profile.entry.start_ns, self.profile.entry.end_ns)
+        possible = is_possible(*span(frame), self.profile.entry.start_ns, self.profile.entry.end_ns)
         self.impossible[table.name] = int((~possible).sum())
         return by_start(where(frame, possible))
 
@@ -45,7 +45,7 @@ class DeviceRows:
         """The ops that compute. Those without a name or a type go by the nearest thing known."""
         texts = "op_name op_type task_type resolved_task_type kernel_name"
         texts += " input_shapes input_data_types input_formats"
-        ops = self._spans(OPS, f"{_IDS} context_id duration_ns is_communication {texts}")
+        ops = self.spans(OPS, f"{_IDS} context_id duration_ns is_communication {texts}")
         ops = where(ops, ~ops.pop("is_communication").to_numpy())
         resolved = ops.pop("resolved_task_type")
         names = filled(filled(ops["op_name"], ops["kernel_name"]), resolved)
@@ -56,11 +56,11 @@ class DeviceRows:
     @cached_property
     def collectives(self) -> pd.DataFrame:
         facts = "op_name op_type group_name data_type element_count rank_size"
-        return self._spans(COMM_OPS, f"{facts} model_id connection_id start_ns end_ns duration_ns")
+        return self.spans(COMM_OPS, f"{facts} model_id connection_id start_ns end_ns duration_ns")
 
     @cached_property
     def tasks(self) -> pd.DataFrame:
-        return self._spans(TASKS, f"{_IDS} context_id task_type")
+        return self.spans(TASKS, f"{_IDS} context_id task_type")
 
     @cached_property
     def compute(self) -> Intervals:
@@ -132,7 +132,7 @@ class DeviceRows:
         return bool(has_ops) and COMM_OPS.name not in self.failed_tables
 
 
-def _is_possible(starts: arrays.Ints, ends: arrays.Ints, first: int | None, last: int | None) -> arrays.Mask:
+def is_possible(starts: arrays.Ints, ends: arrays.Ints, first: int | None, last: int | None) -> arrays.Mask:
     """docs/analysis.md has the rule. The bulk of the rows outweighs the recorded collection time."""
     if not len(starts):
         return np.ones(0, np.bool_)

@@ -1,13 +1,29 @@
 """Results of single devices, joined to the frame that a user gets."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import pandas as pd
 
 from .._inventory.reader import Inventory
-from ..errors import InputError
+from .._tables.communication import COMM_OPS
+from ..errors import CaptureWarning, InputError
 from ._device import DeviceRows, devices_of
+
+LACKS_COLLECTIVES = "comm_ops was not exported, so any communication counts as free time"
+
+
+def lacks_collectives(inventory: Inventory) -> bool:
+    requested = inventory._manifest.requested_tables
+    return requested is not None and COMM_OPS.name not in requested
+
+
+def for_each_timeline(inventory: Inventory, analyse: Callable[[DeviceRows], pd.DataFrame]) -> pd.DataFrame:
+    """`for_each_device`, for results that tell free time from communication."""
+    if lacks_collectives(inventory):
+        warnings.warn(LACKS_COLLECTIVES, CaptureWarning, stacklevel=3)
+    return for_each_device(inventory, analyse)
 
 
 def labelled(identity: Mapping[str, Any], frame: pd.DataFrame) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from ..._inventory.manifest import ProfileEntry
 from ..._inventory.reader import Inventory
 from ..._tables.conform import storage_type
 from ..._tables.model import DEVICE_ID, END_NS, START_NS, TIMESTAMP_NS, Table
-from ...analysis._device import _is_possible
+from ...analysis._device import is_possible
 from ...analysis._rows import NONE
 from .model import Columns
 
@@ -64,7 +64,7 @@ class Side:
         start, end = time_columns(table)
         rows = self.read(table, dict.fromkeys([start, end, *columns]))
         starts, ends = arrays.ints(rows[start]), arrays.ints(rows[end])
-        possible = _is_possible(starts, ends, self.entry.start_ns, self.entry.end_ns)
+        possible = is_possible(starts, ends, self.entry.start_ns, self.entry.end_ns)
         self.row_counts[table.name] = len(possible)
         self.impossible[table.name] = int((~possible).sum())
         return kept(rows, possible)

@@ -35,12 +35,12 @@ def write_overlap(draft: Draft) -> None:
 
 
 def _computing(device: DeviceRows, table: Table) -> Intervals:
-    ops = device._spans(table, "start_ns end_ns is_communication")
+    ops = device.spans(table, "start_ns end_ns is_communication")
     return Intervals.of(*span(where(ops, ~ops["is_communication"].to_numpy())))
 
 
 def _window(device: DeviceRows, busy: Intervals) -> Intervals:
-    tasks = device._spans(TASKS, "start_ns end_ns host_task_type task_type")
+    tasks = device.spans(TASKS, "start_ns end_ns host_task_type task_type")
     types = filled(tasks["host_task_type"], tasks["task_type"])
     starts, ends = span(where(tasks, ~matches(types, _OUTSIDE_WINDOW)))
     return Intervals.of(np.sort(np.append(starts, busy.starts))[:1], np.sort(np.append(ends, busy.ends))[-1:])
