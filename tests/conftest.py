@@ -3,7 +3,7 @@ from hypothesis import settings
 
 from fixtures.samples import capture_path
 
-from .support import copy_writable
+from .support import copy_writable, export
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -18,3 +18,15 @@ def capture(tmp_path):
 @pytest.fixture
 def out(tmp_path):
     return tmp_path / "out.inventory"
+
+
+@pytest.fixture
+def imported(tmp_path_factory):
+    """Exports a CSV with the given content."""
+
+    def run(content, name="op_summary.csv"):
+        folder = tmp_path_factory.mktemp("csv")
+        (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return export(folder / name, folder / "inventory")
+
+    return run

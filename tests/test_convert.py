@@ -97,13 +97,15 @@ def test_a_partial_capture_is_converted_and_exits_4(capture, out):
 
 
 def test_aligned_clocks_make_collectives_end_together(tmp_path):
-    job = ma.open(write_job(tmp_path / "job", Job(ranks=2, tasks=200, ranks_per_host=1, skew_us=50_000)))
+    job = ma.open(
+        write_job(tmp_path / "job", Job(ranks=2, tasks=200, tensor_ranks=2, ranks_per_host=1, skew_us=50_000))
+    )
 
     def distance_us(**options):
         events = json.loads(
             ma.convert(job, "trace", tmp_path / "trace.json", force=True, **options).read_bytes()
         )
-        name = job.table("comm_ops")["op_name"][3]
+        name = job.table("comm_ops")["op_name"][0]
         first, second = (
             event["ts"] + event["dur"] for event in events if event["ph"] == "X" and event["name"] == name
         )
