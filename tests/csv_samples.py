@@ -68,25 +68,3 @@ def assert_is_the_summary(inventory):
     assert set(inventory.tables) == {"ops", "comm_ops", "pmu"}
     assert inventory.manifest["profiles"][0]["devices"] == [0, 1]
     assert not inventory.manifest["dropped"]
-
-
-def saved(change=str, **dialect):
-    file = io.StringIO()
-    csv.writer(file, **dialect).writerows(map(change, row) for row in csv.reader(io.StringIO(SUMMARY)))
-    return file.getvalue()
-
-
-def in_locale(mark, thousands=""):
-    def change(cell):
-        if not re.fullmatch(r"[0-9.]+\t?", cell):
-            return cell
-        return f"{Decimal(cell):,}".translate({ord(","): thousands, ord("."): mark})
-
-    return change
-
-
-def with_headers(*renamings):
-    header = HEADER
-    for old, new in renamings:
-        header = header.replace(old, new)
-    return SUMMARY.replace(HEADER, header)

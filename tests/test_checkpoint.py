@@ -13,7 +13,7 @@ import msprof_analysis as ma
 from fixtures.generate import write_capture
 from fixtures.spec import Spec
 from msprof_analysis._export import fingerprints
-from msprof_analysis.errors import UsageError
+from msprof_analysis.errors import InputError, OutputError, UsageError
 
 from .support import ROOT, TASK_DB, content, edit_json, export, rows, run, sql
 from .test_publication import SIGNALLED_EXPORT
@@ -159,7 +159,7 @@ def test_the_phases_are_timed(job, out):
 
 def test_ranks_can_be_selected(job, out):
     result = run("export", job, "-o", out, "--rank", "0,2-3")
-    assert (result.returncode, result.stderr) == (0, "warning: rank 3: selected, but not in the input\n")
+    assert (result.returncode, result.stderr) == (0, "warning: rank 3: selected, but not found\n")
     assert set(rows(out, "api_calls", "rank")) == {(0,), (2,)}
     assert ma.open(out).manifest["selected_ranks"] == [0, 2, 3]
     with pytest.raises(UsageError, match="the ranks are: 0-2; the devices are: 0"):
@@ -177,3 +177,18 @@ def test_a_device_can_be_selected_in_a_capture_and_in_an_export(capture, out, tm
         inventory = export(source, out, devices=[1])
         assert {table: rows(inventory, table) for table in tables} == expected
         assert inventory.manifest["profiles"][0]["devices"] == [1]
+
+
+def test_a_damaged_rank_matters_only_if_it_is_selected(job, out):
+    (job / "dbs").mkdir()
+    (job / "dbs/ascend_pytorch_profiler_5.db").write_text("junk")
+    assert export(job, out, ranks=[0]).complete
+    with pytest.raises(InputError, match=r"profiler_5\.db"):
+        export(job, out, ranks=[5])
+
+
+def test_a_parquet_file_of_the_users_is_not_deleted(job, out):
+    export(job, out)
+    (out / "ops/mine.parquet").touch()
+    with pytest.raises(OutputError, match=r"mine\.parquet"):
+        export(job, out)

@@ -12,7 +12,7 @@ import msprof_analysis as ma
 from fixtures.cluster import Job, write_job
 from fixtures.generate import write_capture
 from fixtures.spec import Spec
-from msprof_analysis.errors import OutputError, UsageError
+from msprof_analysis.errors import CaptureWarning, OutputError, UsageError
 
 from .support import TASK_DB, rows, run, snapshot
 
@@ -112,3 +112,19 @@ def test_aligned_clocks_make_collectives_end_together(tmp_path):
         return abs(first - second)
 
     assert distance_us(align_clocks=True) < 50 < 1000 < distance_us()
+
+
+def test_force_does_not_delete_the_input(capture, out):
+    ma.convert(capture, "db", out)
+    with pytest.raises(OutputError, match="would delete the input"):
+        ma.convert(next(out.iterdir()), "csv", out, force=True)
+
+
+def test_csvs_without_a_device_come_back(tmp_path):
+    for rank in (0, 1):
+        (tmp_path / f"kernel_details_{rank}.csv").write_text(
+            f"Name,Start Time(us),Duration(us)\nAdd,1700000000000000.125,{rank + 1}\n"
+        )
+    with pytest.warns(CaptureWarning, match="written as 0|no table tasks"):
+        output = ma.convert(ma.open(tmp_path), "csv", tmp_path / "out")
+    assert ma.analysis.time_by_device(output)["compute_ns"].tolist() == [1000, 2000]

@@ -65,7 +65,7 @@ def test_devices_are_in_numeric_order_and_each_starts_without_a_wait(convert):
             for start, device in ((90, 10), (9, 2), (0, 2), (5, None))
         ]
     )
-    assert result.column("op_summary", "Device_id") == ["N/A", "2", "2", "10"]
+    assert result.column("op_summary", "Device_id") == ["0", "2", "2", "10"]
     assert result.column("op_summary", "Task Wait Time(us)") == ["0", "0", "0.008000", "0"]
 
 

@@ -6,7 +6,17 @@ import pytest
 
 from msprof_analysis.errors import InputError
 
-from .csv_samples import CAST, COLLECTIVE, HEADER, MATMUL, SHORT_HEADER, SUMMARY, names
+from .csv_samples import (
+    CAST,
+    COLLECTIVE,
+    HEADER,
+    MATMUL,
+    SHORT_HEADER,
+    SUMMARY,
+    assert_is_the_summary,
+    names,
+    the_warning,
+)
 from .support import counts, export, rows
 
 

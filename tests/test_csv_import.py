@@ -1,6 +1,8 @@
 """op_summary and kernel_details files as input. All expected values are worked out by hand."""
 
 import csv
+import io
+import re
 from decimal import Decimal
 
 import pyarrow as pa
@@ -11,8 +13,44 @@ from hypothesis import strategies as st
 import msprof_analysis as ma
 from msprof_analysis._sources.csv_export import numbers
 
-from .csv_samples import CAST, COLLECTIVE, HEADER, MATMUL, SHORT_HEADER, SUMMARY, T, filled, names
+from .csv_samples import (
+    CAST,
+    COLLECTIVE,
+    HEADER,
+    MATMUL,
+    SHORT_HEADER,
+    SUMMARY,
+    T,
+    assert_is_the_summary,
+    filled,
+    names,
+    span,
+    the_warning,
+)
 from .support import bare_capture, counts, rows
+
+
+def saved(change=str, **dialect):
+    file = io.StringIO()
+    csv.writer(file, **dialect).writerows(map(change, row) for row in csv.reader(io.StringIO(SUMMARY)))
+    return file.getvalue()
+
+
+def in_locale(mark, thousands=""):
+    def change(cell):
+        if not re.fullmatch(r"[0-9.]+\t?", cell):
+            return cell
+        return f"{Decimal(cell):,}".translate({ord(","): thousands, ord("."): mark})
+
+    return change
+
+
+def with_headers(*renamings):
+    header = HEADER
+    for old, new in renamings:
+        header = header.replace(old, new)
+    return SUMMARY.replace(HEADER, header)
+
 
 SAME_TABLE = {
     "as written": SUMMARY,

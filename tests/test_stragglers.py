@@ -13,7 +13,7 @@ from msprof_analysis import analysis
 from msprof_analysis.analysis._clocks import offsets_by_profile
 
 from .inventories import at, cells, inventory_of, kernel
-from .support import run
+from .support import START_NS, run
 
 US, MS = 10**3, 10**6
 SMALL = {"ranks": 6, "tensor_ranks": 2, "ranks_per_host": 2, "tasks": 300}
@@ -258,3 +258,36 @@ def test_a_single_rank_has_the_key_and_no_line(out):
     summary = ma.summary(inventory_of(out, with_late_rank()[0]))
     assert summary.to_dict()["stragglers"] == []
     assert "straggler" not in repr(summary)
+
+
+def regular_job(path, delays_us, ranks=2, skew_us=0, host=lambda rank: f"h{rank}"):
+    """A collective ends every 10 ms sharp. Rank 1 arrives late by `delays_us`, and the others together."""
+    profiles = []
+    for rank in range(ranks):
+        ends = [(number + 1) * 10**7 + rank * skew_us * 1000 for number in range(len(delays_us))]
+        starts = [
+            end - 200_000 - (rank != 1) * delay * 1000 for end, delay in zip(ends, delays_us, strict=True)
+        ]
+        profiles.append(
+            {
+                "profile": {"host": host(rank), "end_ns": START_NS + 10**11},
+                "ops": [kernel(end - 10**7, start) for start, end in zip(starts, ends, strict=True)],
+                "comm_ops": [
+                    at(start, end, op_name=f"hcom_allReduce__123_{number}_1", group_name="g")
+                    for number, (start, end) in enumerate(zip(starts, ends, strict=True))
+                ],
+            }
+        )
+    return analysis.stragglers(inventory_of(path, *profiles))[["rank", "late_ns"]].to_numpy().tolist()
+
+
+@pytest.mark.parametrize("options", [{"skew_us": 20_000}, {"skew_us": 10**6, "host": lambda _: "container"}])
+def test_a_skew_of_whole_periods_does_not_shift_the_match(out, options):
+    assert regular_job(out, [500] * 10, **options) == [[1, 5_000_000]]
+
+
+@pytest.mark.parametrize(
+    ("ranks", "delays_us"), [(4, [1000, 5000, 2000, 4000]), (2, [1000, 5000, 2000, 4000] * 2)]
+)
+def test_a_delay_that_varies_is_found(out, ranks, delays_us):
+    assert regular_job(out, delays_us, ranks) == [[1, 1000 * sum(delays_us)]]

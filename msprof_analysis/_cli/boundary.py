@@ -41,6 +41,14 @@ def error_boundary() -> Iterator[None]:
         _exit(ExitCode.NOTHING_DONE, f"unexpected {type(error).__name__}: {error} ({hint})")
 
 
+def silence_logs() -> None:
+    """Dask logs tracebacks for what then becomes an error message here."""
+    if not os.environ.get(_DEBUG_VARIABLE):
+        import logging
+
+        logging.disable()
+
+
 def _exit(code: ExitCode, message: str) -> NoReturn:
     report([f"error: {printable(message)}"], sys.stderr)
     sys.exit(code)

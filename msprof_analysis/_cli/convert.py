@@ -1,5 +1,6 @@
 """`msprof-analyze convert`."""
 
+import signal
 import sys
 from typing import Annotated
 
@@ -39,6 +40,7 @@ def convert(
     """
     from .._convert.api import Conversion
 
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # So that the draft is removed.
     chosen = {"steps": numbers(step), "ranks": numbers(rank), "devices": numbers(device)}
     job = Conversion(
         to, user_path(output), force, chosen | {"start_ms": start_ms, "end_ms": end_ms}, align_clocks

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from ..errors import CaptureWarning
-from .boundary import ExitCode
+from .boundary import ExitCode, silence_logs
 from .numbers import numbers, numbers_option
 from .progress import progress_bar
 from .streams import report
@@ -74,6 +74,8 @@ def export(
       3  nothing could be done: unusable input or unwritable output
       4  partial: the manifest names what failed, and the rest is written
     """
+    if scheduler is not None:
+        silence_logs()
     with progress_bar("Exporting") as progress, warnings.catch_warnings():
         from .. import _api
         from .._inventory import display

@@ -13,10 +13,11 @@ from typing import Any, BinaryIO, cast
 from .._api import Inventory, Source, opened_for_analysis
 from .._output import OutputFile, OutputFolder
 from .._paths import user_path
+from .._tables.workload import OPS
 from .._wording import printable
 from ..analysis._clocks import offsets_by_profile
 from ..analysis._rows import ProfileRows, profiles_of
-from ..errors import CaptureWarning, UsageError
+from ..errors import CaptureWarning, OutputError, UsageError
 from . import layout
 
 FORMATS = ("csv", "trace", "db")
@@ -85,6 +86,11 @@ class Conversion:
 
     def run(self, inventory: Inventory, progress: Progress | None) -> list[str]:
         """Returns the warnings."""
+        for place in (inventory.path, Path(inventory._manifest.input)):
+            if os.path.exists(place) and place.resolve().is_relative_to(self.output.resolve()):
+                raise OutputError(
+                    f"{self.output}: replacing it would delete the input; choose another output"
+                )
         progress = progress or (lambda _: None)
         if self.to == "trace":
             return self._trace(inventory, progress)
@@ -149,4 +155,7 @@ class Conversion:
         if not is_flat:
             (folder / "analyze").mkdir()  # Without it, the cluster analysis skips a rank that has no db.
             (folder := folder / layout.CSV_FOLDER).mkdir()
-        return write_csv(profile, folder, stamp, progress)
+        unknown = ["the device is not known, and is written as 0"] * (
+            not profile.entry.devices and profile.has(OPS)
+        )
+        return [*write_csv(profile, folder, stamp, progress), *unknown]

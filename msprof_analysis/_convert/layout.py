@@ -7,7 +7,11 @@ from pathlib import Path
 from .._inventory.manifest import ProfileEntry
 
 CSV_FOLDER = "mindstudio_profiler_output"
-_OWN_FILE = re.compile(r"[a-z_]+(_slice_[0-9]+)?_[0-9]{14}\.(csv|db)|info\.json\.[0-9]+")
+_KINDS = "op_summary|task_time|(op|api|communication)_statistic|step_trace"
+_KINDS += "|npu_(module_)?mem|memory_record|operator_memory"
+_OWN_FILE = re.compile(
+    rf"({_KINDS})(_slice_[0-9]+)?_[0-9]{{14}}\.csv|msprof_[0-9]{{14}}\.db|info\.json\.[0-9]+"
+)
 
 
 def is_own_file(path: Path) -> bool:

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .._output import swap, sync, writing
 from .._wording import listed
@@ -77,11 +77,19 @@ def _visible(folder: Path) -> list[Path]:
     return sorted(p for p in folder.iterdir() if p.name != ".DS_Store" and not p.name.startswith("._"))
 
 
+def _listed_files(inventory: Path, table: Any) -> set[Path]:
+    try:
+        return {inventory / file["path"] for file in table["files"]}
+    except (KeyError, TypeError):
+        return set()
+
+
 def _foreign_files(inventory: Path, tables: object) -> list[str]:
     foreign = []
     for entry in _visible(inventory):
         if isinstance(tables, dict) and entry.name in tables and entry.is_dir():
-            foreign += [path for path in _visible(entry) if path.suffix != ".parquet" or path.is_dir()]
+            own = _listed_files(inventory, tables[entry.name])
+            foreign += [path for path in _visible(entry) if path not in own or path.is_dir()]
         elif entry.name != MANIFEST_NAME:
             foreign.append(entry)
     return [str(path.relative_to(inventory)) for path in foreign]

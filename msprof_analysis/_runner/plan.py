@@ -13,7 +13,7 @@ from .._sources.choice import StoreKey, choose, key_of
 from .._sources.discovery import discover
 from .._sources.folder import Folder
 from .._sources.parser_table import ParserTable, Side
-from .._sources.profile import Profile, identify
+from .._sources.profile import Profile, identify, rank_by_name
 from .._sources.store import ExportStore, Store
 from .._tables.model import Column, Table
 from .._wording import listed
@@ -111,12 +111,13 @@ def make_plan(request: Request, damaged: Mapping[StoreKey, str] | None = None) -
         try:
             choices.append(choose(capture, request.source, damaged or {}))
         except InputError as error:
-            unreadable.append(str(error))
+            if not request.selection.ranks or rank_by_name(capture) in (None, *request.selection.ranks):
+                unreadable.append(str(error))
     if not choices:
         raise InputError(_why_nothing(request.root, unreadable))
     units: list[Unit] = []
     warnings = list(found.warnings)
-    profiles = request.selection.among(identify(choices, request.root), warnings)
+    profiles = request.selection.among(identify(choices, request.root), unreadable, warnings)
     for profile in profiles:
         warnings += profile.warnings
         for recipe in request.recipes:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from .._sources.profile import Profile
-from .._wording import ranges
-from ..errors import UsageError
+from .._wording import listed, ranges
+from ..errors import InputError, UsageError
 
 
 @dataclass(frozen=True)
@@ -21,16 +21,18 @@ class Selection:
             if (not self.ranks or rank in self.ranks) and (not self.devices or device in self.devices)
         ]
 
-    def among(self, profiles: list[Profile], warnings: list[str]) -> list[Profile]:
+    def among(self, profiles: list[Profile], unreadable: list[str], warnings: list[str]) -> list[Profile]:
         if not self.ranks and not self.devices:
             return profiles
         ranks = {rank for profile in profiles for rank in profile.device_ranks.values() if rank is not None}
         devices = {device for profile in profiles for device in profile.device_ranks if device is not None}
         if not (chosen := [profile for profile in profiles if self.devices_of(profile)]):
+            if unreadable:
+                raise InputError(listed(unreadable))
             raise UsageError(
                 f"nothing is selected; the ranks are: {ranges(ranks) or 'unknown'}; "
                 f"the devices are: {ranges(devices) or 'unknown'}"
             )
         for kind, absent in (("rank", self.ranks - ranks), ("device", self.devices - devices)):
-            warnings += [f"{kind} {ranges(absent)}: selected, but not in the input"] * bool(absent)
+            warnings += [f"{kind} {ranges(absent)}: selected, but not found"] * bool(absent)
         return chosen

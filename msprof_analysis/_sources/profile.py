@@ -55,6 +55,13 @@ def identify(choices: Iterable[Choice], root: Path) -> list[Profile]:
     return sorted(profiles, key=lambda profile: (profile.rank is None, profile.rank or 0))
 
 
+def rank_by_name(capture: Capture) -> int | None:
+    """For a capture that cannot be read: what the names of its files say."""
+    wrapper = _find_wrapper(capture, _info_files, [])
+    ranks = [wrapper.rank if wrapper else None, *map(rank_in_name, capture.exports.databases)]
+    return next((rank for rank in ranks if rank is not None), None)
+
+
 def _digest(*facts: object) -> str:
     return hashlib.sha256(ascii([str(fact) for fact in facts]).encode()).hexdigest()[:12]
 

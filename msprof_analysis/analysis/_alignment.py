@@ -61,7 +61,11 @@ def teams_of(group: list[Sequence]) -> Iterator[Team]:
         for other in others:
             host = other.participant.host
             # Only another host's clock can put the same collectives at quite another time.
-            may_be_apart = windows == 1 and (host is None or host != reference.participant.host)
+            # Containers can share a host name.
+            is_elsewhere = (
+                host is None or host != reference.participant.host or _counts_alike(reference, other)
+            )
+            may_be_apart = windows == 1 and is_elsewhere
             is_eligible = other.participant.key not in team and (may_be_apart or other.overlaps(reference))
             if is_eligible and (member := aligner.align(other)):
                 team[other.participant.key] = member
@@ -69,6 +73,10 @@ def teams_of(group: list[Sequence]) -> Iterator[Team]:
                 pending.append(other)
         if len(team) > 1:
             yield list(team.values())
+
+
+def _counts_alike(one: Sequence, other: Sequence) -> bool:
+    return (one.first_number, len(one)) == (other.first_number, len(other))
 
 
 class _Aligner:
@@ -114,11 +122,16 @@ class _Aligner:
         if tied.sum() == 1:
             return int(shifts[tied][0])
         # Work as regular as a clock fits many shifts, so something else must single one out.
-        nearest = np.where(tied, np.abs(offsets), np.inf).argmin()
-        if abs(offsets[nearest]) <= self._slack_ns or shifts[nearest] == by_number:
-            return int(shifts[nearest])
-        same_numbers = by_number == 0 and len(other) == len(reference)
-        return 0 if same_numbers and tied[shifts == 0][0] else None
+        distances = np.where(tied, np.abs(offsets), np.inf)
+        nearest, next_nearest = np.argsort(distances)[:2]
+        by_clocks = distances[nearest] <= max(self._slack_ns, distances[next_nearest] / 4)
+        hints = (
+            (0, _counts_alike(reference, other)),
+            (int(shifts[nearest]), by_clocks),
+            (by_number, True),
+            (0, len(other) == len(reference)),
+        )
+        return next((shift for shift, holds in hints if holds and shift in shifts[tied]), None)
 
     def _fit(self, other: Sequence, ends: Ints, shifts: Ints) -> tuple[np.ndarray, np.ndarray]:
         """For each shift, on a sample: how much the distance of the ends varies, and what it typically is."""

@@ -149,7 +149,11 @@ def is_possible(starts: arrays.Ints, ends: arrays.Ints, first: int | None, last:
 
 def devices_in(profile: ProfileRows) -> list[DeviceRows]:
     """A CSV may not say which device it is of."""
-    return [DeviceRows(profile, device) for device in profile.entry.devices or [NONE] * profile.has(OPS)]
+    has_nameless = profile.entry.source == "csv" and any(
+        (ints(profile.read(table, "device_id"), "device_id") == NONE).any() for table in (OPS, COMM_OPS)
+    )
+    devices = [*profile.entry.devices, *[NONE] * has_nameless] or [NONE] * profile.has(OPS)
+    return [DeviceRows(profile, device) for device in devices]
 
 
 def devices_of(inventory: Inventory) -> Iterator[DeviceRows]:

@@ -22,6 +22,7 @@ from ._waits import Matching
 _NOTABLE_SHARE, _NOTABLE_NS = 0.01, 100_000
 _DEVIATIONS = 5
 _IDLE_SHARE = 0.1
+_UNLIKELY_STREAK = 8
 _COLUMNS = {
     "late_ns": "int64",
     "cause": "string",
@@ -67,10 +68,15 @@ def _weighed(ranks: pd.DataFrame) -> pd.DataFrame:
     own, count = ranks["late_ns"] - ranks["inherited_ns"], ranks["collectives"]
     notable = np.maximum(_NOTABLE_SHARE * ranks["window_ns"], _NOTABLE_NS)
     by_chance = _DEVIATIONS * np.sqrt(usual(ranks["own_squares"]))
-    # A deviation that is estimated from few collectives may be far too low.
-    jitter = _DEVIATIONS * (1 + 8 / count) * np.sqrt(ranks["lag_variance"])
+    # A deviation that is estimated from few collectives may be far too low. A delay that varies is no
+    # jitter, so the others' deviation counts if it is less.
+    variance = np.minimum(ranks["lag_variance"], usual(ranks["lag_variance"] / count) * count)
+    jitter = _DEVIATIONS * (1 + 8 / count) * np.sqrt(variance)
+    is_always_last = (ranks["times_last"] == count) & (count >= _UNLIKELY_STREAK)
     is_idle = ranks["compute_ns"] < _IDLE_SHARE * usual(ranks["compute_ns"])
-    is_certain = (own - usual(own) >= np.maximum(notable, by_chance)) & (ranks["lag"] > jitter)
+    is_certain = (own - usual(own) >= np.maximum(notable, by_chance)) & (
+        (ranks["lag"] > jitter) | is_always_last
+    )
     return ranks.assign(
         is_idle=is_idle,
         is_suspect=ranks["late_ns"] - 2 * usual(ranks["late_ns"]) >= notable,

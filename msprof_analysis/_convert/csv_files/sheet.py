@@ -25,7 +25,7 @@ class Field(NamedTuple):
     format: Format
 
 
-DEVICE = Field("Device_id", "device_id", integer)
+DEVICE = Field("Device_id", "device_id", lambda devices: integer(devices.cast(pa.int64()).fill_null(0)))
 
 
 class Sheet(NamedTuple):
