@@ -32,7 +32,9 @@ def _own_parts(raw: Workspace) -> Columns:
 
 def matched(raw: Workspace) -> Columns:
     """The executions that are kept, each with its `part` and its `launch` if the host recorded one."""
-    runs, parts = raw.once(executions), _own_parts(raw)
+    with raw.meanwhile(executions):
+        parts = _own_parts(raw)
+    runs = raw.once(executions)
     if raw.has_flips:
         index, key = Index(wide(parts, "stream batch task context")), wide(runs, "stream batch task context")
         row = index.first(key)

@@ -1,6 +1,8 @@
 """What each step of the decoder gets: a folder, the results of other steps, and a place for findings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -44,6 +46,13 @@ class Workspace:
         result, own = self._cache.get((self.folder.path, step), run)
         self._reports.update(own._reports)
         return result
+
+    @contextmanager
+    def meanwhile(self, step: Callable[["Workspace"], object]) -> Iterator[None]:
+        """Work out a step on another thread. Its result, or its error, is for a later `once` to get."""
+        with ThreadPoolExecutor(1, "decode") as thread:
+            thread.submit(replace(self, _reports={}).once, step)
+            yield
 
     def report(self, warning: str | None, loss: Loss | None = None) -> None:
         if not loss or loss.rows:

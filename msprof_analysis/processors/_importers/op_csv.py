@@ -66,7 +66,9 @@ def _is_collective(batch: pa.RecordBatch, has_ids: bool) -> arrays.Mask:
     is_numbered = arrays.matches(names, r"(?i)^hcom.*_-?\d+_\d+$")
     by_type = arrays.is_any(types, "COMMUNICATION") & (no_task | is_numbered | (not has_ids))
     by_name = is_numbered | (arrays.matches(names, "(?i)^hcom") & (not has_ids))
-    at_level_0 = arrays.is_null(types) & (by_name | (no_task & no_stream & ~arrays.is_null(names)))
+    # A file that was converted from one without ids has N/A there for its kernels too.
+    by_ids = no_task & no_stream & arrays.matches(names, r"(?i)^hcom|_-?\d+_\d+$")
+    at_level_0 = arrays.is_null(types) & (by_name | by_ids)
     found: arrays.Mask = (by_type | at_level_0) & ~arrays.bools(batch["is_communication"])
     return found
 
