@@ -129,7 +129,7 @@ def test_an_export_that_is_killed_again_and_again_resumes(job, out, tmp_path, se
             "-B",
             "-c",
             SIGNALLED_EXPORT,
-            str(signal.SIGKILL),
+            str(signal.SIGKILL.value),
             str(chance.randrange(20, 30 + 25 * kills)),
         ]
         if (

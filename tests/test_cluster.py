@@ -32,8 +32,12 @@ sys.addaudithook(hook)
 
 
 @contextmanager
-def cluster_of(workers, tmp_path, preload="", **environment):
-    options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"allowed_failures": 1}}
+def cluster_of(workers, tmp_path, preload="", retries=3, **environment):
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"allowed_failures": retries},
+    }
     with LocalCluster(n_workers=0, silence_logs=50, **options) as scheduler:
         address = scheduler.scheduler_address
         (script := tmp_path / "preload.py").write_text(preload)
@@ -83,7 +87,7 @@ def test_the_inventory_equals_the_local_one_although_a_worker_is_killed(job, tmp
 
 def test_a_unit_that_kills_its_workers_is_named_and_the_rest_completes(job, tmp_path, out):
     preload = FATAL_FILE.format(file="PROF_0/host/sqlite/msproftx.db", mark=tmp_path / "never", once=False)
-    with cluster_of(3, tmp_path, preload) as (address, _):
+    with cluster_of(3, tmp_path, preload, retries=0) as (address, _):
         inventory = export(job, out, scheduler=address, tables=["tasks", "markers"])
     [failure] = inventory.manifest["failures"]
     assert failure["table"] == "markers"

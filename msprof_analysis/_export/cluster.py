@@ -5,7 +5,7 @@ import itertools
 import secrets
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -115,7 +115,31 @@ class Cluster:
             raise ClusterError(f"{self._address}: the scheduler was lost; export again to resume") from error
 
     def _run(self, units: list[Unit], checkpoint: Checkpoint, progress: Progress | None) -> None:
-        waiting, done, most = deque(_groups(units)), 0, _LEAST_IN_FLIGHT
+        done = itertools.count(1)
+
+        def finish(outcome: Outcome) -> None:
+            checkpoint.finish(outcome)
+            if progress:
+                progress(next(done) / len(units))
+
+        suspects: list[Unit] = []
+        for group, future in self._completed(_groups(units), checkpoint):
+            if isinstance(outcomes := _outcomes(future, group), str):
+                suspects += group
+            else:
+                for outcome in outcomes:
+                    finish(outcome)
+        # Dask blames a worker's death on all that it held. Only alone does a unit show that it was the cause.
+        for unit in suspects:
+            [(group, future)] = self._completed([[unit]], checkpoint)
+            if isinstance(outcomes := _outcomes(future, group), str):
+                outcomes = [Outcome(unit, error=f"{Outcome(unit).place}: failed on the cluster ({outcomes})")]
+            finish(outcomes[0])
+
+    def _completed(
+        self, groups: Iterable[list[Unit]], checkpoint: Checkpoint
+    ) -> Iterator[tuple[list[Unit], Any]]:
+        waiting, most = deque(groups), _LEAST_IN_FLIGHT
         running: dict[Any, list[Unit]] = {}
         finished: SimpleQueue[Any] = SimpleQueue()
         while waiting or running:
@@ -126,15 +150,8 @@ class Cluster:
                     group = waiting.popleft()
                     running[future := self._submit(group, checkpoint)] = group
                     future.add_done_callback(finished.put)
-            group = running.pop(future := self._next(finished))
-            if (outcomes := self._outcomes(future, group)) is None:
-                waiting.extend([unit] for unit in group)
-                continue
-            for outcome in outcomes:
-                checkpoint.finish(outcome)
-            done += len(group)
-            if progress:
-                progress(done / len(units))
+            future = self._next(finished)
+            yield running.pop(future), future
 
     def _submit(self, group: list[Unit], checkpoint: Checkpoint) -> Any:
         parcels = [
@@ -159,18 +176,15 @@ class Cluster:
             elif time.monotonic() - last_worker_seen > NO_WORKER_SECONDS:
                 raise ClusterError(f"{self._address}: no worker is left; export again to resume")
 
-    def _outcomes(self, future: Any, group: list[Unit]) -> list[Outcome] | None:
-        """None if it is not known which unit of the group is to blame. Dask retries after a lost worker."""
-        try:
-            return [Outcome(unit, *result) for unit, result in zip(group, future.result(), strict=True)]
-        except (OutputError, CancelledError, OSError):
-            raise
-        except Exception as error:
-            if len(group) > 1:
-                return None
-            failed = Outcome(group[0])
-            reason = "each worker that took it died" if type(error).__name__ == "KilledWorker" else str(error)
-            return [replace(failed, error=f"{failed.place}: failed on the cluster ({reason})")]
+
+def _outcomes(future: Any, group: list[Unit]) -> list[Outcome] | str:
+    """Or why there are none. After a lost worker, Dask has already tried again."""
+    try:
+        return [Outcome(unit, *result) for unit, result in zip(group, future.result(), strict=True)]
+    except (OutputError, CancelledError, OSError):
+        raise
+    except Exception as error:
+        return "each worker that took it died" if type(error).__name__ == "KilledWorker" else str(error)
 
 
 def _groups(units: list[Unit]) -> Iterator[list[Unit]]:
