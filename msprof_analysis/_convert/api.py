@@ -13,6 +13,7 @@ from typing import Any, BinaryIO, cast
 from .._api import Inventory, Source, opened_for_analysis
 from .._output import OutputFile, OutputFolder
 from .._paths import user_path
+from .._sources.exports import DB_SUFFIXES, MSPROF_OUTPUT
 from .._tables.workload import OPS
 from .._wording import printable
 from ..analysis._clocks import offsets_by_profile
@@ -105,7 +106,7 @@ class Conversion:
 
     @property
     def _names_a_db(self) -> bool:
-        return self.to == "db" and self.output.suffix.lower() in (".db", ".sqlite", ".sqlite3")
+        return self.to == "db" and self.output.suffix.lower() in DB_SUFFIXES
 
     @property
     def _file(self) -> OutputFile:
@@ -154,7 +155,7 @@ class Conversion:
 
         if not is_flat:
             (folder / "analyze").mkdir()  # Without it, the cluster analysis skips a rank that has no db.
-            (folder := folder / layout.CSV_FOLDER).mkdir()
+            (folder := folder / MSPROF_OUTPUT).mkdir()
         unknown = ["the device is not known, and is written as 0"] * (
             not profile.entry.devices and profile.has(OPS)
         )

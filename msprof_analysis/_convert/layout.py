@@ -6,7 +6,6 @@ from pathlib import Path
 
 from .._inventory.manifest import ProfileEntry
 
-CSV_FOLDER = "mindstudio_profiler_output"
 _KINDS = "op_summary|task_time|(op|api|communication)_statistic|step_trace"
 _KINDS += "|npu_(module_)?mem|memory_record|operator_memory"
 _OWN_FILE = re.compile(

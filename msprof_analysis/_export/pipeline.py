@@ -49,8 +49,8 @@ def export_inventory(root: Path, target: Path, options: Options, progress: Progr
         workers = _workers(options, resources)
         with _timed(seconds, "plan"):
             earlier, fingerprints = earlier_manifest(target), Fingerprints()
-            request = Request(root, recipes, importers, options.source, options.selection)
-            request = replace(request, known_columns=fingerprints.column_memory(earlier))
+            known_columns = fingerprints.column_memory(earlier)
+            request = Request(root, recipes, importers, options.source, options.selection, known_columns)
             plan = make_plan(request)
         workshop = resources.enter_context(publishing(target))
         checkpoint = Checkpoint(workshop.units, target, earlier, fingerprints)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._sources.exports import CSV_SUFFIXES, DB_SUFFIXES
 from .._wording import cause
 from ..errors import InputError
 from .measurement import DETAILS, FIGURES, NAME, Measurement, no_kernels
@@ -55,14 +56,7 @@ def is_baseline(head: bytes) -> bool:
 
 def looks_like_baseline(path: Path) -> bool:
     """Any file that is not an export, so that a damaged baseline is reported as one."""
-    return os.path.isfile(path) and path.suffix.lower() not in (
-        ".db",
-        ".sqlite",
-        ".sqlite3",
-        ".csv",
-        ".tsv",
-        ".txt",
-    )
+    return os.path.isfile(path) and path.suffix.lower() not in (*DB_SUFFIXES, *CSV_SUFFIXES)
 
 
 def read_baseline(path: Path) -> Measurement:

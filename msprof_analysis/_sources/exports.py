@@ -7,7 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 FRAMEWORK_OUTPUT = "ASCEND_PROFILER_OUTPUT"
-OUTPUT_FOLDERS = (FRAMEWORK_OUTPUT, "mindstudio_profiler_output")
+MSPROF_OUTPUT = "mindstudio_profiler_output"
+OUTPUT_FOLDERS = (FRAMEWORK_OUTPUT, MSPROF_OUTPUT)
+DB_SUFFIXES = (".db", ".sqlite", ".sqlite3")
+CSV_SUFFIXES = (".csv", ".tsv", ".txt")
 
 _MSPROF_DB = re.compile(r"msprof(_[0-9].*)?\.db", re.IGNORECASE)
 _FRAMEWORK_DB = re.compile(
@@ -89,9 +92,9 @@ def exports_in(folder: Path) -> Exports:
 
 def exports_of_file(path: Path) -> Exports:
     """A file that the user names may be called anything. A slice stands for its whole table."""
-    if path.suffix.lower() in (".db", ".sqlite", ".sqlite3"):
+    if path.suffix.lower() in DB_SUFFIXES:
         return Exports(databases=(path,))
-    if path.suffix.lower() not in (".csv", ".tsv", ".txt"):
+    if path.suffix.lower() not in CSV_SUFFIXES:
         return Exports()
     neighbours = _listed(path.parent) if slice_number(path) is not None else []
     return Exports(csvs=_joined_slices([p for p in {path, *neighbours} if _table_of(p) == _table_of(path)]))
