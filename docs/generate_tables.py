@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from msprof_analysis._processors.registry import PROCESSORS
 from msprof_analysis._tables.model import PROFILE_COLUMNS, Column
-from msprof_analysis.processors._registry import PROCESSORS
 
 PAGE = Path(__file__).with_name("tables.md")
 

@@ -6,7 +6,7 @@ The public surface is the names below, and the modules `analysis`, `processors` 
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from ._version import __version__
+from ._base.version import __version__
 
 if TYPE_CHECKING:
     from . import analysis as analysis

@@ -4,8 +4,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import msprof_analysis as ma
-from msprof_analysis._inventory.manifest import FileEntry, Manifest, ProfileEntry, TableEntry, write_manifest
-from msprof_analysis.processors._registry import RECIPES
+from msprof_analysis._processors.registry import RECIPES
+from msprof_analysis._storage.manifest import FileEntry, Manifest, ProfileEntry, TableEntry, write_manifest
 
 from .support import START_NS
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from .._version import __version__
+from .._base.version import __version__
 from .baseline import baseline
 from .boundary import error_boundary
 from .compare import compare

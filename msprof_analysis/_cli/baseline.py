@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from .._wording import counted, printable
+from .._base.wording import counted, printable
 from .streams import report
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from enum import IntEnum
 from typing import NoReturn
 
-from .._wording import printable
+from .._base.wording import printable
 from ..errors import MsprofError, UsageError
 from .streams import report
 

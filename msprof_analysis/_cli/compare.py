@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from .._output import OutputFile
-from .._paths import user_path
+from .._base.output import OutputFile
+from .._base.paths import user_path
 from .boundary import ExitCode
 from .streams import emit
 

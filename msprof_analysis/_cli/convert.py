@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from .._paths import user_path
-from .._wording import printable
+from .._base.paths import user_path
+from .._base.wording import printable
 from .numbers import numbers, numbers_option
 from .opening import PathArgument, exit_if_partial, open_path
 from .progress import progress_bar

@@ -78,7 +78,7 @@ def export(
         silence_logs()
     with progress_bar("Exporting") as progress, warnings.catch_warnings():
         from .. import _api
-        from .._inventory import display
+        from .._storage import display
 
         warnings.simplefilter("ignore", CaptureWarning)  # They are printed below.
         names = None if tables is None else tables.replace(",", " ").split()

@@ -22,7 +22,7 @@ PathArgument = Annotated[
 def open_path(path: str, show_messages: bool = True) -> "Inventory":
     """A capture is exported to a temporary folder first."""
     from .. import _api
-    from .._inventory import display
+    from .._storage import display
 
     warnings.simplefilter("ignore", CaptureWarning)  # The command prints them itself.
     with progress_bar("Reading") as progress:

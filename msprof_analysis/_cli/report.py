@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from .._wording import printable, size
+from .._base.wording import printable, size
 from . import streams
 from .opening import PathArgument, exit_if_partial, open_path
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from .._csv_cells import lines, text_cells
-from .._records import finite
-from .._wording import aligned, printable
+from .._base.csv_cells import lines, text_cells
+from .._base.records import finite
+from .._base.wording import aligned, printable
 
 _BATCH_ROWS = 65_536
 

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable
 from typing import TextIO
 
-from .._wording import cause
+from .._base.wording import cause
 from ..errors import OutputError
 
 

@@ -10,14 +10,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
+from .._analysis.ranks.clocks import offsets_by_profile
 from .._api import Inventory, Source, opened_for_analysis
-from .._output import OutputFile, OutputFolder
-from .._paths import user_path
+from .._base.output import OutputFile, OutputFolder
+from .._base.paths import user_path
+from .._base.wording import printable
 from .._sources.exports import DB_SUFFIXES, MSPROF_OUTPUT
 from .._tables.workload import OPS
-from .._wording import printable
-from ..analysis._clocks import offsets_by_profile
-from ..analysis._rows import ProfileRows, profiles_of
+from .._view.profile import ProfileRows, profiles_of
 from ..errors import CaptureWarning, OutputError, UsageError
 from . import layout
 

@@ -13,14 +13,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from .._inventory.manifest import MANIFEST_NAME, Manifest, read_manifest
-from .._output import sync
-from .._runner.execute import Outcome
-from .._runner.ledger import Ledger
-from .._runner.plan import Unit
+from .._base.output import sync
+from .._processors.ledger import Ledger
+from .._storage.manifest import MANIFEST_NAME, Manifest, read_manifest
 from .._tables.model import Reason
 from ..errors import InputError
+from .execute import Outcome
 from .fingerprints import Fingerprints
+from .plan import Unit
 
 Record = dict[str, Any]
 

@@ -14,17 +14,17 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .._runner.execute import Outcome, Progress, execute
-from .._runner.ledger import Ledger
-from .._runner.plan import Unit, store_and_recipe
-from .._runner.threads import Threads
+from .._base.wording import listed
+from .._processors.importers import importers
+from .._processors.ledger import Ledger
+from .._processors.registry import RECIPES
+from .._processors.threads import Threads
 from .._tables.model import Table
-from .._wording import listed
 from ..errors import ClusterError, OutputError, UsageError
-from ..processors._importers import importers
-from ..processors._registry import RECIPES
 from .checkpoint import Checkpoint
+from .execute import Outcome, Progress, execute
 from .fingerprints import code_version
+from .plan import Unit, store_and_recipe
 from .workers import file_sink
 
 if TYPE_CHECKING:

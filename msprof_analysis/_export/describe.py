@@ -4,12 +4,12 @@ import os
 from collections import Counter
 from collections.abc import Iterable
 
-from .._inventory.manifest import Failure, FileEntry, Manifest, ProfileEntry, RowCount, TableEntry
-from .._runner.execute import Outcome, all_warnings
-from .._runner.plan import Plan, Request, Unit
+from .._base.version import __version__
 from .._sources.profile import Profile
+from .._storage.manifest import Failure, FileEntry, Manifest, ProfileEntry, RowCount, TableEntry
 from .._tables.model import Reason
-from .._version import __version__
+from .execute import Outcome, all_warnings
+from .plan import Plan, Request, Unit
 
 
 def describe(request: Request, tables_were_named: bool, plan: Plan, outcomes: list[Outcome]) -> Manifest:

@@ -8,10 +8,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from .._inventory.manifest import Manifest
-from .._runner.plan import ColumnMemory, Unit
+from .._base.version import __version__
+from .._storage.manifest import Manifest
 from .._tables.model import Column, Kind
-from .._version import __version__
+from .plan import ColumnMemory, Unit
 
 
 def _digest(*facts: object) -> str:

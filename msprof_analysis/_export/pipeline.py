@@ -7,19 +7,19 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from .._inventory.manifest import Manifest, write_manifest
-from .._inventory.publish import check_replaceable, publishing
-from .._runner.execute import Outcome, Progress
-from .._runner.fallback import run
-from .._runner.plan import Request, Unit, make_plan
-from .._runner.selection import Selection
-from .._runner.threads import check_jobs
+from .._processors.importers import importers
+from .._processors.registry import select_recipes
+from .._processors.threads import check_jobs
 from .._sources.choice import check_source
-from ..processors._importers import importers
-from ..processors._registry import select_recipes
+from .._storage.manifest import Manifest, write_manifest
+from .._storage.publish import check_replaceable, publishing
 from .checkpoint import Checkpoint, earlier_manifest
 from .describe import changes, describe
+from .execute import Outcome, Progress
+from .fallback import run
 from .fingerprints import Fingerprints
+from .plan import Request, Unit, make_plan
+from .selection import Selection
 from .workers import LocalThreads, Workers
 
 

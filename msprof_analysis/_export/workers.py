@@ -8,12 +8,12 @@ from typing import Protocol
 
 import pyarrow as pa
 
-from .._inventory.parquet import write_table_file
-from .._output import writing
-from .._runner.execute import Progress, Sink, execute
-from .._runner.plan import Unit
-from .._runner.threads import Threads
+from .._base.output import writing
+from .._processors.threads import Threads
+from .._storage.parquet import write_table_file
 from .checkpoint import Checkpoint
+from .execute import Progress, Sink, execute
+from .plan import Unit
 
 
 class Workers(Protocol):

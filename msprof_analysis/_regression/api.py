@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from .._api import Inventory, Source, opened
-from .._output import OutputFile
-from .._paths import user_path
-from .._wording import listed
+from .._base.output import OutputFile
+from .._base.paths import user_path
+from .._base.wording import listed
 from ..errors import InputError, UsageError
 from . import baseline_file
 from .measurement import Measurement

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._base.wording import cause
 from .._sources.exports import CSV_SUFFIXES, DB_SUFFIXES
-from .._wording import cause
 from ..errors import InputError
 from .measurement import DETAILS, FIGURES, NAME, Measurement, no_kernels
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._wording import listed, percent, ranges
+from .._base.wording import listed, percent, ranges
 from .kernels import NOISE_SIGMAS, total_time
 from .measurement import NAME, Measurement, common_details, length_ratio
 from .settings import Settings

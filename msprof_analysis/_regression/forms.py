@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pandas as pd
 
-from .._wording import aligned, counted, duration, printable, shortened, size
+from .._base.wording import aligned, counted, duration, printable, shortened, size
 from .checks import Check
 from .measurement import DETAILS, NAME
 from .outcome import CANNOT_JUDGE, PASS, Outcome

@@ -8,17 +8,17 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._arrays import Ints
-from .._inventory.reader import Inventory
+from .._analysis.frames import lacks_collectives
+from .._analysis.memory import memory_peaks
+from .._analysis.time import split, time_by_device
+from .._base.arrays import Ints
+from .._base.wording import counted
+from .._storage.reader import Inventory
 from .._tables.workload import PMU
-from .._wording import counted
-from ..analysis._completeness import Checklist
-from ..analysis._device import DeviceRows, devices_of
-from ..analysis._frames import lacks_collectives
-from ..analysis._memory import memory_peaks
-from ..analysis._rows import ints, span, where
-from ..analysis._steps import marked_steps, step_rows, step_windows
-from ..analysis._time import split, time_by_device
+from .._view.device import DeviceRows, devices_of
+from .._view.problems import Checklist
+from .._view.profile import ints, span, where
+from .._view.steps import marked_steps, step_rows, step_windows
 from .measurement import DETAILS, FIGURES, NAME, Measurement, no_kernels
 from .robust import kernel_figures
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from .._wording import counted, shortened
+from .._base.wording import counted, shortened
 from .checks import Check, checks, notes, obstacles
 from .kernels import STATUSES, side_by_side
 from .measurement import DETAILS, NAME, Measurement

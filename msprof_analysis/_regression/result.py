@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from .._records import records
+from .._base.records import records
 from . import forms
 from .outcome import PASS, Outcome
 

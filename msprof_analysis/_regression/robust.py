@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from .._arrays import Floats, Ints
-from ..analysis._rows import ints
-from ..analysis._stats import Groups
+from .._analysis.stats import Groups
+from .._base.arrays import Floats, Ints
+from .._view.profile import ints
 
 _FEW, _FEW_USES, _MANY_USES = 3, 5, 20
 _SPIKES = 0.005

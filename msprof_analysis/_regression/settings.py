@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from .._wording import cause
+from .._base.wording import cause
 from ..errors import UsageError
 
 if sys.version_info >= (3, 11):

@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from .._records import records
-from .._wording import printable, shortened
+from .._base.records import records
+from .._base.wording import printable, shortened
 
 Block = dict[str, Any]
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import PurePath
 from typing import Any, TypeVar
 
-from .._inventory.display import facts
-from .._inventory.reader import Inventory
+from .._base.version import __version__
+from .._storage.display import facts
+from .._storage.reader import Inventory
 from .._summary.evidence import Evidence
-from .._version import __version__
 from . import cluster, overview, samples, tables, timeline
 from .blocks import Block, text
 from .budget import Budget

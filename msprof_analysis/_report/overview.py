@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from .._analysis.stats import largest_first, share_of
+from .._base.wording import listed
 from .._summary.findings import findings
-from .._wording import listed
-from ..analysis._stats import largest_first, share_of
 from .blocks import Block, note, table, text
 from .subjects import Run
 from .thinning import peak_rows

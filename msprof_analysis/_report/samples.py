@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from .._analysis import memory as _memory
 from .._tables.bandwidth import DDR, HBM, LLC
 from .._tables.links import HCCS, PCIE
 from .._tables.model import Table
 from .._tables.network import NIC, ROCE
-from ..analysis import _memory
-from ..analysis._rows import NONE, ints
+from .._view.profile import NONE, ints
 from .blocks import Block, note, table, tabs, text
 from .subjects import Device
 from .thinning import peak_rows

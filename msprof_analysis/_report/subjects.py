@@ -8,12 +8,12 @@ from typing import Any
 
 import pandas as pd
 
-from .._inventory.reader import Inventory
+from .._analysis.idle import Queues
+from .._storage.reader import Inventory
 from .._summary.evidence import Evidence
 from .._summary.screen import device_label
-from ..analysis._device import DeviceRows
-from ..analysis._idle import Queues
-from ..analysis._rows import NONE, profiles_of
+from .._view.device import DeviceRows
+from .._view.profile import NONE, profiles_of
 from .blocks import text
 from .budget import MOST_DEVICES, Budget
 

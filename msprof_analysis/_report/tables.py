@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
-from ..analysis import _attribution, _limits, _stats
+from .._analysis import attribution as _attribution
+from .._analysis import limits as _limits
+from .._analysis import stats as _stats
 from .blocks import Block, note, table, tabs
 from .subjects import Device
 

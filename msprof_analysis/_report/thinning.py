@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._arrays import Ints
+from .._base.arrays import Ints
 
 
 def peak_rows(instants: Ints, values: NDArray[Any], most: int) -> Ints:

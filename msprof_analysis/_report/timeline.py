@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._arrays import Ints
-from .._index import Index
-from .._intervals import Intervals
-from ..analysis._rows import NONE, filled, ints, picked_text, span, where
-from ..analysis._steps import step_windows
+from .._base.arrays import Ints
+from .._base.index import Index
+from .._base.intervals import Intervals
+from .._view.profile import NONE, filled, ints, picked_text, span, where
+from .._view.steps import step_windows
 from .blocks import Block, note, text
 from .subjects import Device
 

@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 
 from .._api import Source, opened_for_analysis
-from .._inventory.reader import Inventory
-from .._output import OutputFile
-from .._paths import user_path
+from .._base.output import OutputFile
+from .._base.paths import user_path
+from .._storage.reader import Inventory
 from .._summary.gather import gather
 from .budget import Budget
 from .contents import contents

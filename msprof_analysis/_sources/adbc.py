@@ -16,7 +16,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import registry
 from sqlalchemy.dialects.sqlite.base import SQLiteDialect
 
-from .. import _arrays as arrays
+from .._base import arrays
 
 # The module-level names of a DBAPI, and the one that SQLAlchemy's SQLite dialect adds.
 Error = manager.Error

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from .._wording import listed
+from .._base.wording import listed
 from ..errors import InputError, UsageError
 from .discovery import Capture
 from .parsed import ParsedStore

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from .._wording import cause, listed
+from .._base.wording import cause, listed
 from ..errors import InputError
 from .exports import FRAMEWORK_OUTPUT, OUTPUT_FOLDERS, Exports, exports_in, exports_of_file
 from .folder import Folder

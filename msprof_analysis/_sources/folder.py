@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from .._chips import CHIPS, Chip
-from .._clock import CounterClock, WallClock, anchor_monotonic_ns
-from .._wording import cause, listed
+from .._base.chips import CHIPS, Chip
+from .._base.clock import CounterClock, WallClock, anchor_monotonic_ns
+from .._base.wording import cause, listed
 from ..errors import InputError
 from .metadata import Record
 

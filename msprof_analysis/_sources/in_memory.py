@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from .. import _arrays as arrays
+from .._base import arrays
 from .parser_table import ParserTable, Read, Where
 from .store import Chunk, Findings
 
@@ -65,7 +65,7 @@ class MemoryScan:
         part = self._batch.slice(rows.start, len(rows))
         part = self._derive(part) if self._derive else part
         present = [name for name in wanted if name in self._source.columns or name in part.schema.names]
-        part = arrays.keep(part.select(present), self._chosen[rows.start : rows.stop])
+        part = arrays.filter(part.select(present), self._chosen[rows.start : rows.stop])
         columns = {
             name: _typed(part[name], read) if name in present else pa.nulls(len(part), read.value)
             for name, read in wanted.items()

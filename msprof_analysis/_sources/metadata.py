@@ -7,7 +7,7 @@ from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import Any
 
-from .._wording import cause
+from .._base.wording import cause
 from ..errors import InputError
 
 MAX_METADATA_BYTES = 16 * 2**20

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from .._arrays import TEXT
+from .._base.arrays import TEXT
 
 
 class Read(Enum):

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
-from .._chips import Chip
+from .._base.chips import Chip
 from ..errors import InputError
 from .choice import Choice
 from .discovery import WRAPPER_INFO, Capture

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError
 
-from .. import _arrays as arrays
-from .._wording import listed
+from .._base import arrays
+from .._base.wording import listed
 from ..errors import InputError
 from .adbc import Error as DriverError
 from .adbc import fetch_arrow, read_only_engine

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from .._wording import cause
+from .._base.wording import cause
 from ..errors import InputError
 
 _MAGIC = b"SQLite format 3\0"

@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple, Protocol
 
 import pyarrow as pa
 
-from .._chips import Chip
+from .._base.chips import Chip
 from .._tables.model import Reason
 from .discovery import Capture
 from .folder import Folder

@@ -5,8 +5,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._chips import CHIPS
-from .._tables.conform import NO_ID
+from .._base.chips import CHIPS
+from .._tables.conform import UNSET_U32
 from ..errors import InputError
 from .folder import Folder
 from .parser_table import ParserTable, Side, reading
@@ -112,7 +112,7 @@ def _device_ranks(database: Database, devices: list[int | None]) -> dict[int | N
     """A rank without a device is that of all devices."""
 
     def known(number: int | None) -> int | None:
-        return number if number is not None and 0 <= number < NO_ID else None
+        return number if number is not None and 0 <= number < UNSET_U32 else None
 
     stored = database.head(in_db("RANK_DEVICE_MAP", ints="deviceId rankId"), _MOST_FACT_ROWS)
     ranks = {known(device): known(rank) for device, rank in stored}

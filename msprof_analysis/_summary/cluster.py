@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from .._wording import counted, duration, listed, size
-from ..analysis._frames import typed
-from ..analysis._stragglers import rank_label
+from .._analysis.frames import typed
+from .._analysis.ranks.stragglers import rank_label
+from .._base.wording import counted, duration, listed, size
 from .evidence import Evidence
 
 DOING = {

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ..analysis._stragglers import Verdict
+from .._analysis.ranks.stragglers import Verdict
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from .._wording import counted, duration, percent, shortened, size
+from .._base.wording import counted, duration, percent, shortened, size
 from .cluster import straggler_sentences
 from .evidence import Details, Evidence
 

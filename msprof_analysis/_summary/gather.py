@@ -2,16 +2,20 @@
 
 import pandas as pd
 
+from .._analysis import attribution as _attribution
+from .._analysis import limits as _limits
+from .._analysis import memory as _memory
+from .._analysis import stats as _stats
+from .._analysis import time as _time
+from .._analysis.frames import labelled, stacked
+from .._analysis.idle import Queues
+from .._analysis.ranks.links import Links
+from .._analysis.ranks.stragglers import judge
+from .._analysis.ranks.waits import Matching
 from .._api import Source, opened
-from .._inventory.reader import Inventory
-from ..analysis import _attribution, _limits, _memory, _stats, _time
-from ..analysis._completeness import Checklist
-from ..analysis._device import DeviceRows, devices_of
-from ..analysis._frames import labelled, stacked
-from ..analysis._idle import Queues
-from ..analysis._links import Links
-from ..analysis._stragglers import judge
-from ..analysis._waits import Matching
+from .._storage.reader import Inventory
+from .._view.device import DeviceRows, devices_of
+from .._view.problems import Checklist
 from .cluster import outliers
 from .evidence import Details, Evidence
 from .result import Summary

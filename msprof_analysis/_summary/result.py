@@ -3,8 +3,8 @@
 import html
 from typing import Any
 
-from .._inventory.manifest import Manifest
-from .._records import records
+from .._base.records import records
+from .._storage.manifest import Manifest
 from .evidence import Evidence
 from .findings import findings
 from .screen import screen

@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from .._inventory.display import facts
-from .._inventory.manifest import Manifest
-from .._wording import aligned, counted, duration, listed, percent, printable, size
+from .._base.wording import aligned, counted, duration, listed, percent, printable, size
+from .._storage.display import facts
+from .._storage.manifest import Manifest
 from .cluster import cluster_lines
 from .evidence import Details, Evidence
 from .findings import Finding, name

@@ -2,10 +2,10 @@
 
 import pyarrow as pa
 
-from .. import _arrays as arrays
+from .._base import arrays
 from .model import Column, Kind, Table
 
-NO_ID = 0xFFFF_FFFF
+UNSET_U32 = 0xFFFF_FFFF
 NO_TEXT = "N/A"
 
 
@@ -28,7 +28,7 @@ def _conformed(values: pa.Array, column: Column) -> pa.Array:
     values = values.cast(storage_type(column))
     if column.kind is Kind.ID:
         numbers = arrays.ints(values)
-        return arrays.from_numpy(numbers, missing=(numbers == -1) | (numbers == NO_ID))
+        return arrays.from_numpy(numbers, missing=(numbers == -1) | (numbers == UNSET_U32))
     if column.kind is Kind.TEXT:
         values = arrays.compacted(values)  # Parquet stores every word, used or not.
         return arrays.null_where(values, arrays.is_any(values, NO_TEXT))

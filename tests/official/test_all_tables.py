@@ -5,10 +5,10 @@ import pyarrow.parquet as pq
 import pytest
 
 import msprof_analysis as ma
-from msprof_analysis._runner import context
+from msprof_analysis._processors import context
+from msprof_analysis._processors.registry import PROCESSORS, RECIPES
 from msprof_analysis._sources.parser_table import Side
 from msprof_analysis._tables.model import Evidence
-from msprof_analysis.processors._registry import PROCESSORS, RECIPES
 
 from ..support import lasting, rows
 from .captures import PARSED, each_answer, each_capture

@@ -11,7 +11,7 @@ import pytest
 
 import msprof_analysis as ma
 from msprof_analysis._convert.csv_files import write_csv
-from msprof_analysis.analysis._rows import profiles_of
+from msprof_analysis._view.profile import profiles_of
 from msprof_analysis.errors import CaptureWarning
 
 from .captures import each_answer, nanoseconds, official_csv

@@ -8,8 +8,8 @@ import pytest
 
 import msprof_analysis as ma
 
+from ..convert.test_convert_db import assert_round_trip, converted, query
 from ..support import rows
-from ..test_convert_db import assert_round_trip, converted, query
 from .captures import assert_same_rows, each_answer, each_capture
 
 TEXTS = """name taskType opType inputFormats inputDataTypes inputShapes outputFormats outputDataTypes

@@ -10,7 +10,7 @@ import pytest
 
 import msprof_analysis as ma
 
-from ..test_convert_trace import assert_sound, trace_of
+from ..convert.test_convert_trace import assert_sound, trace_of
 from .captures import each_answer, each_capture, nanoseconds
 
 # The official trace of the capture that is left out has other times than its own official db.

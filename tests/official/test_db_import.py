@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 import msprof_analysis as ma
-from msprof_analysis.processors._importers.unified_db import RECIPES
+from msprof_analysis._processors.importers.unified_db import RECIPES
 
 from ..support import copy_writable, counts, rows, sql
 from .captures import assert_same_rows, each_answer, each_capture

@@ -7,7 +7,7 @@ from ..._tables.communication import COMM_OPS
 from ..._tables.markers import STEP_TRACE
 from ..._tables.memory import MODULE_MEMORY, NPU_MEMORY, OP_MEMORY
 from ..._tables.workload import API_CALLS, OPS, TASKS
-from ...analysis._rows import ProfileRows
+from ..._view.profile import ProfileRows
 from .memory import memory_record, npu_mem, npu_module_mem, operator_memory
 from .op_summary import op_summary
 from .rows import row_count

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ... import _arrays as arrays
-from ..._csv_cells import text_cells
+from ..._base import arrays
+from ..._base.csv_cells import text_cells
 
 Format = Callable[[pa.Array], pa.Array]
 

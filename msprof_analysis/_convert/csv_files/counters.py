@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from ... import _arrays as arrays
+from ..._base import arrays
 from ..._tables.workload import PMU
-from ...analysis._rows import ProfileRows
+from ..._view.profile import ProfileRows
 from .cells import FIXED, SHORTEST, integer
 from .dialect import has_sub_tasks
 from .rows import EXECUTION_KEY, load, same_executions

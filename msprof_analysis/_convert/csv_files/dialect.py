@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from ..._chips import CHIPS
-from ...analysis._rows import ProfileRows
+from ..._base.chips import CHIPS
+from ..._view.profile import ProfileRows
 from .cells import FIXED, SHORTEST, SIX_FIXED, TRIMMED, Decimals
 
 

@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ... import _arrays as arrays
-from ..._index import NO_ROW, Index, previous_in_group
+from ..._base import arrays
+from ..._base.index import NO_ROW, Index, previous_in_group
+from ..._base.wording import counted
 from ..._tables.memory import MODULE_MEMORY, NPU_MEMORY, OP_MEMORY
-from ..._wording import counted
-from ...analysis._rows import ProfileRows
+from ..._view.profile import ProfileRows
 from . import cells
 from .dialect import dialect_of
 from .rows import filled, key_of, load
@@ -95,7 +95,7 @@ def operator_memory(profile: ProfileRows, warn: Warn) -> Sheet:
     events = load(profile, OP_MEMORY, columns)
     is_release = arrays.is_any(events["event"], "release")
     release_rows = _release_rows(events, is_release)[~is_release]
-    blocks, releases = arrays.keep(events, ~is_release), arrays.take(events, release_rows)
+    blocks, releases = arrays.filter(events, ~is_release), arrays.take(events, release_rows)
     held = release_rows == NO_ROW
     if unpaired := int(is_release.sum() - (~held).sum()):
         warn(f"operator_memory: {counted(unpaired, 'release')} without an allocation, only in memory_record")

@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ... import _arrays as arrays
-from ..._index import NO_ROW
+from ..._base import arrays
+from ..._base.index import NO_ROW
+from ..._base.wording import counted
 from ..._tables.communication import COMM_OPS
 from ..._tables.workload import AUXILIARY_OPS, OPS
-from ..._wording import counted
-from ...analysis._rows import ProfileRows, picked
+from ..._view.profile import ProfileRows, picked
 from . import cells
 from .counters import Counters
 from .dialect import Dialect, dialect_of, has_sub_tasks
@@ -79,7 +79,7 @@ def _wait_cells(dialect: Dialect, waits: pa.Array) -> pa.Array:
 
 def _rows(profile: ProfileRows, counters: Counters, device_id: int) -> Iterator[pa.RecordBatch]:
     rows = load(profile, OPS, _OF_KERNELS, device_id)
-    rows = arrays.keep(rows, _has_row(profile, rows))
+    rows = arrays.filter(rows, _has_row(profile, rows))
     metrics, metric_rows = counters.of(rows, device_id)
     others = [_collectives(profile, device_id)]
     if profile.entry.source == "csv":  # Its op summary had them, and no task_time will.
@@ -100,7 +100,7 @@ def _rows(profile: ProfileRows, counters: Counters, device_id: int) -> Iterator[
 
 def _collectives(profile: ProfileRows, device_id: int) -> pa.RecordBatch:
     rows = load(profile, COMM_OPS, [*_OF_COLLECTIVES, "origin"], device_id)
-    rows = arrays.keep(rows, ~arrays.is_any(rows["origin"], "mc2"))
+    rows = arrays.filter(rows, ~arrays.is_any(rows["origin"], "mc2"))
     return arrays.with_columns(
         rows, task_type=arrays.repeated("COMMUNICATION", len(rows)), block_num=arrays.repeated(0, len(rows))
     )

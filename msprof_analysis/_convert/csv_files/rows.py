@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ... import _arrays as arrays
-from ..._index import Index
+from ..._base import arrays
+from ..._base.index import Index
 from ..._tables.model import Kind, Table
-from ...analysis._rows import NONE, ProfileRows
+from ..._view.profile import NONE, ProfileRows
 
 LAUNCH_KEY = ("device_id", "stream_id", "task_id", "batch_id")
 TASK_KEY = (*LAUNCH_KEY, "context_id")

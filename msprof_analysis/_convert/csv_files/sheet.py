@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ... import _arrays as arrays
-from ..._csv_cells import lines, text_cells
-from ..._wording import counted
+from ..._base import arrays
+from ..._base.csv_cells import lines, text_cells
+from ..._base.wording import counted
 from .cells import Format, integer
 
 ROWS_PER_FILE = 1_000_000

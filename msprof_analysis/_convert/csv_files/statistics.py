@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ... import _arrays as arrays
-from ..._index import Index
+from ..._analysis.stats import share_of
+from ..._base import arrays
+from ..._base.index import Index
 from ..._tables.communication import COMM_OPS
 from ..._tables.workload import API_CALLS, AUXILIARY_OPS, OPS
-from ...analysis._rows import ProfileRows
-from ...analysis._stats import share_of
+from ..._view.profile import ProfileRows
 from . import cells
 from .dialect import dialect_of
 from .rows import is_described, load, stacked
@@ -26,16 +26,16 @@ def op_statistic(profile: ProfileRows, warn: Warn) -> Sheet:
     columns = [*keys, "duration_ns", "block_num"]
     ops = stacked(load(profile, OPS, columns), load(profile, AUXILIARY_OPS, columns))
     counts = is_described(ops) & ~arrays.is_any(ops["task_type"], "COMMUNICATION", "HCCL_AI_CPU")
-    totals = _with_ratios(_totals(arrays.keep(ops, counts), keys))
+    totals = _with_ratios(_totals(arrays.filter(ops, counts), keys))
     # Officially these count towards the whole, but have no row.
     hidden = arrays.is_null(totals["op_type"]) | arrays.is_any(totals["task_type"], "WRITE_BACK", "INVALID")
-    return _by_type(profile, arrays.keep(totals, ~hidden), Field("Core Type", "task_type", cells.text))
+    return _by_type(profile, arrays.filter(totals, ~hidden), Field("Core Type", "task_type", cells.text))
 
 
 def communication_statistic(profile: ProfileRows, warn: Warn) -> Sheet:
     keys = ["device_id", "op_type"]
     collectives = load(profile, COMM_OPS, [*keys, "origin", "duration_ns"])
-    collectives = arrays.keep(collectives, ~arrays.is_any(collectives["origin"], "mc2"))
+    collectives = arrays.filter(collectives, ~arrays.is_any(collectives["origin"], "mc2"))
     if arrays.is_null(collectives["op_type"]).all():  # Level 0, which an imported CSV does not state.
         return NO_SHEET
     return _by_type(profile, _with_ratios(_totals(collectives, keys)))

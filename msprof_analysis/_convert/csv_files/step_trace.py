@@ -3,11 +3,11 @@
 import numpy as np
 import pyarrow.compute as pc
 
-from ... import _arrays as arrays
-from ..._index import NO_ROW, Index
+from ..._base import arrays
+from ..._base.index import NO_ROW, Index
+from ..._base.wording import counted
 from ..._tables.markers import STEP_ALL_REDUCES, STEP_TRACE
-from ..._wording import counted
-from ...analysis._rows import ProfileRows
+from ..._view.profile import ProfileRows
 from . import cells
 from .dialect import dialect_of
 from .rows import key_of, load

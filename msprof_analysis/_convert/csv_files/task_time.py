@@ -3,11 +3,11 @@
 import numpy as np
 import pyarrow as pa
 
-from ... import _arrays as arrays
-from ..._index import NO_ROW, Index
+from ..._base import arrays
+from ..._base.index import NO_ROW, Index
+from ..._base.wording import counted
 from ..._tables.workload import AUXILIARY_OPS, HOST_TASKS, OPS, TASKS
-from ..._wording import counted
-from ...analysis._rows import NONE, ProfileRows, picked
+from ..._view.profile import NONE, ProfileRows, picked
 from . import cells
 from .dialect import dialect_of
 from .rows import EXECUTION_KEY, LAUNCH_KEY, TASK_KEY, filled, key_of, load, same_executions, stacked
@@ -33,7 +33,7 @@ def task_time(profile: ProfileRows, warn: Warn) -> Sheet:
     hidden = _shown_by_another(tasks)
     if later := int((hidden & ~arrays.is_null(tasks["context_id"])).sum()):
         warn(f"task_time: {counted(later, 'sub-task')} left out; the format has only the first of a launch")
-    tasks = arrays.keep(tasks, ~hidden)
+    tasks = arrays.filter(tasks, ~hidden)
     described = _descriptions(profile, tasks)
     tasks = arrays.with_columns(
         tasks,
@@ -47,7 +47,7 @@ def task_time(profile: ProfileRows, warn: Warn) -> Sheet:
 def _shown_by_another(tasks: pa.RecordBatch) -> arrays.Mask:
     """The file has no context ids. So a MIX or FFTS+ launch that begins with sub-task 0 has only that row."""
     contexts = arrays.ints(tasks["context_id"])
-    sub_tasks = arrays.keep(tasks, contexts != NONE)
+    sub_tasks = arrays.filter(tasks, contexts != NONE)
     if not len(sub_tasks):
         return np.zeros(len(tasks), np.bool_)
     sub_tasks = arrays.take(sub_tasks, np.argsort(arrays.ints(sub_tasks["start_ns"]), kind="stable"))

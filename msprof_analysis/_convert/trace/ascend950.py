@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ... import _arrays as arrays
+from ..._base import arrays
 from ..._tables.ascend950 import BIU_INSTRUCTIONS, CCU_MISSIONS, DPU_TASKS, FUSION_TASKS, KERNEL_BLOCKS
 from .model import PLACE_ARGS, Spans, args_of, joined_text, named_tracks, numbered, times
 from .side import Side

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from ... import _arrays as arrays
-from ..._arrays import Ints
-from ..._intervals import Intervals
+from ..._base import arrays
+from ..._base.arrays import Ints
+from ..._base.intervals import Intervals
 from ..._tables.communication import COMM_OPS, COMM_STEPS
 from ..._tables.workload import OPS, TASKS
 from .model import Columns, Flow, Spans, args_of, first_known, or_no_id, times

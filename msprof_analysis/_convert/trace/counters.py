@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ... import _arrays as arrays
+from ..._base import arrays
 from ..._tables import bandwidth, cores, framework, host_system, links, memory, network
 from ..._tables.model import Table
 from .model import Series

@@ -8,10 +8,10 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from ... import _arrays as arrays
-from ..._arrays import Ints
-from ..._index import NO_ROW, Index
-from ..._intervals import Intervals
+from ..._base import arrays
+from ..._base.arrays import Ints
+from ..._base.index import NO_ROW, Index
+from ..._base.intervals import Intervals
 from . import json_text as text
 from .lanes import lanes_of
 from .model import Flow, Series, Spans

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pyarrow as pa
 
-from ... import _arrays as arrays
-from ..._index import NO_ROW, Index
+from ..._base import arrays
+from ..._base.index import NO_ROW, Index
 from ..._tables.framework import FRAMEWORK_LAUNCHES, FRAMEWORK_OPS, STEPS
 from ..._tables.host_system import OS_RUNTIME_CALLS
 from ..._tables.markers import MARKERS

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from ... import _arrays as arrays
+from ..._base import arrays
 from ..._tables.framework import STEPS
 from ..._tables.markers import STEP_ALL_REDUCES, STEP_GET_NEXT, STEP_TRACE
 from .model import Columns, Spans, joined_text, times

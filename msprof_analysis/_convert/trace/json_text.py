@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ... import _arrays as arrays
-from ..._arrays import Ints
+from ..._base import arrays
+from ..._base.arrays import Ints
 
 Piece = str | Callable[[Ints], pa.Array]
 """The same text in every row, or what gives the text of some rows. A null adds nothing."""

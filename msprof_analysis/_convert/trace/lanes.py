@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..._arrays import Ints
-from ..._index import NO_ROW, previous_in_group
-from ..._intervals import Intervals, parents
+from ..._base.arrays import Ints
+from ..._base.index import NO_ROW, previous_in_group
+from ..._base.intervals import Intervals, parents
 
 
 def lanes_of(starts: Ints, ends: Ints) -> Ints:

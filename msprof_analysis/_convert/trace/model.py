@@ -8,8 +8,8 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ... import _arrays as arrays
-from ..._arrays import Ints
+from ..._base import arrays
+from ..._base.arrays import Ints
 
 Columns = dict[str, pa.Array]
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..._arrays import Ints, Mask
-from ..._intervals import Intervals
-from ..._wording import ranges
-from ...analysis._device import DeviceRows
-from ...analysis._rows import NONE, ints, span
-from ...analysis._steps import marked_steps, step_rows
+from ..._base.arrays import Ints, Mask
+from ..._base.intervals import Intervals
+from ..._base.wording import ranges
+from ..._view.device import DeviceRows
+from ..._view.profile import NONE, ints, span
+from ..._view.steps import marked_steps, step_rows
 from ...errors import UsageError
 
 _NEVER = 2**63 - 1

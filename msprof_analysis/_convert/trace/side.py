@@ -5,19 +5,19 @@ from collections.abc import Iterable
 
 import pyarrow as pa
 
-from ... import _arrays as arrays
-from ..._arrays import Ints, Mask
-from ..._inventory.manifest import ProfileEntry
-from ..._inventory.reader import Inventory
+from ..._base import arrays
+from ..._base.arrays import Ints, Mask
+from ..._storage.manifest import ProfileEntry
+from ..._storage.reader import Inventory
 from ..._tables.conform import storage_type
 from ..._tables.model import DEVICE_ID, END_NS, START_NS, TIMESTAMP_NS, Table
-from ...analysis._device import is_possible
-from ...analysis._rows import NONE
+from ..._view.device import is_possible
+from ..._view.profile import NONE
 from .model import Columns
 
 
 def kept(rows: Columns, wanted: Mask) -> Columns:
-    return rows if wanted.all() else arrays.columns_of(arrays.keep(arrays.batch_of(**rows), wanted))
+    return rows if wanted.all() else arrays.columns_of(arrays.filter(arrays.batch_of(**rows), wanted))
 
 
 def at_rows(values: pa.Array, rows: Ints) -> pa.Array:

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pyarrow as pa
 
-from ... import _arrays as arrays
-from ..._arrays import Ints
-from ..._index import NO_ROW, Index
+from ..._base import arrays
+from ..._base.arrays import Ints
+from ..._base.index import NO_ROW, Index
 from ..._tables.communication import KFC_TURNS
 from ..._tables.graphs import LOGICAL_STREAMS
 from ..._tables.markers import DEVICE_MARKERS, MARKERS

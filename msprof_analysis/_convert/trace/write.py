@@ -8,13 +8,13 @@ from typing import BinaryIO
 
 import numpy as np
 
-from ..._intervals import Intervals
-from ..._inventory.manifest import ProfileEntry
-from ..._inventory.reader import Inventory
+from ..._base.intervals import Intervals
+from ..._base.wording import counted
+from ..._storage.manifest import ProfileEntry
+from ..._storage.reader import Inventory
 from ..._tables.ascend950 import DPU_TASKS
-from ..._wording import counted
-from ...analysis._device import DeviceRows, devices_in
-from ...analysis._rows import NONE, ProfileRows
+from ..._view.device import DeviceRows, devices_in
+from ..._view.profile import NONE, ProfileRows
 from . import ascend950, collectives, counters, host, iterations, streams
 from .events import ProfileEvents, TraceFile
 from .model import Series, Spans

@@ -3,18 +3,18 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from ...analysis._rows import ProfileRows
-from ._communication import write_collectives
-from ._counters import write_counters
-from ._database import database_at
-from ._draft import Draft
-from ._executions import Executions
-from ._framework import write_framework
-from ._host import write_host
-from ._overlap import write_overlap
-from ._session import write_session
-from ._system import write_system
-from ._tasks import write_tasks
+from ..._view.profile import ProfileRows
+from .communication import write_collectives
+from .counters import write_counters
+from .database import database_at
+from .draft import Draft
+from .executions import Executions
+from .framework import write_framework
+from .host import write_host
+from .overlap import write_overlap
+from .session import write_session
+from .system import write_system
+from .tasks import write_tasks
 
 __all__ = ["write_db"]
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from ... import _arrays as arrays
+from ..._base import arrays
 from .damage import Damage
 from .layout import Layout
 from .repair import repaired

@@ -3,10 +3,10 @@
 from collections import Counter
 from pathlib import Path
 
-from ..._arrays import Ints
+from ..._base.arrays import Ints
+from ..._base.wording import counted
 from ..._tables.model import Reason
 from ..._tables.workload import OPS
-from ..._wording import counted
 from ..store import Findings, Loss
 
 MALFORMED_LINE = Reason("malformed_line")

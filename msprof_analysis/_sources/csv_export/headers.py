@@ -62,7 +62,7 @@ class Header(NamedTuple):
         return ROWS.wanted.get(self.name, Read.INT if self.name.endswith("_cycles") else Read.REAL)
 
 
-def understood(cells: Sequence[str]) -> list[Header]:
+def parse_headers(cells: Sequence[str]) -> list[Header]:
     has_core_prefix = any(re.match(r"\s*ai[cv].total.cycles", cell, re.IGNORECASE) for cell in cells)
     headers: list[Header] = []
     for cell in cells:

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
-from ..._wording import cause, listed
+from ..._base.wording import cause, listed
 from ...errors import InputError
-from .headers import DECIMALS_OF_NS, REQUIRED, TIMES, Header, understood
+from .headers import DECIMALS_OF_NS, REQUIRED, TIMES, Header, parse_headers
 
 GBK = "gb18030"  # Its superset.
 EPOCH_TIME = re.compile(r"\s*[0-9]{16}(\.[0-9]*)?\s*")
@@ -63,7 +63,7 @@ def layout_of(path: Path) -> Layout:
     fewest_missing = list(REQUIRED.values())
     for number, line in enumerate(lines, 1):
         for separator in _SEPARATORS:
-            headers = understood(cells_of(line, separator, padded=True))
+            headers = parse_headers(cells_of(line, separator, padded=True))
             names = {header.name for header in headers}
             missing = [text for name, text in REQUIRED.items() if name not in names]
             if not missing:

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ... import _arrays as arrays
-from ..._wording import listed
+from ..._base import arrays
+from ..._base.wording import listed
 from ...errors import InputError
 from ..parser_table import Read
 from . import numbers
@@ -32,7 +32,7 @@ class Sheet:
             rows = self._typed(sample, damage)
             timed = np.logical_and.reduce([~arrays.is_null(rows[name]) for name in TIMES])
             if timed.any():
-                self.first_rows = arrays.keep(rows, timed)
+                self.first_rows = arrays.filter(rows, timed)
                 return
         causes = [warning.removeprefix(f"{path}: ") for warning in damage.findings().warnings]
         raise InputError("; ".join([f"{path}: no row with a start and a duration", *causes[:3]]))
@@ -48,7 +48,7 @@ class Sheet:
 
     def _typed(self, block: Block, damage: Damage) -> pa.RecordBatch:
         is_row = ~self._is_filler(block.cells)
-        block = Block(arrays.keep(block.cells, is_row), block.lines[is_row])
+        block = Block(arrays.filter(block.cells, is_row), block.lines[is_row])
         return arrays.batch_of(
             **{name: self._column(block, name, damage) for name in block.cells.schema.names}
         )

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from ... import _arrays as arrays
-from ..._wording import listed
+from ..._base import arrays
+from ..._base.wording import listed
 from ...errors import InputError
 from ..exports import slice_number
 from ..folder import Folder

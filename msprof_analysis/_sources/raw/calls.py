@@ -3,10 +3,10 @@
 import numpy as np
 import pyarrow as pa
 
-from ... import _arrays as arrays
-from ..._index import Index, occurrence, previous_in_group
+from ..._base import arrays
+from ..._base.index import Index, occurrence, previous_in_group
+from ..._base.wording import counted
 from ..._tables.model import Reason
-from ..._wording import counted
 from ..store import Loss
 from . import layouts
 from .columns import Array, Columns, enum, named

@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ... import _arrays as arrays
-from ..._index import NO_ROW, Index, occurrence
+from ..._base import arrays
+from ..._base.index import NO_ROW, Index, occurrence
 from . import layouts
 from .calls import calls
 from .columns import Array, Columns, joined, last_row_of, named, pick, run_starts, spread

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ... import _arrays as arrays
-from ..._index import NO_ROW
-from ..._lookup import narrowed
+from ..._base import arrays
+from ..._base.index import NO_ROW
+from ..._base.lookup import narrowed
 
 Array = NDArray[Any]
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ... import _arrays as arrays
-from ..._index import NO_ROW, occurrence
-from ..._lookup import narrowed
+from ..._base import arrays
+from ..._base.index import NO_ROW, occurrence
+from ..._base.lookup import narrowed
 from ..._tables.model import Reason
 from ...errors import InputError
 from ..store import Loss

@@ -3,9 +3,9 @@
 import numpy as np
 import pyarrow as pa
 
-from ... import _arrays as arrays
-from ..._index import NO_ROW, Index
-from ..._wording import counted
+from ..._base import arrays
+from ..._base.index import NO_ROW, Index
+from ..._base.wording import counted
 from . import layouts
 from .calls import calls
 from .captured_ops import captured_ops

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._index import NO_ROW
-from ..._lookup import narrowed
-from ..._wording import counted
+from ..._base.index import NO_ROW
+from ..._base.lookup import narrowed
+from ..._base.wording import counted
 from . import layouts
 from .calls import calls
 from .columns import Array, Columns, first_row_of, joined, last_row_of, pick, spread

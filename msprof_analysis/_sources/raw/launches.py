@@ -3,8 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
-from ... import _arrays as arrays
-from ..._index import NO_ROW, Index, occurrence
+from ..._base import arrays
+from ..._base.index import NO_ROW, Index, occurrence
 from ..._tables.model import Reason
 from ..store import Loss
 from . import layouts

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..._index import NO_ROW
+from ..._base.index import NO_ROW
+from ..._base.wording import counted
 from ..._tables.model import Reason
-from ..._wording import counted
 from ..store import Loss
 from . import layouts, scheduler
 from .columns import Array, Columns, first_at_least, joined, run_starts

@@ -3,10 +3,10 @@
 import numpy as np
 import pyarrow as pa
 
-from ... import _arrays as arrays
-from ..._index import NO_ROW, Index
+from ..._base import arrays
+from ..._base.index import NO_ROW, Index
+from ..._base.wording import counted
 from ..._tables.model import Reason
-from ..._wording import counted
 from ..store import Loss
 from .columns import Array, Columns, named, pick, run_starts
 from .launches import is_type, launch_parts, launches, task_types, wide

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..._index import NO_ROW
-from ..._intervals import parents
+from ..._base.index import NO_ROW
+from ..._base.intervals import parents
 from .calls import calls
 from .columns import Array, Columns, first_at_least, pick
 from .vocabulary import ACL, COMMUNICATION, MODEL, NODE

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from ... import _arrays as arrays
+from ..._base import arrays
 from ..._tables.model import Reason
 from ..store import Loss
 from . import layouts

@@ -3,8 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
-from ... import _arrays as arrays
-from ..._wording import counted
+from ..._base import arrays
+from ..._base.wording import counted
 from ..parsed import parse_command
 from . import layouts
 from .columns import Columns

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._base.wording import cause, counted
 from ..._tables.model import Reason
-from ..._wording import cause, counted
 from ...errors import InputError
 from ..store import Loss
 from .columns import Array, Columns, joined

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from ... import _arrays as arrays
-from ..._wording import listed
+from ..._base import arrays
+from ..._base.wording import listed
 from ...errors import InputError
 from ..discovery import Capture
 from ..folder import Folder

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ... import _arrays as arrays
+from ..._base import arrays
 from . import layouts
 from .columns import Array, Columns, enum, joined, named, run_starts, spread
 from .details import Details

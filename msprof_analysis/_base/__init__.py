@@ -1,0 +1,17 @@
+"""What every layer uses. Nothing is imported here, so that `--help` does not wait for Arrow."""
+
+__all__ = [
+    "arrays",
+    "chips",
+    "clock",
+    "csv_cells",
+    "index",
+    "intervals",
+    "lookup",
+    "output",
+    "paths",
+    "problems",
+    "records",
+    "version",
+    "wording",
+]

@@ -1,0 +1,187 @@
+"""Moves between NumPy and Arrow, and operations on text, which is always dictionary-encoded.
+
+`pa.array`, `pa.scalar` and `Array.to_numpy` import pandas, which would add a quarter to the time of
+exporting a million tasks. The conversions here work on buffers instead.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+TEXT = pa.dictionary(pa.int32(), pa.string())
+_FEW_WORDS = 256
+_DTYPES = {pa.from_numpy_dtype(dtype): dtype for dtype in (np.int32, np.int64, np.float64)}
+
+
+def _bitmap(mask: Mask) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(mask, bitorder="little"))
+
+
+def _bits(bitmap: pa.Buffer, array: pa.Array) -> Mask:
+    bits = np.unpackbits(np.frombuffer(bitmap, np.uint8), count=array.offset + len(array), bitorder="little")
+    return bits[array.offset :].view(np.bool_)
+
+
+def from_numpy(values: NDArray[Any], missing: Mask | None = None) -> pa.Array:
+    validity = _bitmap(~missing) if missing is not None and missing.any() else None
+    data = _bitmap(values) if values.dtype == np.bool_ else pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, data])
+
+
+def is_null(array: pa.Array) -> Mask:
+    if not array.null_count:
+        return np.zeros(len(array), np.bool_)
+    return ~_bits(array.buffers()[0], array)
+
+
+def _to_numpy(array: pa.Array, dtype: type[np.generic], fill: float) -> NDArray[Any]:
+    if array.null_count == len(array):
+        return np.full(len(array), fill, dtype)
+    if array.type == pa.bool_():
+        stored: NDArray[Any] = _bits(array.buffers()[1], array)
+    else:
+        stored = np.frombuffer(array.buffers()[1], _DTYPES[array.type], array.offset + len(array))[
+            array.offset :
+        ]
+    values = stored.astype(dtype, copy=array.null_count > 0)
+    if array.null_count:
+        values[is_null(array)] = fill
+    return values
+
+
+def ints(array: pa.Array, fill: int = -1) -> Ints:
+    return _to_numpy(array, np.int64, fill)
+
+
+def floats(array: pa.Array) -> Floats:
+    """Nulls become NaN."""
+    return _to_numpy(array, np.float64, np.nan)
+
+
+def bools(array: pa.Array) -> Mask:
+    """Nulls become false."""
+    return _to_numpy(array, np.bool_, False)
+
+
+def divided(dividend: pa.Array, divisor: pa.Array) -> pa.Array:
+    return pc.divide(dividend.cast(pa.float64(), safe=False), divisor)
+
+
+def strings(values: Sequence[str | None]) -> pa.Array:
+    encoded = [(value or "").encode(errors="backslashreplace") for value in values]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    present = np.array([value is not None for value in values], np.bool_)
+    buffers = [_bitmap(present), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.string(), len(values), buffers)
+
+
+def text(words: pa.Array, codes: pa.Array) -> pa.Array:
+    """The text `words[codes]`. The words may repeat or be null."""
+    distinct = words.dictionary_encode()
+    return pa.DictionaryArray.from_arrays(distinct.indices.take(codes), distinct.dictionary, safe=False)
+
+
+def repeated(value: str | int | None, count: int) -> pa.Array:
+    if isinstance(value, str):
+        return pa.DictionaryArray.from_arrays(from_numpy(np.zeros(count, np.int32)), strings([value]))
+    return pa.nulls(count, pa.int64()) if value is None else from_numpy(np.full(count, value))
+
+
+def map_text(array: pa.Array, change: Callable[[str], str | None]) -> pa.Array:
+    """Apply `change` once to each distinct word. Nulls stay."""
+    return text(strings([change(word) for word in array.dictionary.to_pylist()]), array.indices)
+
+
+def text_numbers(array: pa.Array, parse: Callable[[str], int | None]) -> pa.Array:
+    """Like `map_text`, for a function that gives integers."""
+    numbers = [parse(word) for word in array.dictionary.to_pylist()]
+    missing = np.array([number is None for number in numbers], np.bool_)
+    return from_numpy(np.array([number or 0 for number in numbers], np.int64), missing).take(array.indices)
+
+
+def number_names(array: pa.Array, name: Callable[[int], str | None]) -> pa.Array:
+    """Integers as text, calling `name` once for each distinct one."""
+    distinct = array.dictionary_encode()
+    return text(strings([name(number) for number in distinct.dictionary.to_pylist()]), distinct.indices)
+
+
+def compacted(array: pa.Array) -> pa.Array:
+    """A text without the words that no row uses, if it has many. Other arrays are returned as they are."""
+    if array.type != TEXT or len(array.dictionary) <= _FEW_WORDS:
+        return array
+    used = array.indices.dictionary_encode()
+    return pa.DictionaryArray.from_arrays(used.indices, array.dictionary.take(used.dictionary), safe=False)
+
+
+def is_any(array: pa.Array, *words: str | None) -> Mask:
+    """Which rows of a text hold one of `words`; `None` matches nulls."""
+    return _rows_matching(array, pc.is_in(array.dictionary, strings(words)), nulls=None in words)
+
+
+def matches(array: pa.Array, pattern: str) -> Mask:
+    """Which rows of a text contain the regular expression."""
+    return _rows_matching(array, pc.match_substring_regex(array.dictionary, pattern), nulls=False)
+
+
+def _rows_matching(array: pa.Array, words_match: pa.Array, nulls: bool) -> Mask:
+    by_code = np.append(bools(words_match), nulls)
+    return by_code[ints(array.indices)] if by_code.any() else np.zeros(len(array), np.bool_)
+
+
+def where_text(condition: Mask, chosen: pa.Array, otherwise: pa.Array) -> pa.Array:
+    if not condition.any():
+        return otherwise
+    words = pa.concat_arrays([strings([None]), otherwise.dictionary, chosen.dictionary])
+    first_chosen = 1 + len(otherwise.dictionary)
+    chosen_codes = ints(chosen.indices, fill=-first_chosen) + first_chosen
+    return text(words, from_numpy(np.where(condition, chosen_codes, ints(otherwise.indices) + 1)))
+
+
+def null_where(array: pa.Array, missing: Mask) -> pa.Array:
+    if not missing.any():
+        return array
+    if pa.types.is_dictionary(array.type):
+        indices = null_where(array.indices, missing)
+        return pa.DictionaryArray.from_arrays(indices, array.dictionary, safe=False)
+    return pc.if_else(from_numpy(missing), pa.nulls(len(array), array.type), array)
+
+
+def with_columns(batch: pa.RecordBatch, **columns: pa.Array | NDArray[Any]) -> pa.RecordBatch:
+    """`batch` with these columns added or replaced."""
+    return batch_of(**columns_of(batch) | columns)
+
+
+def filter(batch: pa.RecordBatch, wanted: Mask) -> pa.RecordBatch:
+    return batch if wanted.all() else batch.filter(from_numpy(wanted))
+
+
+def take(batch: pa.RecordBatch, rows: Ints) -> pa.RecordBatch:
+    """The given rows; a negative one gives nulls."""
+    taken = batch.take(from_numpy(rows, missing=rows < 0))
+    return pa.RecordBatch.from_arrays([compacted(column) for column in taken.columns], schema=taken.schema)
+
+
+def columns_of(batch: pa.RecordBatch) -> dict[str, pa.Array]:
+    return dict(zip(batch.schema.names, batch.columns, strict=True))
+
+
+def batch_of(**columns: pa.Array | NDArray[Any]) -> pa.RecordBatch:
+    converted = [from_numpy(c) if isinstance(c, np.ndarray) else c for c in columns.values()]
+    return pa.RecordBatch.from_arrays(converted, list(columns))
+
+
+def concat(batches: Iterable[pa.RecordBatch]) -> pa.RecordBatch:
+    """One batch from at least one. Joined column by column, so that only one is ever held twice."""
+    parts: dict[str, list[pa.Array]] = {}
+    for batch in batches:
+        for name, column in columns_of(batch).items():
+            parts.setdefault(name, []).append(column)
+    return batch_of(**{name: pa.concat_arrays(parts.pop(name)) for name in list(parts)})

@@ -1,0 +1,12 @@
+"""Paths as users give them."""
+
+import os
+from pathlib import Path
+
+from ..errors import UsageError
+
+
+def user_path(path: str | os.PathLike[str]) -> Path:
+    if path == "":  # Most likely an unset variable, which `Path` would take for ".".
+        raise UsageError("a path is empty")
+    return Path(os.path.expanduser(path))

@@ -1,0 +1,108 @@
+"""The tables that torch_npu adds to the db."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..._base import arrays
+from ..._base.index import Index
+from ..._tables.framework import (
+    FRAMEWORK_ALLOCATIONS,
+    FRAMEWORK_LAUNCHES,
+    FRAMEWORK_MEMORY,
+    FRAMEWORK_OPS,
+    STEPS,
+)
+from .draft import Draft, Field, Fields
+from .enums import FRAMEWORK_API_TYPES
+from .fields import DEVICE, SPAN, constant, enum, global_tid, interned, unsigned
+
+
+def _of_operators(column: str, none: int) -> Field:
+    """Operators have a sentinel where the other kinds have NULL."""
+
+    def numbers(_: Draft, rows: pa.RecordBatch) -> pa.Array:
+        missing = arrays.is_null(rows[column]) & ~arrays.is_any(rows["kind"], "op")
+        return arrays.from_numpy(arrays.ints(rows[column], fill=none), missing)
+
+    return numbers
+
+
+def _held_until(column: str) -> Field:
+    return lambda _, rows: pc.subtract(rows[column], rows["allocation_ns"])
+
+
+_OP: Fields = {
+    "startNs:T": "start_ns",
+    "endNs:T": "end_ns",
+    "globalTid": global_tid,
+    "connectionId": "link_id",
+    "name": interned("name"),
+    "sequenceNumber": _of_operators("sequence_number", -1),
+    "fwdThreadId": _of_operators("forward_thread_id", 0),
+    "inputDtypes": interned("input_data_types", none=None),
+    "inputShapes": interned("input_shapes", none=None),
+    "callchainId": constant(None),
+    "type": enum("kind", "ENUM_API_TYPE"),
+}
+_POOL_TOTALS = ("allocated", "reserved", "active")
+_PLACE: Fields = {"streamPtr": unsigned("stream_address"), "deviceId": DEVICE}
+_MEMORY_RECORD: Fields = {
+    "component": interned("component"),
+    "timestamp": "timestamp_ns",
+    **{f"total{total.title()}": f"{total}_bytes" for total in _POOL_TOTALS},
+    **_PLACE,
+}
+_ALLOCATION: Fields = {
+    "name": interned("op_name"),
+    "size": "size_bytes",
+    "allocationTime": "allocation_ns",
+    "releaseTime": "release_ns",
+    "activeReleaseTime": "active_release_ns",
+    "duration": _held_until("release_ns"),
+    "activeDuration": _held_until("active_release_ns"),
+    **{
+        f"{event}Total{total.title()}": f"{event}_total_{total}_bytes"
+        for event in ("allocation", "release")
+        for total in _POOL_TOTALS
+    },
+    **_PLACE,
+}
+
+
+def write_framework(draft: Draft) -> None:
+    _write_steps(draft)
+    if draft.profile.has(FRAMEWORK_OPS):
+        draft.enums["ENUM_API_TYPE"].names.update(FRAMEWORK_API_TYPES)
+        _write_ops(draft)
+    draft.copy(FRAMEWORK_MEMORY, "MEMORY_RECORD", _MEMORY_RECORD)
+    draft.copy(FRAMEWORK_ALLOCATIONS, "OP_MEMORY", _ALLOCATION)
+
+
+def _write_steps(draft: Draft) -> None:
+    """A step has one row. If the host did not record it, it spans its kernels on all devices."""
+    steps = draft.load(STEPS, "step_id start_ns end_ns origin")
+    on_host, ids = arrays.is_any(steps["origin"], "host"), arrays.ints(steps["step_id"])
+    draft.write("STEP_TIME", {"id": "step_id", **SPAN}, arrays.filter(steps, on_host))
+    of_kernels = pa.Table.from_batches([arrays.filter(steps, ~np.isin(ids, ids[on_host]))])
+    spans = of_kernels.group_by("step_id").aggregate([("start_ns", "min"), ("end_ns", "max")])
+    for batch in spans.sort_by("step_id").to_batches():
+        draft.write("STEP_TIME", {"id": "step_id", "startNs": "start_ns_min", "endNs": "end_ns_max"}, batch)
+
+
+def _write_ops(draft: Draft) -> None:
+    """An op's own id serves as its id in CONNECTION_IDS, which leads to its launches or its queue entry."""
+    launches = draft.load(FRAMEWORK_LAUNCHES, "op_id connection_id")
+    if unlinked := launches["connection_id"].null_count:
+        draft.warnings.append(f"{unlinked:,} launches of operators are left out: they match no host call")
+    launches = arrays.filter(launches, ~arrays.is_null(launches["connection_id"]))
+    draft.write("CONNECTION_IDS", {"id": "op_id", "connectionId": "connection_id"}, launches)
+    launching = Index([arrays.ints(launches["op_id"])])
+    for ops in draft.scan(FRAMEWORK_OPS):
+        is_queued = ~arrays.is_null(ops["queue_id"])
+        draft.write(
+            "CONNECTION_IDS", {"id": "op_id", "connectionId": "queue_id"}, arrays.filter(ops, is_queued)
+        )
+        is_linked = is_queued | launching.has([arrays.ints(ops["op_id"])])
+        link_ids = arrays.null_where(ops["op_id"], ~is_linked)
+        draft.write("PYTORCH_API", _OP, arrays.with_columns(ops, link_id=link_ids))

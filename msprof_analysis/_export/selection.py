@@ -1,0 +1,38 @@
+"""The ranks and devices that the user wants."""
+
+from dataclasses import dataclass
+
+from .._base.wording import listed, ranges
+from .._sources.profile import Profile
+from ..errors import InputError, UsageError
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Where one is empty, all are wanted."""
+
+    ranks: frozenset[int] = frozenset()
+    devices: frozenset[int] = frozenset()
+
+    def devices_of(self, profile: Profile) -> list[int | None]:
+        return [
+            device
+            for device, rank in profile.device_ranks.items()
+            if (not self.ranks or rank in self.ranks) and (not self.devices or device in self.devices)
+        ]
+
+    def among(self, profiles: list[Profile], unreadable: list[str], warnings: list[str]) -> list[Profile]:
+        if not self.ranks and not self.devices:
+            return profiles
+        ranks = {rank for profile in profiles for rank in profile.device_ranks.values() if rank is not None}
+        devices = {device for profile in profiles for device in profile.device_ranks if device is not None}
+        if not (chosen := [profile for profile in profiles if self.devices_of(profile)]):
+            if unreadable:
+                raise InputError(listed(unreadable))
+            raise UsageError(
+                f"nothing is selected; the ranks are: {ranges(ranks) or 'unknown'}; "
+                f"the devices are: {ranges(devices) or 'unknown'}"
+            )
+        for kind, absent in (("rank", self.ranks - ranks), ("device", self.devices - devices)):
+            warnings += [f"{kind} {ranges(absent)}: selected, but not found"] * bool(absent)
+        return chosen

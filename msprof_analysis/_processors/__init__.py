@@ -1,0 +1,1 @@
+"""Processors: the tables of a store as rows of the inventory."""

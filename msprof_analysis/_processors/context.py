@@ -1,0 +1,142 @@
+"""What a processor gets: its folder's tables and clocks, and a way to account for rows."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pyarrow as pa
+
+from .._base import arrays
+from .._sources.folder import Folder
+from .._sources.parser_table import ParserTable, Side
+from .._sources.profile import Profile
+from .._sources.store import Findings, Store, Tables
+from .._tables.model import Reason, Table
+from ..errors import InputError
+from .ledger import Ledger
+from .threads import Threads
+
+BATCH_ROWS = 131_072
+
+T = TypeVar("T")
+
+
+class NotCollected(Exception):
+    """Raised by a recipe that finds that its table does not apply to this folder."""
+
+
+@dataclass(frozen=True)
+class Context:
+    profile: Profile
+    folder: Folder
+    table: Table
+    _store: Store
+    _threads: Threads
+    _resources: ExitStack
+    _on_read: Callable[[ParserTable, float], None]
+    ledger: Ledger = field(default_factory=Ledger)
+    _databases: dict[Path, Tables] = field(default_factory=dict)
+    _accounted: set[str] = field(default_factory=set)
+    _results: dict[object, Any] = field(default_factory=dict)
+
+    def on_host_clock(self) -> "Context":
+        """The same unit and ledger, converting times with the host's time record."""
+        return replace(self, folder=self.profile.capture.host_side, _results={})
+
+    def on_own_store(self) -> "Context":
+        """For a unit of the framework's db: the host's rows in the profile's store, on a ledger apart."""
+        store = self.profile.store
+        [folder] = store.folders(Side.HOST)
+        return Context(self.profile, folder, self.table, store, self._threads, self._resources, self._on_read)
+
+    def path(self, source: ParserTable) -> Path:
+        return self._store.path(self.folder, source)
+
+    def column_names(self, source: ParserTable) -> list[str] | None:
+        """None if the table was not collected."""
+        database = self._database(source)
+        return database.column_names(source) if database else None
+
+    def has(self, source: ParserTable) -> bool:
+        return self.column_names(source) is not None
+
+    def scan(self, source: ParserTable) -> Iterator[pa.RecordBatch]:
+        """The rows of a parser table, in stored order; none if it was not collected."""
+        database = self._database(source)
+        if not database or not (scan := database.scan(source)):
+            return
+        self._account_for(source, scan.findings)
+        rows_read = 0
+        for chunk in self._threads.read_ahead(scan.read, scan.ranges(BATCH_ROWS)):
+            for column, cells in chunk.unreadable.items():
+                self.ledger.unreadable_cells[f"{self.path(source)}: {source.name}.{column}"] += cells
+            rows_read += len(chunk.batch)
+            if len(chunk.batch):
+                yield chunk.batch
+            self._on_read(source, rows_read / scan.rows)
+        scan.check_complete(rows_read)
+
+    def load(self, source: ParserTable) -> pa.RecordBatch:
+        """A whole table at once, for rules that cannot stream."""
+        return arrays.concat(self.chunks(source))
+
+    def chunks(self, source: ParserTable) -> Iterator[pa.RecordBatch]:
+        """Like `scan`, but never without a batch, so that the columns are known."""
+        return itertools.chain([_no_rows(source)], self.scan(source))
+
+    def labels(self, source: ParserTable) -> pa.RecordBatch:
+        """A table that only adds labels. If it cannot be read, that is a failure, but rows go on without."""
+        return self.labels_as(arrays.concat, source)
+
+    def labels_as(self, gather: Callable[[Iterable[pa.RecordBatch]], T], source: ParserTable) -> T:
+        try:
+            return gather(self.chunks(source))
+        except InputError as error:
+            self.ledger.failed_labels.append(str(error))
+            return gather([_no_rows(source)])
+
+    def once(self, prepare: Callable[["Context"], T]) -> T:
+        """`prepare(self)`, computed when a batch first needs it and kept for the others."""
+        if prepare not in self._results:
+            self._results[prepare] = prepare(self)
+        result: T = self._results[prepare]
+        return result
+
+    def warn(self, source: ParserTable, message: str) -> None:
+        self.ledger.notes.append(f"{self.path(source)}: {message}")
+
+    def drop(self, batch: pa.RecordBatch, unwanted: arrays.Mask, reason: Reason) -> pa.RecordBatch:
+        """Leave rows out, and count them. A processor must not lose rows in any other way."""
+        self.count_dropped(unwanted, reason)
+        return arrays.filter(batch, ~unwanted)
+
+    def count_dropped(self, left_out: arrays.Mask, reason: Reason) -> None:
+        """For stored rows that a join or a pairing has left over."""
+        if count := int(left_out.sum()):
+            self.ledger.dropped[reason] += count
+
+    def flag(self, suspect: arrays.Mask, reason: Reason) -> None:
+        """Count rows that stay although something about them is missing or odd."""
+        if count := int(suspect.sum()):
+            self.ledger.flagged[reason] += count
+
+    def _account_for(self, source: ParserTable, findings: Findings) -> None:
+        if source.name not in self._accounted:
+            self._accounted.add(source.name)
+            self.ledger.notes += findings.warnings
+            for loss in findings.losses:
+                if loss.table == self.table.name:
+                    self.ledger.dropped[loss.reason] += loss.rows
+
+    def _database(self, source: ParserTable) -> Tables | None:
+        path = self.path(source)
+        if path not in self._databases and self._store.stored_bytes(self.folder, source) is not None:
+            self._databases[path] = self._resources.enter_context(self._store.open(self.folder, source))
+        return self._databases.get(path)
+
+
+def _no_rows(source: ParserTable) -> pa.RecordBatch:
+    return arrays.batch_of(**{name: pa.nulls(0, read.value) for name, read in source.wanted.items()})

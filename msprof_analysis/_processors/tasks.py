@@ -1,0 +1,91 @@
+"""Device tasks. docs/task-types.md has the rule for their types."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from .._base import arrays
+from .._base.chips import Chip
+from .._base.lookup import Lookup
+from .._export.plan import Recipe
+from .._sources.parser_table import ParserTable, Side, reading
+from .._tables.conform import UNSET_U32
+from .._tables.workload import TASKS
+from . import reasons
+from .base import Processor
+from .context import Context
+from .fields import fill
+from .times import Early, drop_before_start, monotonic, monotonic_end
+
+ASCEND_TASK = ParserTable(
+    Side.DEVICE,
+    "ascend_task.db",
+    "AscendTask",
+    reading(
+        ints="stream_id task_id context_id batch_id model_id index_id connection_id",
+        reals="start_time duration",
+        texts="host_task_type device_task_type",
+    ),
+)
+
+# In this order, rows as they are stored are nearly sorted.
+LAUNCH_KEY = ("stream_id", "batch_id", "task_id")
+TASK_KEY = (*LAUNCH_KEY, "context_id")
+
+_UNKNOWN = "UNKNOWN"
+_OTHER = "Other"
+
+
+def key_of(batch: pa.RecordBatch, names: Sequence[str] = TASK_KEY) -> list[arrays.Ints]:
+    """The parts of a key, with every spelling of "none" as -1."""
+    parts = [arrays.ints(batch[name]) for name in names]
+    return [np.where(part == UNSET_U32, -1, part) if (part == UNSET_U32).any() else part for part in parts]
+
+
+def by_key(names: Sequence[str], batches: Iterable[pa.RecordBatch]) -> Lookup:
+    """The other columns of `batches`, by the ids in `names`."""
+    return Lookup((key_of(batch, names), batch.drop_columns(list(names))) for batch in batches)
+
+
+def never_reported(batch: pa.RecordBatch) -> arrays.Mask:
+    return arrays.is_any(batch["device_task_type"], _UNKNOWN, None)
+
+
+def with_times(context: Context, batch: pa.RecordBatch) -> pa.RecordBatch:
+    return fill(
+        context, batch, start_ns=monotonic("start_time"), end_ns=monotonic_end("start_time", "duration")
+    )
+
+
+def executed(context: Context, batch: pa.RecordBatch) -> pa.RecordBatch:
+    """The rows of AscendTask that ran during the collection, with their times."""
+    batch = context.drop(batch, never_reported(batch), reasons.NO_DEVICE_RECORD)
+    batch = drop_before_start(context, with_times(context, batch), Early.DROP_IF_OVER)
+    context.flag(arrays.floats(batch["start_time"]) < 0, reasons.NEGATIVE_START)
+    return batch
+
+
+def resolve_types(batch: pa.RecordBatch, chip: Chip) -> pa.Array:
+    def decoded(sqe: str) -> str:
+        return chip.sqe_types.get(sqe, _OTHER) if sqe.isascii() and sqe.isdigit() else sqe
+
+    host, device = batch["host_task_type"], batch["device_task_type"]
+    known = arrays.where_text(arrays.is_any(host, "FFTS_PLUS"), device, host)
+    return arrays.where_text(arrays.is_any(host, _UNKNOWN, None), arrays.map_text(device, decoded), known)
+
+
+def _task_rows(context: Context) -> Iterator[pa.RecordBatch]:
+    kept = 0
+    for stored in context.scan(ASCEND_TASK):
+        batch = executed(context, stored)
+        kept += len(batch)
+        task_type = resolve_types(batch, context.folder.chip)
+        context.flag(arrays.is_any(task_type, _OTHER), reasons.UNKNOWN_SQE_CODE)
+        yield arrays.with_columns(batch, task_type=task_type)
+    if not kept and context.ledger.dropped:
+        context.warn(ASCEND_TASK, "every task was dropped; the device's records or its start_info are wrong")
+
+
+class TaskProcessor(Processor):
+    _recipe = Recipe(TASKS, [ASCEND_TASK], _task_rows, expected=True)

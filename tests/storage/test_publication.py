@@ -1,0 +1,134 @@
+"""Whatever happens to an export, the target is the old inventory, the new one or none."""
+
+import itertools
+import resource
+import signal
+import subprocess
+import sys
+
+import pytest
+
+import msprof_analysis as ma
+from msprof_analysis._storage.publish import publishing
+from msprof_analysis.errors import OutputError
+
+from ..support import bare_capture, content, run, snapshot, task
+
+# Runs the command, and signals itself just before its n-th change to the file system.
+SIGNALLED_EXPORT = """
+import itertools, os, signal, sys
+from msprof_analysis._cli import main
+
+signal_number, moment = int(sys.argv.pop(1)), int(sys.argv.pop(1))
+changes = itertools.count()
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
+
+def hook(event, arguments):
+    writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
+    writes = writes or event in ("os.mkdir", "os.link", "os.rename", "os.remove", "os.rmdir")
+    if writes and next(changes) == moment:
+        os.kill(os.getpid(), signal_number)
+
+sys.addaudithook(hook)
+main()
+"""
+
+
+def neighbours(out):
+    return {path.name for path in out.parent.iterdir() if out.name in path.name}
+
+
+@pytest.fixture
+def old_capture(tmp_path):
+    return bare_capture(tmp_path / "old", [task()])
+
+
+@pytest.mark.parametrize("signal_number", [signal.SIGKILL, signal.SIGINT], ids=["kill", "ctrl-c"])
+def test_a_signal_at_any_moment(capture, old_capture, tmp_path, out, signal_number):
+    states = {
+        "old": content(ma.export(old_capture, tmp_path / "a").path),
+        "new": content(ma.export(capture, tmp_path / "b", tables=["tasks"]).path),
+        "none": {},
+    }
+    seen = set()
+    for moment in itertools.count():
+        ma.export(old_capture, out)  # The run after a kill.
+        assert neighbours(out) == {out.name}
+        command = [sys.executable, "-B", "-c", SIGNALLED_EXPORT, str(int(signal_number)), str(moment)]
+        arguments = ["export", capture, "-o", out, "--tables", "tasks"]
+        result = subprocess.run([*command, *arguments], capture_output=True, text=True, timeout=60)
+        if result.returncode == 0:
+            break
+        killed = signal_number == signal.SIGKILL
+        assert (result.returncode, result.stderr) == ((-9, "") if killed else (130, "error: interrupted\n"))
+        [state] = [name for name, expected in states.items() if expected == content(out)]
+        seen.add(state)
+        if moment % 2:  # Otherwise the next export is of another capture.
+            assert content(ma.export(capture, out, tables=["tasks"])) == states["new"]
+    assert seen == ({"old", "new", "none"} if killed else {"old", "new"})
+
+
+@pytest.mark.parametrize("most_bytes", [0, 3000])
+def test_a_full_disk(capture, old_capture, out, most_bytes):
+    before = snapshot(ma.export(old_capture, out).path)
+    limit = (most_bytes, most_bytes)
+    result = run(
+        "export", capture, "-o", out, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit)
+    )
+    assert result.returncode == 3
+    [message] = result.stderr.splitlines()
+    assert message.startswith(f"error: cannot write {out}: File too large")
+    assert snapshot(out) == before
+    assert neighbours(out) == {out.name}
+
+
+def test_exporting_again_replaces_everything(capture, old_capture, out):
+    ma.export(capture, out)
+    (out / ".DS_Store").touch()
+    assert ma.export(old_capture, out).tables["tasks"] == 1
+    assert len(list(out.glob("tasks/*"))) == 1
+    assert not (out / "api_calls").exists()
+
+
+def test_an_empty_folder_a_new_path_and_a_link_are_accepted(old_capture, tmp_path):
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "link").symlink_to("empty")
+    for name in ("empty", "a/b/c", "link"):
+        assert ma.export(old_capture, tmp_path / name).tables["tasks"] == 1
+    assert (tmp_path / "link").is_symlink()
+
+
+@pytest.mark.parametrize("name", ["notes.txt", "manifest.json", ".git"])
+def test_any_other_folder_is_refused(capture, out, name):
+    out.mkdir()
+    (out / name).write_text('{"format_version": 1, "tables": {}}')
+    before = snapshot(out)
+    with pytest.raises(OutputError, match="not empty and not an inventory"):
+        ma.export(capture, out)
+    assert snapshot(out) == before
+
+
+@pytest.mark.parametrize("name", ["notes.txt", "tasks/notes.txt"])
+def test_a_file_added_to_an_inventory_is_not_deleted(capture, out, name):
+    ma.export(capture, out)
+    (out / name).write_text("mine")
+    with pytest.raises(OutputError, match=f"would delete {name}"):
+        ma.export(capture, out)
+    assert (out / name).read_text() == "mine"
+
+
+def test_a_file_is_refused(capture, out):
+    out.write_text("mine")
+    for target in (out, out / "below"):
+        with pytest.raises(OutputError, match=str(out)):
+            ma.export(capture, target)
+    assert out.read_text() == "mine"
+
+
+def test_a_second_writer_is_refused(capture, out):
+    with publishing(out) as (folder, _):
+        (folder / "first").touch()
+        result = run("export", capture, "-o", out)
+    assert result.returncode == 3
+    assert "another export" in result.stderr
+    assert [path.name for path in out.iterdir()] == ["first"]
