@@ -1,6 +1,6 @@
 """Turn Ascend NPU profiler captures into an exact Parquet inventory.
 
-The public surface is the names below, and the modules `analysis`, `processors` and `errors`.
+The public surface is the names below.
 """
 
 import importlib
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ._base.version import __version__
 
 if TYPE_CHECKING:
-    from . import analysis as analysis
+    from . import analysis, errors, processors
     from ._api import Inventory, export, open
     from ._convert import convert
     from ._regression import Comparison, baseline, compare
@@ -21,11 +21,14 @@ __all__ = [
     "Inventory",
     "Summary",
     "__version__",
+    "analysis",
     "baseline",
     "compare",
     "convert",
+    "errors",
     "export",
     "open",
+    "processors",
     "report",
     "summary",
 ]
@@ -50,4 +53,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+    return list(__all__)

@@ -1,0 +1,48 @@
+"""Pure functions of a device or a run, which give Arrow rows. docs/analysis.md defines every figure."""
+
+from .attribution import time_by_operator, time_by_range
+from .idle import Queues
+from .limits import kernel_limits
+from .memory import memory_holders, memory_peaks, memory_series
+from .ranks.clocks import clock_offsets
+from .ranks.links import DeviceLinks, links_of, slow_links
+from .ranks.matching import Matching, Participation, collective_waits, participation
+from .ranks.outliers import outliers
+from .ranks.stragglers import Verdict, judge, overall, rank_label
+from .results import labelled, map_devices, only_selected
+from .stats import KERNEL_KEYS, collective_stats, host_call_stats, kernel_stats, largest_first
+from .time import split, time_by_device, time_by_step
+
+__all__ = [
+    "KERNEL_KEYS",
+    "DeviceLinks",
+    "Matching",
+    "Participation",
+    "Queues",
+    "Verdict",
+    "clock_offsets",
+    "collective_stats",
+    "collective_waits",
+    "host_call_stats",
+    "judge",
+    "kernel_limits",
+    "kernel_stats",
+    "labelled",
+    "largest_first",
+    "links_of",
+    "map_devices",
+    "memory_holders",
+    "memory_peaks",
+    "memory_series",
+    "only_selected",
+    "outliers",
+    "overall",
+    "participation",
+    "rank_label",
+    "slow_links",
+    "split",
+    "time_by_device",
+    "time_by_operator",
+    "time_by_range",
+    "time_by_step",
+]

@@ -1,17 +1,18 @@
 """Why nothing runs: each stream as a queue, and the gaps of the streams and of the whole device."""
 
-from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
 from .._base import arrays
+from .._base.arrays import MISSING, Ints, ints, matches, nullable, span, take_ints
+from .._base.groups import Groups, rows_by
 from .._base.index import NO_ROW, Index
 from .._base.intervals import Intervals, depth
-from .._view.device import DeviceRows
-from .._view.profile import NONE, by_start, filled, ints, matches, nullable, picked, picked_text, span, where
-from .stats import Groups, duration_stats, largest_first, share_of
+from .._tables.workload import TASKS
+from .._view import Device
+from .stats import duration_stats, largest_first
 
 CAUSES = ("host", "wait", "unknown")
 # A task that finds its stream empty still takes a moment to start. Launched earlier, it would not have.
@@ -24,131 +25,142 @@ _BOOKKEEPING = (
 
 
 class Queues:
-    def __init__(self, device: DeviceRows) -> None:
-        self._device = device
-        tasks = device.tasks
+    """A gap is explained by the work around it, so this holds the work of all steps and selects results."""
+
+    def __init__(self, device: Device) -> None:
+        self._device, tasks = device, device.whole.tasks
         is_wait = matches(tasks["task_type"], _WAITS)
-        self._waits = where(tasks, is_wait)
-        # A CSV has kernels and no tasks.
-        self.work = (
-            where(tasks, ~is_wait & ~matches(tasks["task_type"], _BOOKKEEPING))
-            if len(tasks)
-            else device.kernels
-        )
-        self._launches = device.launches(self.work)
+        self._waits = arrays.filter(tasks, is_wait)
+        is_work = ~is_wait & ~matches(tasks["task_type"], _BOOKKEEPING)
+        self._work = arrays.filter(tasks, is_work) if len(tasks) else device.whole.kernels  # As in a CSV.
+        self._launches = device.launches(self._work)
 
-    def _streams(self) -> Iterator[tuple[int, arrays.Ints]]:
-        """Each stream with its rows of the work."""
-        for stream, rows in self.work.groupby("stream_id").indices.items():
-            yield int(stream), np.asarray(rows, np.int64)  # type: ignore[call-overload]
+    @cached_property
+    def work(self) -> pa.RecordBatch:
+        """The selected tasks that are neither waits nor bookkeeping."""
+        return arrays.filter(self._work, self._device.is_selected(TASKS, self._work))
 
-    def _explained(self, gaps: Intervals, streams: arrays.Ints, submitted: arrays.Ints) -> pd.DataFrame:
-        """`streams` and `submitted` are those of the work that ends each gap."""
+    def _explained(self, gaps: Intervals, streams: Ints, submitted: Ints) -> pa.RecordBatch:
+        """The selected parts of the gaps. `streams` and `submitted` are those of the work that ends each."""
+        late_until = np.where(submitted > gaps.starts, submitted + _DISPATCH_NS, gaps.starts)
+        if self._device.period:
+            parts = gaps & self._device.selected_time
+            own = np.searchsorted(gaps.starts, parts.starts, "right") - 1
+            gaps, streams, late_until = parts, streams[own], late_until[own]
         starts, ends = gaps.starts, gaps.ends
-        late_until = np.where(submitted > starts, np.minimum(submitted + _DISPATCH_NS, ends), starts)
-        waiting, waiting_while_late = np.zeros(len(gaps), np.int64), np.zeros(len(gaps), np.int64)
-        by_stream = pd.Series(streams).groupby(streams).indices if len(self._waits) else {}
-        for stream, own in self._waits[self._waits["stream_id"].isin(by_stream)].groupby("stream_id"):
-            rows, waits = by_stream[stream], Intervals.of(*span(own))
+        late_until = late_until.clip(starts, ends)
+        waiting, waiting_while_late = np.zeros((2, len(gaps)), np.int64)
+        wait_starts, wait_ends = span(self._waits)
+        for stream, own in rows_by(ints(self._waits["stream_id"])):
+            rows, waits = np.flatnonzero(streams == stream), Intervals.of(wait_starts[own], wait_ends[own])
             waiting[rows] = waits.covered(starts[rows], ends[rows])
             waiting_while_late[rows] = waits.covered(starts[rows], late_until[rows])
         late = late_until - starts - waiting_while_late
-        parts = {"host_ns": late, "wait_ns": waiting, "unknown_ns": ends - starts - late - waiting}
-        cause = pd.Categorical.from_codes(np.argmax(list(parts.values()), axis=0), pd.Index(CAUSES))
-        spans = {
-            "stream_id": nullable(streams),
-            "start_ns": starts,
-            "end_ns": ends,
-            "duration_ns": ends - starts,
-        }
-        return pd.DataFrame({**spans, "cause": cause, **parts}, copy=False)
+        parts_ns = {"host_ns": late, "wait_ns": waiting, "unknown_ns": ends - starts - late - waiting}
+        cause = arrays.text(
+            arrays.strings(CAUSES), arrays.from_numpy(np.argmax([*parts_ns.values()], axis=0))
+        )
+        times = {"start_ns": starts, "end_ns": ends, "duration_ns": ends - starts}
+        return arrays.batch_of(stream_id=nullable(streams), **times, cause=cause, **parts_ns)
 
-    def stream_gaps(self) -> pd.DataFrame:
-        (starts, ends), found = span(self.work), [(np.empty(0, np.int64),) * 3]
-        for _, rows in self._streams():
+    def stream_gaps(self) -> pa.RecordBatch:
+        (starts, ends), nothing = span(self._work), np.empty(0, np.int64)
+        found = []
+        for stream, rows in list(rows_by(ints(self._work["stream_id"]))) or [(MISSING, nothing)]:
             gaps = Intervals.of(starts[rows], ends[rows]).gaps
-            found.append((gaps.starts, gaps.ends, rows[np.searchsorted(starts[rows], gaps.ends)]))
-        gap_starts, gap_ends, following = (np.concatenate(column) for column in zip(*found, strict=True))
-        streams, submitted = ints(self.work, "stream_id"), ints(self._launches, "end_ns")
-        return self._explained(Intervals(gap_starts, gap_ends), streams[following], submitted[following])
+            submitted = self._launches.ends[rows[np.searchsorted(starts[rows], gaps.ends)]]
+            found.append(self._explained(gaps, np.full(len(gaps), stream), submitted))
+        return arrays.concat(found)
 
     @cached_property
-    def device_gaps(self) -> pd.DataFrame:
+    def device_gaps(self) -> pa.RecordBatch:
         """The free time, less that in which copies and other tasks run."""
-        device = self._device
-        gaps = device.busy.gaps - Intervals.of(*span(self.work))
-        streams, submitted = np.full(len(gaps), NONE), np.full(len(gaps), NONE)
+        device, work = self._device.whole, self._work
+        gaps = device.busy.gaps - Intervals.of(*span(work))
+        streams, submitted = np.full((2, len(gaps)), MISSING)
         for rows, launches in (
             (device.collectives, device.launches(device.collectives)),
-            (self.work, self._launches),
+            (work, self._launches),
         ):
-            row = np.searchsorted(ints(rows, "start_ns"), gaps.ends)
-            ends_it = np.append(ints(rows, "start_ns"), NONE)[row] == gaps.ends
-            submitted[ends_it] = ints(launches, "end_ns")[row[ends_it]]
-            streams[ends_it] = ints(rows, "stream_id")[row[ends_it]] if "stream_id" in rows else NONE
+            row = np.searchsorted(ints(rows["start_ns"]), gaps.ends)
+            ends_it = np.append(ints(rows["start_ns"]), MISSING)[row] == gaps.ends
+            submitted[ends_it] = launches.ends[row[ends_it]]
+            streams[ends_it] = ints(rows["stream_id"])[row[ends_it]] if rows is work else MISSING
         return self._explained(gaps, streams, submitted)
 
-    def idle_time(self) -> pd.DataFrame:
-        parts = {f"{cause}_ns": int(self.device_gaps[f"{cause}_ns"].sum()) for cause in CAUSES}
-        free = self._device.busy.gaps.length
-        return pd.DataFrame([{"free_ns": free, **parts, "other_tasks_ns": free - sum(parts.values())}])
+    def idle_time(self) -> pa.RecordBatch:
+        parts = {f"{cause}_ns": ints(self.device_gaps[f"{cause}_ns"]).sum(keepdims=True) for cause in CAUSES}
+        free = np.array([self._device.window.length - self._device.busy.length])
+        return arrays.batch_of(free_ns=free, **parts, other_tasks_ns=free - sum(parts.values()))
 
-    def longest_gaps(self, count: int) -> pd.DataFrame:
-        gaps = self.device_gaps.nlargest(count, "duration_ns").reset_index(drop=True)
+    def longest_gaps(self, count: int) -> pa.RecordBatch:
+        gaps = self.device_gaps
+        gaps = arrays.take(gaps, np.argsort(-ints(gaps["duration_ns"]), kind="stable")[:count])
         starts, ends = span(gaps)
-        device, names = self._device, {}
-        for column, instants, side in (("before", starts, "end_ns"), ("after", ends, "start_ns")):
-            name = pd.Series(pd.Categorical([None] * len(gaps), pd.Index([], dtype=str)))
-            for rows, text in (
-                (device.kernels, "op_name"),
-                (device.collectives, "op_name"),
-                (self.work, "task_type"),
-            ):
-                near = np.flatnonzero(np.isin(ints(rows, side), instants))
-                row = picked(near, Index([ints(rows, side)[near]]).first([instants]))
-                name = filled(name, pd.Series(picked_text(rows[text], row)))
-            names[column] = name
-        call, overlap = _longest_calls(by_start(device.profile.calls), starts, ends)
-        return gaps.assign(**names, host_call=call, host_call_ns=nullable(overlap))
+        calls = self._device.reader.calls
+        call, overlap = _longest_calls(*span(calls), starts, ends)
+        return arrays.with_columns(
+            gaps,
+            before=self._names_at(starts, "end_ns"),
+            after=self._names_at(ends, "start_ns"),
+            host_call=arrays.take_column(calls["name"], call),
+            host_call_ns=nullable(overlap),
+        )
 
-    def _queued(self) -> pd.DataFrame:
+    def _names_at(self, instants: Ints, side: str) -> pa.Array:
+        device, names = self._device.whole, []
+        for rows, text in (
+            (device.kernels, "op_name"),
+            (device.collectives, "op_name"),
+            (self._work, "task_type"),
+        ):
+            near = np.flatnonzero(np.isin(ints(rows[side]), instants))
+            row = take_ints(near, Index([ints(rows[side])[near]]).first([instants]))
+            names.append(arrays.compacted(arrays.take_column(rows[text], row)))
+        return arrays.coalesce(*names)
+
+    def _queued(self) -> pa.RecordBatch:
         """A row for each known launch. Sub-tasks are not queued, and a graph's tasks only as a whole."""
-        work = self.work[["stream_id", "start_ns"]].assign(launch_ns=self._launches["start_ns"])
-        whole = (ints(self.work, "context_id") <= 0) & (ints(self.work, "model_id") == NONE)
-        ids = self.work[["stream_id", "batch_id", "task_id", "connection_id"]]
-        has_parent = ids.duplicated(keep=False) & (self.work["context_id"] != NONE) & (ids["task_id"] != NONE)
-        return where(work, whole & ~has_parent.to_numpy() & (ints(work, "launch_ns") != NONE))
+        work, contexts = self._work, ints(self._work["context_id"])
+        wanted = (contexts <= 0) & arrays.is_null(work["model_id"]) & (self._launches.starts != MISSING)
+        if (contexts == 0).any():
+            key = arrays.int_columns(work, ["stream_id", "batch_id", "task_id", "connection_id"])
+            index = Index(key)
+            has_parent = (index.first(key) != index.last(key)) & ~arrays.is_null(work["task_id"])
+            wanted &= ~(has_parent & (contexts == 0))
+        queued = arrays.with_columns(work.select(["stream_id", "start_ns"]), launch_ns=self._launches.starts)
+        return arrays.filter(queued, wanted & self._device.is_selected(TASKS, work))
 
-    def launch_latency(self) -> pd.DataFrame:
+    def launch_latency(self) -> pa.RecordBatch:
         queued = self._queued()
-        waited = (ints(queued, "start_ns") - ints(queued, "launch_ns")).clip(min=0)
-        groups = Groups(queued.astype({"stream_id": "category"}), ["stream_id"])
-        stats = duration_stats(groups, waited).drop(columns="share").astype({"stream_id": np.int64})
-        by_group = queued.groupby(groups.of_row)
-        lifetimes = (by_group["start_ns"].max() - by_group["launch_ns"].min()).to_numpy(np.int64)
-        stats["mean_depth"] = share_of(stats.pop("total_ns").to_numpy(), lifetimes.clip(min=0))
-        return largest_first(stats, "count")
+        starts, launched = arrays.int_columns(queued, ["start_ns", "launch_ns"])
+        groups = Groups(queued, ["stream_id"])
+        stats = duration_stats(groups, (starts - launched).clip(min=0))
+        lifetimes = np.array([starts[own].max() - launched[own].min() for _, own in rows_by(groups.of_row)])
+        depths = arrays.share_of(ints(stats["total_ns"]), lifetimes.astype(np.int64).clip(min=0))
+        return largest_first(
+            arrays.with_columns(stats.drop_columns(["total_ns", "share"]), mean_depth=depths), "count"
+        )
 
-    def queue_depth(self) -> pd.DataFrame:
-        parts = [pd.DataFrame({"stream_id": [], "timestamp_ns": [], "depth": []}, dtype=np.int64)]
-        for stream, own in self._queued().groupby("stream_id"):
-            instants, depths = depth(ints(own, "launch_ns"), ints(own, "start_ns"))
-            parts.append(pd.DataFrame({"stream_id": stream, "timestamp_ns": instants, "depth": depths}))
-        return pd.concat(parts, ignore_index=True)
+    def queue_depth(self) -> pa.RecordBatch:
+        queued, parts = self._queued(), []
+        streams, starts, launched = arrays.int_columns(queued, ["stream_id", "start_ns", "launch_ns"])
+        for stream, own in list(rows_by(streams)) or [(MISSING, streams)]:
+            instants, depths = depth(launched[own], starts[own])
+            stream_ids = nullable(np.full(len(instants), stream))
+            parts.append(arrays.batch_of(stream_id=stream_ids, timestamp_ns=instants, depth=depths))
+        return arrays.concat(parts)
 
 
-def _longest_calls(
-    calls: pd.DataFrame, starts: arrays.Ints, ends: arrays.Ints
-) -> tuple["pd.Categorical[str]", arrays.Ints]:
-    """For each of a few gaps, the host call that covers the most of it."""
-    call_starts, call_ends = span(calls)
-    firsts, stops = (
-        np.searchsorted(np.maximum.accumulate(call_ends), starts, "right"),
-        np.searchsorted(call_starts, ends),
-    )
-    rows, overlaps = np.full(len(starts), NO_ROW), np.full(len(starts), NONE)
+def _longest_calls(call_starts: Ints, call_ends: Ints, starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
+    """For each of a few gaps, the row of the host call that covers the most of it, and how much that is."""
+    order = np.argsort(call_starts, kind="stable")
+    call_starts, call_ends = call_starts[order], call_ends[order]
+    firsts = np.searchsorted(np.maximum.accumulate(call_ends), starts, "right")
+    stops = np.searchsorted(call_starts, ends)
+    rows, overlaps = np.full(len(starts), NO_ROW), np.full(len(starts), MISSING)
     for gap in np.flatnonzero(firsts < stops):
         near = slice(firsts[gap], stops[gap])
         overlap = np.minimum(call_ends[near], ends[gap]) - np.maximum(call_starts[near], starts[gap])
-        rows[gap], overlaps[gap] = near.start + overlap.argmax(), overlap.max()
-    return picked_text(calls["name"], rows), overlaps
+        rows[gap], overlaps[gap] = order[near.start + overlap.argmax()], overlap.max()
+    return rows, overlaps

@@ -1,14 +1,15 @@
 """Which pipe of the cores a kernel keeps busiest."""
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
-from .._base.arrays import Floats
-from .._base.index import NO_ROW, Index
+from .._base import arrays
+from .._base.arrays import Floats, ints
+from .._base.groups import Groups
+from .._base.index import NO_ROW
 from .._tables.workload import PMU
-from .._view.device import DeviceRows
-from .._view.profile import ints
-from .stats import KERNEL_KEYS, Groups, largest_first, share_of
+from .._view import EXECUTION_KEY, Device, same_executions
+from .stats import KERNEL_KEYS, duration_stats, duration_totals, largest_first
 
 PIPES = {
     "cube": ("mac",),
@@ -16,50 +17,40 @@ PIPES = {
     "scalar": ("scalar",),
     "memory": ("mte1", "mte2", "mte3", "fixpipe"),
 }
-_KEY = ("start_ns", "stream_id", "context_id")
 
 
-def _metric_names(pipe: str) -> list[str]:
-    """On the 910B's two kinds of cores, on chips with one kind, and on the 310B."""
-    return [f"aic_{pipe}_ratio", f"aiv_{pipe}_ratio", f"{pipe}_ratio", f"{pipe}_exe_ratio"]
-
-
-def kernel_limits(device: DeviceRows, by: str) -> pd.DataFrame:
-    kernels, keys = device.kernels, device.read(PMU, " ".join(_KEY))
-    kernel = Index([ints(kernels, name) for name in _KEY]).first([ints(keys, name) for name in _KEY])
-    groups = Groups(kernels, KERNEL_KEYS[by])
-    matched = np.flatnonzero(kernel != NO_ROW)
-    group, weights = groups.of_row[kernel[matched]], ints(kernels, "duration_ns")[kernel[matched]] + 1e-9
-    stored = device.profile.inventory._column_names(PMU.name)
+def kernel_limits(device: Device, by: str, with_spread: bool = False) -> pa.RecordBatch:
+    """For each kernel its totals and its limit; `with_spread` adds the other columns of `kernel_stats`."""
+    kernels, whole = device.kernels, device.whole
+    groups, durations = Groups(kernels, KERNEL_KEYS[by]), ints(kernels["duration_ns"])
+    counters = same_executions(kernels, whole.read(PMU, EXECUTION_KEY))
+    counted = np.flatnonzero(counters != NO_ROW)
+    counters, group, weights = counters[counted], groups.of_row[counted], durations[counted] + 1e-9
+    stored, unknown = device.reader.as_stored(PMU).schema.names, np.full(len(groups.counts), np.nan)
 
     def mean_ratio(metric: str) -> Floats:
-        ratios = device.read(PMU, metric)[metric].to_numpy()[matched]
+        ratios = arrays.floats(whole.read(PMU, [metric])[metric])[counters]
         known = np.isfinite(ratios)
         sums, total = (
-            np.bincount(group[known], part[known], len(groups.counts)) for part in (ratios * weights, weights)
+            np.bincount(group[known], own[known], len(unknown)) for own in (ratios * weights, weights)
         )
-        means: Floats = np.divide(sums, total, out=np.full(len(total), np.nan), where=total > 0)
+        means: Floats = np.divide(sums, total, out=unknown.copy(), where=total > 0)
         return means
 
-    def busiest(names: list[str]) -> Floats:
-        most: Floats = np.fmax.reduce([np.full(len(groups.counts), np.nan), *map(mean_ratio, names)])
+    def busiest(pipe: str) -> Floats:
+        # On the 910B's two kinds of cores, on chips with one kind, and on the 310B.
+        names = [f"aic_{pipe}_ratio", f"aiv_{pipe}_ratio", f"{pipe}_ratio", f"{pipe}_exe_ratio"]
+        most: Floats = np.fmax.reduce([unknown, *(mean_ratio(name) for name in names if name in stored)])
         return most
 
-    pipes = {
-        f"{pipe}_ratio": busiest([name for name in _metric_names(pipe) if name in stored])
-        for own in PIPES.values()
-        for pipe in own
-    }
+    pipes = {f"{pipe}_ratio": busiest(pipe) for own in PIPES.values() for pipe in own}
     ratios = np.array([np.fmax.reduce([pipes[f"{pipe}_ratio"] for pipe in own]) for own in PIPES.values()])
     highest = np.fmax.reduce(ratios)
-    codes = np.where(highest > 0, np.nan_to_num(ratios, nan=-1).argmax(axis=0), -1)
-    totals = groups.sums(ints(kernels, "duration_ns"))
-    limits = groups.keys.assign(
-        count=groups.counts,
-        total_ns=totals,
-        share=share_of(totals, int(totals.sum())),
-        limit=pd.Categorical.from_codes(codes, pd.Index(PIPES)),
-        limit_ratio=np.where(codes < 0, np.nan, highest),
+    codes = arrays.from_numpy(np.nan_to_num(ratios, nan=-1).argmax(axis=0), missing=~(highest > 0))
+    limits = arrays.with_columns(
+        (duration_stats if with_spread else duration_totals)(groups, durations),
+        limit=arrays.text(arrays.strings(list(PIPES)), codes),
+        limit_ratio=np.where(highest > 0, highest, np.nan),
         **pipes,
     )
     return largest_first(limits)

@@ -3,88 +3,100 @@
 from collections.abc import Callable
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
+from .._base import arrays
+from .._base.arrays import MISSING, TEXT, ints, matches
+from .._base.groups import Groups
+from .._base.records import from_records, records
 from .._tables.framework import FRAMEWORK_ALLOCATIONS, FRAMEWORK_MEMORY
 from .._tables.memory import MODULE_MEMORY, NPU_MEMORY, OP_MEMORY
-from .._view.device import DeviceRows
-from .._view.profile import NONE, ints, matches, where
-from .stats import Groups, largest_first, share_of
+from .._view import Device
 
 
-def _series(frame: pd.DataFrame, size: str) -> pd.DataFrame:
-    series = frame[["timestamp_ns", size]].rename(columns={size: "size_bytes"})
-    return where(series, ints(series, "size_bytes") != NONE).sort_values("timestamp_ns", kind="stable")
+def _series(rows: pa.RecordBatch, size: str) -> pa.RecordBatch:
+    series = arrays.batch_of(timestamp_ns=rows["timestamp_ns"], size_bytes=rows[size])
+    return arrays.sort_by(arrays.filter(series, ints(rows[size]) != MISSING), "timestamp_ns")
 
 
-def memory_series(device: DeviceRows) -> dict[str, pd.DataFrame]:
+def memory_series(device: Device) -> dict[str, pa.RecordBatch]:
     """`timestamp_ns` and `size_bytes` of each measure that was collected, the most telling first."""
     pools = device.read(FRAMEWORK_MEMORY, "timestamp_ns component allocated_bytes reserved_bytes")
     is_sum = matches(pools["component"], r"\+")
-    pools = where(pools, is_sum if is_sum.any() else ~matches(pools["component"], "^GE$"))
+    pools = arrays.filter(pools, is_sum if is_sum.any() else ~arrays.is_any(pools["component"], "GE"))
     sampled = device.read(NPU_MEMORY, "timestamp_ns scope total_bytes")
+    of_graphs = device.read(OP_MEMORY, "timestamp_ns total_allocated_bytes")
     found = {
         "allocated": _series(pools, "allocated_bytes"),
         "reserved": _series(pools, "reserved_bytes"),
-        "process": _series(where(sampled, matches(sampled["scope"], "app")), "total_bytes"),
-        "device": _series(where(sampled, matches(sampled["scope"], "device")), "total_bytes"),
-        "graph_engine": _series(
-            device.read(OP_MEMORY, "timestamp_ns total_allocated_bytes"), "total_allocated_bytes"
-        ),
+        "process": _series(arrays.filter(sampled, matches(sampled["scope"], "app")), "total_bytes"),
+        "device": _series(arrays.filter(sampled, matches(sampled["scope"], "device")), "total_bytes"),
+        "graph_engine": _series(of_graphs, "total_allocated_bytes"),
     }
     return {measure: series for measure, series in found.items() if len(series)}
 
 
-def memory_peaks(device: DeviceRows) -> pd.DataFrame:
+def memory_peaks(device: Device) -> pa.RecordBatch:
     peaks = [
-        (measure, *series.iloc[int(series["size_bytes"].argmax())][["size_bytes", "timestamp_ns"]])
+        {"measure": measure, "peak_bytes": peak["size_bytes"], "timestamp_ns": peak["timestamp_ns"]}
         for measure, series in memory_series(device).items()
+        for peak in records(series.slice(int(ints(series["size_bytes"]).argmax()), 1))
     ]
-    frame = pd.DataFrame(peaks, columns=["measure", "peak_bytes", "timestamp_ns"])
-    return frame.astype({"peak_bytes": np.int64, "timestamp_ns": np.int64})
+    return from_records(peaks, measure=TEXT, peak_bytes=pa.int64(), timestamp_ns=pa.int64())
 
 
-def _live_tensors(device: DeviceRows, instant: int) -> pd.DataFrame:
+def _live_tensors(device: Device, instant: int) -> pa.RecordBatch:
     blocks = device.read(FRAMEWORK_ALLOCATIONS, "op_name size_bytes allocation_ns release_ns")
-    release = ints(blocks, "release_ns")
-    live = (ints(blocks, "allocation_ns") <= instant) & ((release == NONE) | (release > instant))
-    return where(blocks, live).rename(columns={"op_name": "holder"})
+    release = ints(blocks["release_ns"])
+    live = (ints(blocks["allocation_ns"]) <= instant) & ((release == MISSING) | (release > instant))
+    return arrays.filter(blocks, live)
 
 
-def _modules(device: DeviceRows, instant: int) -> pd.DataFrame:
+def _modules(device: Device, instant: int) -> pa.RecordBatch:
     """The modules are sampled apart from the total, so each counts with its sample nearest to the peak."""
-    samples = device.read(MODULE_MEMORY, "module timestamp_ns reserved_bytes")
-    nearest_first = samples.iloc[np.argsort(np.abs(ints(samples, "timestamp_ns") - instant), kind="stable")]
-    return nearest_first.drop_duplicates("module").rename(
-        columns={"module": "holder", "reserved_bytes": "size_bytes"}
+    samples = device.read(MODULE_MEMORY, "module reserved_bytes timestamp_ns")
+    nearest_first = np.argsort(np.abs(ints(samples["timestamp_ns"]) - instant), kind="stable")
+    return _first_of_each(arrays.take(samples, nearest_first), "module")
+
+
+def _live_blocks(device: Device, instant: int) -> pa.RecordBatch:
+    events = arrays.sort_by(
+        device.read(OP_MEMORY, "op_name size_bytes event address timestamp_ns"), "timestamp_ns"
     )
+    latest_first = np.flatnonzero(ints(events["timestamp_ns"]) <= instant)[::-1]
+    latest = _first_of_each(arrays.take(events, latest_first), "address")[::-1]
+    return arrays.filter(latest, arrays.is_any(latest["event"], "allocate"))
 
 
-def _live_blocks(device: DeviceRows, instant: int) -> pd.DataFrame:
-    events = device.read(OP_MEMORY, "op_name event address size_bytes timestamp_ns")
-    events = events[events["timestamp_ns"] <= instant].sort_values("timestamp_ns", kind="stable")
-    latest = events.drop_duplicates("address", keep="last")
-    return where(latest, matches(latest["event"], "^allocate$")).rename(columns={"op_name": "holder"})
+def _first_of_each(rows: pa.RecordBatch, column: str) -> pa.RecordBatch:
+    return arrays.take(rows, np.unique(Groups(rows, [column]).of_row, return_index=True)[1])
 
 
-_HOLDERS: dict[str, Callable[[DeviceRows, int], pd.DataFrame]] = {
+_HOLDERS: dict[str, Callable[[Device, int], pa.RecordBatch]] = {
     "allocated": _live_tensors,
     "process": _modules,
     "graph_engine": _live_blocks,
 }
+"""Each gives blocks, whose first columns are the holder and the size."""
 
 
-def memory_holders(device: DeviceRows) -> pd.DataFrame:
-    parts = [pd.DataFrame({"measure": [], "holder": [], "size_bytes": np.empty(0, np.int64), "share": []})]
-    for measure, peak, instant in memory_peaks(device).itertuples(index=False):
+def memory_holders(device: Device) -> pa.RecordBatch:
+    rows = []
+    for measure, peak, instant in (own.values() for own in records(memory_peaks(device))):
         if measure in _HOLDERS:
-            blocks = _HOLDERS[measure](device, instant)
-            groups = Groups(blocks, ["holder"])
-            sizes = groups.sums(ints(blocks, "size_bytes").clip(min=0))
+            blocks = _HOLDERS[measure](device.whole, instant)
+            groups = Groups(blocks, blocks.schema.names[:1])
+            sizes = groups.sums(ints(blocks[1]).clip(min=0)).tolist()
             # What no record explains, such as the weights from before the collection, has no holder.
-            holders, sizes = [*groups.keys["holder"], None], np.append(sizes, peak - sizes.sum())
-            held = pd.DataFrame(
-                {"measure": measure, "holder": holders, "size_bytes": sizes, "share": share_of(sizes, peak)}
-            )
-            parts.append(largest_first(where(held, sizes > 0), "size_bytes"))
-    return pd.concat(parts[1:] or parts, ignore_index=True)
+            held = [*zip(groups.keys[0].to_pylist(), sizes, strict=True), (None, peak - sum(sizes))]
+            rows += [
+                {
+                    "measure": measure,
+                    "holder": holder,
+                    "size_bytes": size,
+                    "share": size / peak if peak else 0,
+                }
+                for holder, size in sorted(held, key=lambda own: -own[1])
+                if size > 0
+            ]
+    return from_records(rows, measure=TEXT, holder=TEXT, size_bytes=pa.int64(), share=pa.float64())

@@ -1,18 +1,18 @@
 """Where a device's time goes."""
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
-from .._base.arrays import Ints
-from .._view.device import DeviceRows
-from .._view.profile import nullable, span
-from .._view.steps import step_windows
+from .._base import arrays
+from .._base.arrays import MISSING, Ints, nullable, span
+from .._view import Device
 
 
-def split(device: DeviceRows, starts: Ints, ends: Ints) -> dict[str, Ints]:
-    """For any windows. Compute, exposed communication and free time add up to each."""
+def split(device: Device, starts: Ints, ends: Ints) -> dict[str, Ints]:
+    """The parts of any windows. Compute, exposed communication and free time add up to each."""
+    whole = device.whole
     compute, communication, busy = (
-        part.covered(starts, ends) for part in (device.compute, device.communication, device.busy)
+        part.covered(starts, ends) for part in (whole.compute, whole.communication, whole.busy)
     )
     return {
         "window_ns": ends - starts,
@@ -24,14 +24,12 @@ def split(device: DeviceRows, starts: Ints, ends: Ints) -> dict[str, Ints]:
     }
 
 
-def time_by_device(device: DeviceRows) -> pd.DataFrame:
-    busy = device.busy
-    starts, ends = (busy.starts[:1], busy.ends[-1:]) if len(busy) else (np.full(1, -1), np.full(1, -1))
-    return pd.DataFrame(
-        {"start_ns": nullable(starts), "end_ns": nullable(ends), **split(device, starts, ends)}
-    )
+def time_by_device(device: Device) -> pa.RecordBatch:
+    window = device.window
+    start, end = (window.starts[:1], window.ends[-1:]) if len(window) else (np.full(1, MISSING),) * 2
+    parts = {name: ns.sum(keepdims=True) for name, ns in split(device, window.starts, window.ends).items()}
+    return arrays.batch_of(start_ns=nullable(start), end_ns=nullable(end), **parts)
 
 
-def time_by_step(device: DeviceRows) -> pd.DataFrame:
-    steps = step_windows(device).drop(columns="on_host")
-    return steps.assign(**split(device, *span(steps)))
+def time_by_step(device: Device) -> pa.RecordBatch:
+    return arrays.with_columns(device.steps, **split(device, *span(device.steps)))

@@ -1,5 +1,18 @@
-"""`export`, `open`, and the inventory that users hold."""
+"""`export`, `open`, and the inventory that users hold. The submodules named here are slow to import."""
 
-from .opening import Inventory, Source, export, open, opened, opened_for_analysis
+from .inventory import Inventory
+from .opening import Progress, Source, export, open, opened, with_warning
 
-__all__ = ["Inventory", "Source", "export", "open", "opened", "opened_for_analysis"]
+__all__ = [
+    "Inventory",
+    "Progress",
+    "Source",
+    "analyses",
+    "display",
+    "export",
+    "open",
+    "opened",
+    "processor",
+    "query",
+    "with_warning",
+]

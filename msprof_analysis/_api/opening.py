@@ -1,32 +1,35 @@
-"""The public functions. Each command is a thin call to one of them."""
+"""`export` and `open`."""
 
 import os
 import shutil
 import tempfile
 import warnings
 import weakref
-from collections.abc import Callable, Iterable
-from pathlib import Path
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path, PurePath
 
+from .._base.arguments import several
 from .._base.paths import user_path
+from .._base.problems import ProblemKind
 from .._base.wording import listed, printable
-from .._storage.manifest import read_manifest
-from .._storage.reader import Inventory
-from ..errors import CaptureWarning
+from .._storage import read_manifest
+from .._view import Contents, Selection, StoredInventory, View, worded
+from ..errors import CaptureWarning, UsageError
+from .inventory import Inventory, view_of
 
-__all__ = ["Inventory", "export", "open"]
-
-Source = Inventory | str | os.PathLike[str]
+FilePath = str | os.PathLike[str]
+Source = Inventory | FilePath | Sequence[FilePath]
+Progress = Callable[[float], None]
 
 
 def export(
-    input: str | os.PathLike[str],
-    output: str | os.PathLike[str] | None = None,
+    input: FilePath,
+    output: FilePath | None = None,
     *,
     tables: Iterable[str] | None = None,
     source: str = "auto",
     jobs: int | None = None,
-    progress: Callable[[float], None] | None = None,
+    progress: Progress | None = None,
     scheduler: str | None = None,
     ranks: Iterable[int] = (),
     devices: Iterable[int] = (),
@@ -54,59 +57,70 @@ def export(
         OutputError: The output is another non-empty folder, or cannot be written.
         ClusterError: The scheduler or its workers cannot be used.
     """
-    from .._export.pipeline import (
-        Options,
-        default_output,
-        export_inventory,
-    )  # Reading an inventory needs none of it.
-    from .._export.selection import Selection
+    from .._export.pipeline import Options, default_output, export_inventory  # Reading needs none of it.
+    from .._export.selection import Selection as DeviceFilter
 
     root = user_path(input)
     target = default_output(root) if output is None else user_path(output)
-    names = [tables] if isinstance(tables, str) else None if tables is None else list(tables)
-    options = Options(names, source, jobs, scheduler, Selection(frozenset(ranks), frozenset(devices)))
-    manifest = export_inventory(root, target, options, progress)
-    return _with_warning(Inventory(target, manifest))
+    names = None if tables is None else list(several("tables", tables, str, "the name of a table"))
+    chosen = Selection.of(ranks=ranks, devices=devices)
+    options = Options(
+        names,
+        source,
+        jobs,
+        scheduler,
+        DeviceFilter(chosen.ranks or frozenset(), chosen.devices or frozenset()),
+    )
+    stored = StoredInventory(target.absolute(), export_inventory(root, target, options, progress))
+    return Inventory(with_warning(View(Contents([(PurePath(), stored)]))))
 
 
-def _with_warning(inventory: Inventory) -> Inventory:
-    if failures := inventory._manifest.failures:
-        messages = listed(dict.fromkeys(failure.message for failure in failures))
-        warnings.warn(printable(f"the inventory is incomplete: {messages}"), CaptureWarning, stacklevel=3)
-    return inventory
-
-
-def open(path: str | os.PathLike[str]) -> Inventory:
+def open(path: Source) -> Inventory:
     """Open an inventory, reading only its manifest.
 
-    Anything that `export` takes works too. It is exported to a temporary folder, which lives as
-    long as the returned object.
+    Anything that `export` takes works too. It is exported to a temporary folder, which lives as long as the
+    result. A list of either is opened as one, in which the runs are labelled by their paths.
     """
-    folder = user_path(path)
-    return (
-        Inventory(folder, manifest) if (manifest := read_manifest(folder)) else _with_warning(opened(folder))
-    )
+    view = opened(path)
+    is_fresh = any(inventory.is_temporary for inventory in view.inventories)
+    return Inventory(with_warning(view) if is_fresh else view)
 
 
-def opened(source: Source, progress: Callable[[float], None] | None = None) -> Inventory:
-    """Like `open`, but it also takes an inventory, and leaves warning of failures to the caller."""
+def opened(source: Source, progress: Progress | None = None) -> View:
+    """The view of whatever `open` takes. It leaves warning of failures to the caller."""
     if isinstance(source, Inventory):
-        return source
-    folder = user_path(source)
-    if manifest := read_manifest(folder):
-        return Inventory(folder, manifest)
+        return view_of(source)
+    if not (given := several("the source", source, str | os.PathLike, "an Inventory, or a path")):
+        raise UsageError("the list of paths is empty")
+    paths = {Path(os.path.abspath(path)): path for path in map(user_path, given)}
+    above = os.path.commonpath(list(paths))
+    folders = [PurePath(str(path.relative_to(above)).removesuffix(".inventory")) for path in paths]
+    inventories = [_stored(path, progress) for path in paths.values()]
+    return View(Contents(list(zip(folders, inventories, strict=True))))
+
+
+def _stored(path: Path, progress: Progress | None) -> StoredInventory:
+    if manifest := read_manifest(path):
+        return StoredInventory(path.absolute(), manifest)
     from .._export.pipeline import Options, export_inventory
 
     scratch = tempfile.mkdtemp(prefix="msprof-analysis-")
     target = Path(scratch, "inventory")
     try:
-        inventory = Inventory(target, export_inventory(folder, target, Options(), progress))
+        stored = StoredInventory(
+            target, export_inventory(path, target, Options(), progress), is_temporary=True
+        )
     except BaseException:
         shutil.rmtree(scratch, ignore_errors=True)
         raise
-    weakref.finalize(inventory, shutil.rmtree, scratch, ignore_errors=True)
-    return inventory
+    weakref.finalize(stored, shutil.rmtree, scratch, ignore_errors=True)
+    return stored
 
 
-def opened_for_analysis(source: Source) -> Inventory:
-    return _with_warning(opened(source))
+def with_warning(view: View) -> View:
+    """The view, after a `CaptureWarning` for what has failed and for what is selected but not there."""
+    failures = [worded(problem) for problem in view.stored_problems if problem.kind is ProblemKind.FAILED]
+    messages = [f"the inventory is incomplete: {listed(failures)}"] if failures else []
+    for message in (*messages, *map(worded, view.selection_problems)):
+        warnings.warn(printable(message), CaptureWarning, stacklevel=3)
+    return view

@@ -1,10 +1,12 @@
 """What every layer uses. Nothing is imported here, so that `--help` does not wait for Arrow."""
 
 __all__ = [
+    "arguments",
     "arrays",
     "chips",
     "clock",
     "csv_cells",
+    "groups",
     "index",
     "intervals",
     "lookup",

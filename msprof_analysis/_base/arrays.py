@@ -17,6 +17,8 @@ Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 TEXT = pa.dictionary(pa.int32(), pa.string())
+MISSING = -1
+"""Stands for null in NumPy's integers."""
 _FEW_WORDS = 256
 _DTYPES = {pa.from_numpy_dtype(dtype): dtype for dtype in (np.int32, np.int64, np.float64)}
 
@@ -57,8 +59,13 @@ def _to_numpy(array: pa.Array, dtype: type[np.generic], fill: float) -> NDArray[
     return values
 
 
-def ints(array: pa.Array, fill: int = -1) -> Ints:
+def ints(array: pa.Array, fill: int = MISSING) -> Ints:
     return _to_numpy(array, np.int64, fill)
+
+
+def nullable(values: Ints) -> pa.Array:
+    """The integers, with null for `MISSING`."""
+    return from_numpy(values, values == MISSING)
 
 
 def floats(array: pa.Array) -> Floats:
@@ -73,6 +80,12 @@ def bools(array: pa.Array) -> Mask:
 
 def divided(dividend: pa.Array, divisor: pa.Array) -> pa.Array:
     return pc.divide(dividend.cast(pa.float64(), safe=False), divisor)
+
+
+def share_of(parts: Ints, whole: int | Ints) -> Floats:
+    """The quotients, with 0 where the whole is 0."""
+    shares: Floats = np.divide(parts, whole, out=np.zeros(len(parts)), where=np.not_equal(whole, 0))
+    return shares
 
 
 def strings(values: Sequence[str | None]) -> pa.Array:
@@ -145,6 +158,14 @@ def where_text(condition: Mask, chosen: pa.Array, otherwise: pa.Array) -> pa.Arr
     return text(words, from_numpy(np.where(condition, chosen_codes, ints(otherwise.indices) + 1)))
 
 
+def coalesce(*texts: pa.Array) -> pa.Array:
+    """For each row, the first of the texts that is not null."""
+    known, *others = texts
+    for other in others:
+        known = where_text(is_null(known), other, known)
+    return known
+
+
 def null_where(array: pa.Array, missing: Mask) -> pa.Array:
     if not missing.any():
         return array
@@ -167,6 +188,32 @@ def take(batch: pa.RecordBatch, rows: Ints) -> pa.RecordBatch:
     """The given rows; a negative one gives nulls."""
     taken = batch.take(from_numpy(rows, missing=rows < 0))
     return pa.RecordBatch.from_arrays([compacted(column) for column in taken.columns], schema=taken.schema)
+
+
+def take_column(array: pa.Array, rows: Ints) -> pa.Array:
+    """The given rows; a negative one gives null."""
+    return array.take(from_numpy(rows, missing=rows < 0))
+
+
+def take_ints(values: Ints, rows: Ints) -> Ints:
+    """The given rows; row -1 gives `MISSING`."""
+    taken: Ints = np.append(values, MISSING)[rows]
+    return taken
+
+
+def sort_by(batch: pa.RecordBatch, column: str, descending: bool = False) -> pa.RecordBatch:
+    """The rows in order of an integer column. Equal ones keep their order."""
+    values = -ints(batch[column]) if descending else ints(batch[column])
+    return batch if (values[:-1] <= values[1:]).all() else take(batch, np.argsort(values, kind="stable"))
+
+
+def int_columns(batch: pa.RecordBatch, names: Iterable[str]) -> list[Ints]:
+    return [ints(batch[name]) for name in names]
+
+
+def span(batch: pa.RecordBatch) -> tuple[Ints, Ints]:
+    """The starts and the ends."""
+    return ints(batch["start_ns"]), ints(batch["end_ns"])
 
 
 def columns_of(batch: pa.RecordBatch) -> dict[str, pa.Array]:

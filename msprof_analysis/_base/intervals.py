@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Ints
+from .arrays import Ints, Mask, take_ints
+from .groups import rows_by
 from .index import NO_ROW
 
 
@@ -24,6 +25,10 @@ class Intervals:
         last = np.append(starts[1:] > ends[:-1], True)[: len(starts)]
         return cls(starts[np.roll(last, 1)], ends[last])
 
+    @classmethod
+    def between(cls, start: int, end: int) -> "Intervals":
+        return cls.of(np.array([start]), np.array([end]))
+
     def __len__(self) -> int:
         return len(self.starts)
 
@@ -35,6 +40,11 @@ class Intervals:
     def gaps(self) -> "Intervals":
         """What lies between the first start and the last end, and is not covered."""
         return Intervals(self.ends[:-1], self.starts[1:])
+
+    @property
+    def hull(self) -> "Intervals":
+        """From the first start to the last end."""
+        return Intervals(self.starts[:1], self.ends[-1:])
 
     def __or__(self, other: "Intervals") -> "Intervals":
         if not len(other):
@@ -67,6 +77,10 @@ class Intervals:
 
         return before(np.maximum(starts, ends)) - before(starts)
 
+    def overlaps(self, starts: Ints, ends: Ints) -> Mask:
+        """Which of these intervals reach into the set. An empty one counts as its instant."""
+        return self.covered(starts, np.maximum(ends, starts + 1)) > 0
+
 
 def depth(starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
     """The instants at which the number of open intervals can change, and that number from then on."""
@@ -95,3 +109,12 @@ def innermost(starts: Ints, ends: Ints, instants: Ints) -> Ints:
         found[searching] = outer[found[searching]]
         searching = searching[found[searching] != NO_ROW]
     return np.append(order, NO_ROW)[found]
+
+
+def innermost_by(owners: Ints, starts: Ints, ends: Ints, askers: Ints, instants: Ints) -> Ints:
+    """`innermost`, among the intervals whose owner, such as a thread, is that of the instant."""
+    found = np.full(len(instants), NO_ROW)
+    for owner, rows in rows_by(owners):
+        asked = askers == owner
+        found[asked] = take_ints(rows, innermost(starts[rows], ends[rows], instants[asked]))
+    return found

@@ -1,17 +1,36 @@
-"""Frames as plain values for JSON."""
+"""Small results, between Arrow's rows, plain values for JSON, and the frames that users get."""
 
 import math
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
 
 if TYPE_CHECKING:
     import pandas as pd
 
+Record = dict[str, Any]
 
-def records(frame: "pd.DataFrame") -> list[dict[str, Any]]:
-    """Integers stay exact, and whatever is missing or not finite becomes None."""
-    plain = frame.astype(object).where(frame.notna(), None)
-    return [{str(name): finite(value) for name, value in row.items()} for row in plain.to_dict("records")]
+
+def records(rows: pa.RecordBatch) -> list[Record]:
+    """A dict for each row. Integers stay exact, and whatever is missing or not finite is None."""
+    return [{name: finite(value) for name, value in row.items()} for row in rows.to_pylist()]
 
 
 def finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def from_records(rows: Iterable[Mapping[str, Any]], **types: pa.DataType) -> pa.RecordBatch:
+    """The named columns of the rows, even if there are none."""
+    return pa.RecordBatch.from_pylist(list(rows), pa.schema(types))
+
+
+def to_frame(rows: pa.Table) -> "pd.DataFrame":
+    """A DataFrame in which integers stay exact. With a null, pandas would make floats of them."""
+    import pandas as pd
+
+    exact = {pa.int64(): pd.Int64Dtype()}
+    columns = [column.to_pandas(types_mapper=exact.get if column.null_count else None) for column in rows]
+    frame: pd.DataFrame = pd.concat(columns, axis=1).set_axis(rows.column_names, axis=1)
+    return frame

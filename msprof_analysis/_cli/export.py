@@ -78,7 +78,7 @@ def export(
         silence_logs()
     with progress_bar("Exporting") as progress, warnings.catch_warnings():
         from .. import _api
-        from .._storage import display
+        from .._api import display
 
         warnings.simplefilter("ignore", CaptureWarning)  # They are printed below.
         names = None if tables is None else tables.replace(",", " ").split()
@@ -94,16 +94,9 @@ def export(
             devices=numbers(device),
         )
 
-    manifest = inventory._manifest
+    manifest = _api.opened(inventory).inventories[0].manifest
     shown = Path(output or os.path.relpath(inventory.path))
-    here = os.path.join(os.getcwd(), "")  # The manifest has whole paths.
-    report(
-        (
-            line.replace(f": {here}", ": ", 1) if here != "/" else line
-            for line in display.message_lines(manifest)
-        ),
-        sys.stderr,
-    )
+    report(display.problem_lines(manifest.problems), sys.stderr)
     report(
         [
             f"Wrote {display.headline(shown, manifest)}",

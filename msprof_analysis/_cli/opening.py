@@ -12,26 +12,26 @@ from .progress import progress_bar
 from .streams import report
 
 if TYPE_CHECKING:
-    from .._api import Inventory
+    from .._view import Selection, View
 
 PathArgument = Annotated[
     str, typer.Argument(metavar="PATH", help="An inventory, or anything that export takes.")
 ]
 
 
-def open_path(path: str, show_messages: bool = True) -> "Inventory":
-    """A capture is exported to a temporary folder first."""
-    from .. import _api
-    from .._storage import display
+def open_path(path: str, selection: "Selection", show_problems: bool = True) -> "View":
+    """The selected part of an inventory. A capture is exported to a temporary folder first."""
+    from .._api import opened
+    from .._api.display import problem_lines
 
     warnings.simplefilter("ignore", CaptureWarning)  # The command prints them itself.
     with progress_bar("Reading") as progress:
-        inventory = _api.opened(path, progress)
-    if show_messages:
-        report(display.message_lines(inventory._manifest), sys.stderr)
-    return inventory
+        view = opened(path, progress).select(selection)
+    if show_problems:
+        report(problem_lines([*view.stored_problems, *view.selection_problems]), sys.stderr)
+    return view
 
 
-def exit_if_partial(inventory: "Inventory") -> None:
-    if not inventory.complete:
+def exit_if_partial(view: "View") -> None:
+    if not view.is_complete:
         sys.exit(ExitCode.PARTIAL)

@@ -1,12 +1,16 @@
 """`msprof-analyze query`."""
 
 from enum import Enum
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from .opening import PathArgument, exit_if_partial, open_path
+from .selection import with_selection
 from .streams import emit
+
+if TYPE_CHECKING:
+    from .._view import Selection
 
 
 class Format(str, Enum):
@@ -15,21 +19,24 @@ class Format(str, Enum):
     json = "json"
 
 
+@with_selection
 def query(
+    selection: "Selection",
     path: PathArgument,
     sql: Annotated[str, typer.Argument(metavar="SQL", help="A query in DuckDB's dialect.")],
     format: Annotated[Format, typer.Option(help="How to print the rows.")] = Format.table,
 ) -> None:
-    """Run SQL over the tables of an inventory.
+    """Run SQL over the tables of an inventory, and the views kernels and profiles.
 
     \b
     Examples:
       msprof-analyze query run.inventory "SHOW TABLES"
-      msprof-analyze query run.inventory "SELECT op_name, sum(duration_ns) FROM ops GROUP BY ALL"
+      msprof-analyze query run.inventory "SELECT op_type, sum(duration_ns) FROM kernels GROUP BY ALL"
     """
+    from .._api.query import query as rows_of_query
     from . import rows
 
-    inventory = open_path(path)
+    view = open_path(path, selection)
     show = {Format.table: rows.as_table, Format.csv: rows.as_csv, Format.json: rows.as_json}[format]
-    emit(show(inventory._sql(sql)))
-    exit_if_partial(inventory)
+    emit(show(rows_of_query(view, sql)))
+    exit_if_partial(view)

@@ -1,16 +1,22 @@
 """`msprof-analyze report`."""
 
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from .._base.wording import printable, size
 from . import streams
 from .opening import PathArgument, exit_if_partial, open_path
+from .selection import with_selection
+
+if TYPE_CHECKING:
+    from .._view import Selection
 
 
+@with_selection
 def report(
+    selection: "Selection",
     path: PathArgument,
     output: Annotated[
         str,
@@ -24,9 +30,10 @@ def report(
     plots of memory and bandwidth. Exits 4 if a part of the input could not be read.
     """
     from .. import _report
+    from .._api import Inventory
 
     _report.report_file(output, force).check()  # Reading a capture can take minutes.
-    inventory = open_path(path)
-    written = _report.report(inventory, output, force=force)
+    view = open_path(path, selection)
+    written = _report.report(Inventory(view), output, force=force)
     streams.report([printable(f"Wrote {written} ({size(written.stat().st_size)})")], sys.stdout)
-    exit_if_partial(inventory)
+    exit_if_partial(view)

@@ -1,15 +1,21 @@
 """`msprof-analyze summary`."""
 
 import json
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from .opening import PathArgument, exit_if_partial, open_path
+from .selection import with_selection
 from .streams import emit
 
+if TYPE_CHECKING:
+    from .._view import Selection
 
+
+@with_selection
 def summary(
+    selection: "Selection",
     path: PathArgument,
     as_json: Annotated[bool, typer.Option("--json", help="Print the data as JSON.")] = False,
 ) -> None:
@@ -20,7 +26,7 @@ def summary(
     """
     from .. import _summary
 
-    inventory = open_path(path, show_messages=False)
-    result = _summary.summary(inventory)
+    view = open_path(path, selection, show_problems=False)
+    result = _summary.Summary(view)
     emit([(json.dumps(result.to_dict(), indent=2) if as_json else repr(result)) + "\n"])
-    exit_if_partial(inventory)
+    exit_if_partial(view)

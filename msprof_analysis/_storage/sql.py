@@ -24,12 +24,17 @@ _SETTINGS = {
 
 
 def mentioned(sql: str, table: str) -> bool:
-    return bool(re.search(rf"\b{re.escape(table)}\b", sql, re.IGNORECASE))
+    """Whether the query may read the table. Two of DuckDB's functions can put a name together."""
+    return bool(re.search(rf"\b({re.escape(table)}\b|query(_table)?\s*\()", sql, re.IGNORECASE))
 
 
-def run_sql(sql: str, files: Mapping[str, list[Path]]) -> pa.Table:
+def run_sql(sql: str, files: Mapping[str, tuple[pa.Schema, list[Path]]]) -> pa.Table:
+    """The result of a query. A column that one of a table's files lacks is null there."""
     try:
-        tables = {name: ds.dataset(list(map(str, paths)), format="parquet") for name, paths in files.items()}
+        tables = {
+            name: ds.dataset(list(map(str, paths)), schema, "parquet")
+            for name, (schema, paths) in files.items()
+        }
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"a file of the inventory is missing or damaged ({error})") from error
     # Large sorts would otherwise spill into the current directory, which may be the input.

@@ -1,13 +1,15 @@
 """From figures to sentences. docs/analysis.md has the rule for their order."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import pandas as pd
-
+from .._analysis import largest_first
+from .._base.arrays import floats, ints, is_any
+from .._base.records import Record, records
 from .._base.wording import counted, duration, percent, shortened, size
+from .._view import lacks_collectives
 from .cluster import straggler_sentences
-from .evidence import Details, Evidence
+from .gather import Details, Evidence
 
 _WORTH_SAYING = 0.05
 _BUSY_PIPE = 0.3
@@ -17,6 +19,7 @@ _LIMITS = {
     "scalar": "scalar work",
     "memory": "memory transfer",
 }
+_INSTANTS = ("start_ns", "end_ns")
 _PIPES = ("mac", "vec", "scalar", "mte1", "mte2", "mte3", "fixpipe")
 _IDLE_BECAUSE = {
     "host": ("host_bound", "mostly because the host launches work too late"),
@@ -35,25 +38,16 @@ class Finding(NamedTuple):
 
 
 def findings(evidence: Evidence) -> list[Finding]:
-    if not evidence.details or not evidence.devices["window_ns"].sum():
-        return [
-            Finding(
-                "no_work",
-                0.0,
-                "The capture shows no kernel and no collective, so there is nothing to explain",
-                [],
-            )
-        ]
-    totals = {
-        name: int(column.sum())
-        for name, column in evidence.devices.filter(regex="(?<!start|..end)_ns$").items()
-    }
-    whole = (
-        "the step"
-        if len(evidence.steps) and evidence.steps["window_ns"].sum() >= 0.9 * totals["window_ns"]
-        else "the run"
-    )
-    knows_collectives = "collectives_left_out" not in set(evidence.problems["kind"])
+    devices, steps = evidence.devices, evidence.steps
+    if not evidence.details or not ints(devices["window_ns"]).sum():
+        where = "The capture" if evidence.run.selection.is_all_time else "The selected time"
+        text = f"{where} shows no kernel and no collective, so there is nothing to explain"
+        return [Finding("no_work", 0.0, text, [])]
+    lengths = [name for name in devices.schema.names if name.endswith("_ns") and name not in _INSTANTS]
+    totals = {name: int(ints(devices[name]).sum()) for name in lengths}
+    is_step = ints(steps["window_ns"]).sum() >= 0.9 * totals["window_ns"]
+    whole = "the selected time" if evidence.run.window else "the step" if is_step else "the run"
+    knows_collectives = not any(map(lacks_collectives, evidence.run.selected))
     weighted = [
         (finding.share, finding)
         for finding in (
@@ -65,10 +59,10 @@ def findings(evidence: Evidence) -> list[Finding]:
     if len(evidence.details.kernels):
         compute = _compute(totals, evidence.details, whole)
         weighted.append(
-            (max(compute.share * evidence.details.kernels["share"].iloc[0], compute.share - 0.5), compute)
+            (max(compute.share * floats(evidence.details.kernels["share"])[0], compute.share - 0.5), compute)
         )
     found = [finding for _, finding in sorted(weighted, key=lambda pair: -pair[0])]
-    if len(stragglers := evidence.verdict.stragglers):
+    if stragglers := records(evidence.verdict.stragglers):
         # It explains the communication, so it follows that.
         causes = [finding.cause for finding in found]
         place = causes.index("exposed_communication") + 1 if "exposed_communication" in causes else 1
@@ -76,18 +70,18 @@ def findings(evidence: Evidence) -> list[Finding]:
     return found
 
 
-def _straggler(stragglers: pd.DataFrame) -> Finding:
-    late, window = (int(stragglers[column].iloc[0]) for column in ("late_ns", "window_ns"))
+def _straggler(stragglers: list[Record]) -> Finding:
+    late, window = stragglers[0]["late_ns"], stragglers[0]["window_ns"]
     return Finding("straggler", min(late / max(window, 1), 1.0), *straggler_sentences(stragglers))
 
 
-def _communication(totals: dict[Any, int], details: Details, whole: str) -> Finding:
+def _communication(totals: dict[str, int], details: Details, whole: str) -> Finding:
     share = totals["exposed_communication_ns"] / totals["window_ns"]
     lines = []
-    for top in details.collectives.nlargest(1, "exposed_ns").to_dict("records"):
+    for top in records(largest_first(details.collectives, "exposed_ns")[:1]):
         line = f"{name(top['op_type'])}: {counted(top['count'], 'call')}, {duration(top['total_ns'])}"
         line += f", the longest {duration(top['max_ns'])}"
-        if pd.notna(top["bandwidth_bytes_per_s"]):
+        if top["bandwidth_bytes_per_s"] is not None:
             line += f"; {size(top['size_bytes'])} at {size(top['bandwidth_bytes_per_s'])}/s"
         lines.append(line)
     return Finding(
@@ -98,7 +92,7 @@ def _communication(totals: dict[Any, int], details: Details, whole: str) -> Find
     )
 
 
-def _idle(totals: dict[Any, int], details: Details, whole: str) -> Finding:
+def _idle(totals: dict[str, int], details: Details, whole: str) -> Finding:
     share = totals["free_ns"] / totals["window_ns"]
     main = max(_IDLE_BECAUSE, key=lambda cause: totals[f"free_{cause}_ns"])
     cause, because = _IDLE_BECAUSE[main]
@@ -114,9 +108,9 @@ def _idle(totals: dict[Any, int], details: Details, whole: str) -> Finding:
         if (ns := totals[f"free_{key}_ns"])
     ]
     lines = [f"of the idle time: {', '.join(parts)}"] if len(parts) > 1 else []
-    for gap in details.gaps.head(1).to_dict("records"):
+    for gap in records(details.gaps[:1]):
         line = f"longest gap: {duration(gap['duration_ns'])} before {name(gap['after'], 36)}"
-        if pd.notna(gap["host_call"]) and 2 * gap["host_call_ns"] >= gap["duration_ns"]:
+        if gap["host_call"] is not None and 2 * gap["host_call_ns"] >= gap["duration_ns"]:
             line += f", host in {name(gap['host_call'], 30)}"
         elif gap["cause"] == "host":
             line += ", host mostly outside CANN calls"
@@ -124,17 +118,17 @@ def _idle(totals: dict[Any, int], details: Details, whole: str) -> Finding:
     return Finding(cause, share, f"The device is idle for {percent(share)} of {whole}, {because}", lines)
 
 
-def _not_computing(totals: dict[Any, int], whole: str) -> Finding:
+def _not_computing(totals: dict[str, int], whole: str) -> Finding:
     share = totals["free_ns"] / totals["window_ns"]
     text = f"{percent(share)} of {whole} is communication or idle time; export comm_ops too to tell which"
     return Finding("idle", share, text, [])
 
 
-def _compute(totals: dict[Any, int], details: Details, whole: str) -> Finding:
-    share, [top] = totals["compute_ns"] / totals["window_ns"], details.kernels.head(1).to_dict("records")
+def _compute(totals: dict[str, int], details: Details, whole: str) -> Finding:
+    share, [top] = totals["compute_ns"] / totals["window_ns"], records(details.kernels[:1])
     text = f"{percent(share)} of {whole} is compute; {name(top['op_name'], 64)} takes"
     text += f" {percent(top['share'])} of it"
-    if pd.isna(top["limit"]):
+    if top["limit"] is None:
         return Finding("compute", share, text, [])
     is_busy = top["limit_ratio"] >= _BUSY_PIPE
     text += f" and is bound by {_LIMITS[top['limit']]}" if is_busy else " and keeps no pipe busy"
@@ -143,13 +137,17 @@ def _compute(totals: dict[Any, int], details: Details, whole: str) -> Finding:
     )
 
 
-def _pipe_lines(top: dict[Any, Any], details: Details) -> Iterator[str]:
-    busy = sorted(((top[f"{pipe}_ratio"], pipe) for pipe in _PIPES if top[f"{pipe}_ratio"] > 0), reverse=True)
+def _pipe_lines(top: Record, details: Details) -> Iterator[str]:
+    busy = sorted(
+        ((ratio, pipe) for pipe in _PIPES if (ratio := top[f"{pipe}_ratio"] or 0) > 0), reverse=True
+    )
     yield "its pipes are busy for: " + ", ".join(f"{pipe} {percent(ratio)}" for ratio, pipe in busy[:5])
-    by_limit = details.kernels.groupby("limit", observed=True)["share"].sum().sort_values(ascending=False)
-    if len(details.kernels) > 1:
+    if len(kernels := details.kernels) > 1:
+        rows = {limit: is_any(kernels["limit"], limit) for limit in _LIMITS}
+        shares = {limit: floats(kernels["share"])[own].sum() for limit, own in rows.items() if own.any()}
+        largest = sorted(shares, key=lambda limit: -shares[limit])
         yield "all kernel time by busiest pipe: " + ", ".join(
-            f"{limit} {percent(s)}" for limit, s in by_limit.items()
+            f"{own} {percent(shares[own])}" for own in largest
         )
 
 

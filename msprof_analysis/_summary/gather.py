@@ -1,75 +1,125 @@
-"""Runs the analyses that a summary needs, a device at a time."""
+"""The figures that a summary rests on: a small result for each device, merged for each run."""
 
-import pandas as pd
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
-from .._analysis import attribution as _attribution
-from .._analysis import limits as _limits
-from .._analysis import memory as _memory
-from .._analysis import stats as _stats
-from .._analysis import time as _time
-from .._analysis.frames import labelled, stacked
-from .._analysis.idle import Queues
-from .._analysis.ranks.links import Links
-from .._analysis.ranks.stragglers import judge
-from .._analysis.ranks.waits import Matching
-from .._api import Source, opened
-from .._storage.reader import Inventory
-from .._view.device import DeviceRows, devices_of
-from .._view.problems import Checklist
-from .cluster import outliers
-from .evidence import Details, Evidence
-from .result import Summary
+import pyarrow as pa
 
-_MOST_ROWS = 10
+from .. import _analysis as analysis
+from .._analysis import DeviceLinks, Participation, Queues, Verdict, labelled
+from .._base import arrays
+from .._tables.communication import COMM_OPS
+from .._view import Device, DeviceCheck, Identity, Profile, Run, RunProblem, View, all_problems, check_device
+
+_MOST_GAPS = 10
 
 
-def summary(source: Source) -> Summary:
-    """Say why a run takes as long as it does. Print the result, or take its data with `to_dict`.
+class Details(NamedTuple):
+    """Of one device. The rows are those of `analysis`, without the columns that name the device."""
 
-    Args:
-        source: An inventory, its path, or anything that `export` takes.
-    """
-    inventory = opened(source)  # The summary itself names what is missing.
-    return Summary(inventory._manifest, gather(inventory))
+    identity: Identity
+    kernels: pa.RecordBatch
+    """By name, with what limits each."""
+    collectives: pa.RecordBatch
+    gaps: pa.RecordBatch
+    operators: pa.RecordBatch
+    ranges: pa.RecordBatch
+    memory_peaks: pa.RecordBatch
+    memory_holders: pa.RecordBatch
 
 
-def gather(inventory: Inventory) -> Evidence:
-    checklist, devices, steps = Checklist(inventory), [], []
-    matching, links = Matching(), Links()
-    busiest: tuple[DeviceRows, Queues] | None = None
-    for device in devices_of(inventory):
-        checklist.add(device)
+@dataclass(frozen=True)
+class Evidence:
+    """Of one run."""
+
+    run: Run
+    devices: pa.RecordBatch
+    """`time_by_device`, with the causes of `idle_time` as `free_<cause>_ns`. No columns if empty."""
+    steps: pa.RecordBatch
+    details: Details | None
+    """Of the device that computes longest. None if no device could be measured."""
+    verdict: Verdict
+    outliers: pa.RecordBatch
+    slow_links: pa.RecordBatch
+
+
+@dataclass
+class _Found:
+    """What a profile adds, for each of its devices. Those that are not selected are only compared with."""
+
+    checks: list[DeviceCheck]
+    participations: list[Participation]
+    links: list[DeviceLinks]
+    devices: list[pa.RecordBatch]
+    steps: list[pa.RecordBatch]
+    details: Details | None = None
+
+
+def gather(view: View) -> tuple[list[Evidence], list[RunProblem]]:
+    """The evidence of each run, and the problems of all."""
+    evidence, checks = [], []
+    for run in view.runs:
+        # Lateness is judged against all ranks. Without collectives the others need not be read.
+        all_ranks = any(reader.row_count(COMM_OPS) for reader in run.readers)
+        found = run.map(partial(_of_profile, all_ranks, len(run.selected) == 1), all_ranks)
+        evidence.append(_merged(run, found))
+        checks += [check for own in found for check in own.checks]
+    return evidence, all_problems(view, checks)
+
+
+def _of_profile(all_ranks: bool, with_details: bool, profile: Profile) -> _Found:
+    found, busiest = _Found([], [], [], [], []), None
+    for device in profile.devices(all_ranks):
+        if is_selected := device.device_id in profile.device_ids:
+            found.checks.append(check_device(device))
         if device.is_measured:
-            matching.add(device)
-            links.add(device)
+            found.participations.append(analysis.participation(device))
+            found.links.append(analysis.links_of(device))
+        if device.is_measured and is_selected:
             queues = Queues(device)
-            causes = queues.idle_time().drop(columns="free_ns").add_prefix("free_")
-            times = _time.time_by_device(device).assign(kernels=len(device.kernels))
-            devices.append(labelled(device.identity, times.join(causes)))
-            steps.append(labelled(device.identity, _time.time_by_step(device)))
-            if not busiest or device.compute.length > busiest[0].compute.length:
+            causes = arrays.columns_of(queues.idle_time().drop_columns("free_ns"))
+            times = arrays.with_columns(
+                analysis.time_by_device(device),
+                kernels=arrays.repeated(len(device.kernels), 1),
+                **{f"free_{name}": ns for name, ns in causes.items()},
+            )
+            found.devices.append(labelled(device.identity, times))
+            found.steps.append(labelled(device.identity, analysis.time_by_step(device)))
+            if with_details and (not busiest or device.compute.length > busiest[0].compute.length):
                 busiest = device, queues
-    by_device, by_step = (stacked(frames) if frames else pd.DataFrame() for frames in (devices, steps))
+    found.details = busiest and _details(*busiest)
+    return found
+
+
+def _merged(run: Run, found: list[_Found]) -> Evidence:
+    devices = arrays.concat(rows for own in found for rows in own.devices)
+    details = next((own.details for own in found if own.details), None)
+    if len(devices) and not details:  # Among several profiles, only now is it known which to look into.
+        [busiest] = devices.slice(int(arrays.ints(devices["compute_ns"]).argmax()), 1).to_pylist()
+        device = run.device(Identity.of(busiest))
+        details = _details(device, Queues(device))
+    matching = analysis.Matching(part for own in found for part in own.participations)
+    slow_links = analysis.slow_links(links for own in found for links in own.links)
     return Evidence(
-        devices=by_device,
-        steps=by_step,
-        problems=checklist.frame(),
-        details=_details(*busiest) if busiest else None,
-        verdict=judge(inventory, matching),
-        outliers=outliers(by_device),
-        slow_links=links.slow(),
+        run,
+        devices,
+        arrays.concat(rows for own in found for rows in own.steps),
+        details,
+        analysis.judge(run, matching),
+        analysis.only_selected(run, analysis.outliers(matching)),
+        analysis.only_selected(run, slow_links),
     )
 
 
-def _details(device: DeviceRows, queues: Queues) -> Details:
-    kernels, limits = _stats.kernel_stats(device, "name"), _limits.kernel_limits(device, "name")
+def _details(device: Device, queues: Queues) -> Details:
     return Details(
         identity=device.identity,
-        kernels=kernels.join(limits.drop(columns=kernels.columns, errors="ignore")),  # Both have one order.
-        collectives=_stats.collective_stats(device),
-        gaps=queues.longest_gaps(_MOST_ROWS),
-        operators=_attribution.time_by_operator(device),
-        ranges=_attribution.time_by_range(device),
-        memory_peaks=_memory.memory_peaks(device),
-        memory_holders=_memory.memory_holders(device),
+        kernels=analysis.kernel_limits(device, "name", with_spread=True),
+        collectives=analysis.collective_stats(device),
+        gaps=queues.longest_gaps(_MOST_GAPS),
+        operators=analysis.time_by_operator(device),
+        ranges=analysis.time_by_range(device),
+        memory_peaks=analysis.memory_peaks(device),
+        memory_holders=analysis.memory_holders(device),
     )

@@ -2,40 +2,67 @@
 
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping
+from statistics import fmean
 from typing import Any
 
-import pandas as pd
+import numpy as np
 
+from .._api.display import facts
+from .._base import arrays
+from .._base.arrays import ints
+from .._base.groups import Groups
+from .._base.problems import ProblemKind, Severity
+from .._base.records import Record, records
 from .._base.wording import aligned, counted, duration, listed, percent, printable, size
-from .._storage.display import facts
-from .._storage.manifest import Manifest
+from .._view import RunProblem, View, worded
 from .cluster import cluster_lines
-from .evidence import Details, Evidence
 from .findings import Finding, name
+from .gather import Details, Evidence
 
 WIDTH = 100
 _MOST_DEVICES, _MOST_KERNELS, _MOST_PROBLEMS = 4, 5, 4
 _PARTS = {"compute_ns": "compute", "exposed_communication_ns": "exposed comm", "free_ns": "free"}
+_TIMES = ("window_ns", *_PARTS, "hidden_communication_ns")
 
 
-def screen(manifest: Manifest, evidence: Evidence, findings: list[Finding]) -> str:
-    sections: list[Iterable[str]] = [_finding_lines(findings), _time_lines(manifest, evidence)]
-    sections.append(line for text in cluster_lines(evidence) for line in _wrapped(text))
-    if evidence.details:
-        sections += [_kernel_lines(evidence, evidence.details), _context_lines(evidence.details)]
-    sections.append(
-        _problem_lines(evidence.problems, several=len(evidence.devices) > 1 or len(manifest.profiles) > 1)
-    )
+def screen(
+    view: View, runs: list[Evidence], findings: Mapping[str, list[Finding]], problems: list[RunProblem]
+) -> str:
+    sections: list[Iterable[str]]
+    if len(runs) > 1:
+        sections = [_wrapped(f"{len(runs):,} runs. Look into one with --run LABEL or --latest.")]
+        sections.append([*_wrapped(run_facts(view, runs)), *_run_lines(runs, findings)])
+    else:
+        [evidence] = runs
+        sections = [_finding_lines(findings[evidence.run.label])]
+        sections.append([*_wrapped(run_facts(view, runs)), *_time_lines(evidence)])
+        sections.append(line for text in cluster_lines(evidence) for line in _wrapped(text))
+        if evidence.details:
+            sections += [_kernel_lines(evidence, evidence.details), _context_lines(evidence.details)]
+    sections.append(_problem_lines(problems, runs))
     return "\n\n".join(text for lines in sections if (text := "\n".join(map(printable, lines))))
 
 
-def device_label(identity: Mapping[Any, Any]) -> str:
-    known = [
-        f"{word} {identity[key]}"
-        for word, key in (("rank", "rank"), ("device", "device_id"))
-        if pd.notna(identity[key])
-    ]
-    return " ".join(known) or "device"
+def run_facts(view: View, runs: list[Evidence]) -> str:
+    """The profiles, devices, chips and ranks that are selected, and how they were."""
+    entries = [profile.entry for own in runs for profile in own.run.profiles()]
+    known = facts(entries, view.is_complete)
+    if len(runs) == 1 and len(view.contents.runs) > 1:
+        known = f"run {runs[0].run.label}: {known}"
+    return known if view.is_whole else f"{known} (selected: {view.selection})"
+
+
+def device_label(row: Mapping[str, Any]) -> str:
+    words = {"rank": row["rank"], "device": row["device_id"]}
+    return " ".join(f"{word} {number}" for word, number in words.items() if number is not None) or "device"
+
+
+def grouped_problems(problems: Iterable[RunProblem]) -> list[list[RunProblem]]:
+    """Those that read the same, as a problem does that many devices share."""
+    groups: dict[tuple[Severity, str], list[RunProblem]] = {}
+    for problem in problems:
+        groups.setdefault((problem.severity, worded(problem)), []).append(problem)
+    return list(groups.values())
 
 
 def _wrapped(text: str, indent: str = "") -> list[str]:
@@ -51,29 +78,42 @@ def _finding_lines(findings: list[Finding]) -> Iterator[str]:
             yield from _wrapped(line, "    ")
 
 
-def _time_lines(manifest: Manifest, evidence: Evidence) -> Iterator[str]:
-    yield from _wrapped(facts(manifest))
-    if not len(devices := evidence.devices):
+def _run_lines(runs: list[Evidence], findings: Mapping[str, list[Finding]]) -> Iterator[str]:
+    """A row for each run. Labels are whole, so that they can be given to --run."""
+    rows = [["run", "window", *_PARTS.values(), "main cause"]]
+    for own in runs:
+        longest = sorted(records(own.devices), key=lambda device: -device["window_ns"])[:1]
+        cells = _time_cells(longest[0])[:-1] if longest else ["-"] * 4
+        rows.append([printable(own.run.label), *cells, findings[own.run.label][0].cause.replace("_", " ")])
+    yield from aligned(rows, right=range(1, 5))
+    if any(len(own.devices) > 1 for own in runs):
+        yield "Of a run's devices, the one with the longest window is shown."
+
+
+def _time_lines(evidence: Evidence) -> Iterator[str]:
+    if not (devices := records(evidence.devices)):
         return
     shown = devices if len(devices) <= _MOST_DEVICES else _extremes(devices)
-    rows = [[device_label(device), *_time_cells(device)] for device in shown.to_dict("records")]
+    rows = [[device_label(device), *_time_cells(device)] for device in shown]
     if len(shown) < len(devices):
-        rows.append([f"mean of {len(devices):,}", *_time_cells(devices.filter(like="_ns").mean().to_dict())])
+        means = {part: fmean(device[part] for device in devices) for part in _TIMES}
+        rows.append([f"mean of {len(devices):,}", *_time_cells(means)])
     if len(steps := evidence.steps) > len(devices):
-        count = counted(int(steps.groupby(["profile_id", "device_id"], dropna=False).size().max()), "step")
+        count = counted(int(Groups(steps, ["profile_id", "device_id"]).counts.max()), "step")
         # An actual step, so that its parts add up.
-        middle = steps.sort_values("window_ns").iloc[[(len(steps) - 1) // 2]]
-        rows.append([f"median of {count}", *_time_cells(middle.to_dict("records")[0])])
+        middle = np.argsort(ints(steps["window_ns"]), kind="stable")[[(len(steps) - 1) // 2]]
+        rows.append([f"median of {count}", *_time_cells(*records(arrays.take(steps, middle)))])
     yield from aligned([["", "window", *_PARTS.values(), "hidden comm"], *rows], right=range(1, 6))
 
 
-def _extremes(devices: pd.DataFrame) -> pd.DataFrame:
+def _extremes(devices: list[Record]) -> list[Record]:
     """Those with the most of each part, and the one that waits least for others."""
-    picks = [*(devices[part].idxmax() for part in _PARTS), devices["exposed_communication_ns"].idxmin()]
-    return devices[devices.index.isin(picks)]
+    times = {part: [device[part] for device in devices] for part in _PARTS}
+    picks = {*map(np.argmax, times.values()), np.argmin(times["exposed_communication_ns"])}
+    return [devices[row] for row in sorted(picks)]
 
 
-def _time_cells(times: Mapping[Any, Any]) -> list[str]:
+def _time_cells(times: Record) -> list[str]:
     window = times["window_ns"]
     parts = [
         f"{duration(times[part])} {percent(times[part] / window if window else 0):>4}" for part in _PARTS
@@ -82,52 +122,53 @@ def _time_cells(times: Mapping[Any, Any]) -> list[str]:
 
 
 def _kernel_lines(evidence: Evidence, details: Details) -> list[str]:
-    title = f"kernels on {device_label(details.identity)}" if len(evidence.devices) > 1 else "kernels"
+    several = len(evidence.devices) > 1
+    title = f"kernels on {device_label(details.identity._asdict())}" if several else "kernels"
     rows = [
         [
-            name(kernel["op_name"], 44),
+            printable(name(kernel["op_name"], 44)),
             f"{kernel['count']:,}",
             duration(kernel["total_ns"]),
             percent(kernel["share"]),
             duration(kernel["median_ns"]),
-            f"{kernel['limit']} {percent(kernel['limit_ratio'])}" if pd.notna(kernel["limit"]) else "",
+            f"{kernel['limit']} {percent(kernel['limit_ratio'])}" if kernel["limit"] else "",
         ]
-        for kernel in details.kernels.head(_MOST_KERNELS).to_dict("records")
+        for kernel in records(details.kernels[:_MOST_KERNELS])
     ]
-    header = [title, "count", "total", "share", "median", "busiest pipe" * any(row[-1] for row in rows)]
+    header = [title, "count", "total", "share", "median", "busiest pipe" if any(r[-1] for r in rows) else ""]
     return aligned([header, *rows], right=range(1, 5)) if rows else []
 
 
 def _context_lines(details: Details) -> Iterator[str]:
-    for label, column, frame in (
-        ("operator", "operator", details.operators),
-        ("mstx range", "range", details.ranges),
-    ):
-        if len(known := frame[frame[column].notna()]):
-            top = ", ".join(
-                f"{name(text, 26)} {percent(share)}"
-                for text, share in known[[column, "share"]].head(3).to_numpy()
-            )
-            yield from _wrapped(f"by {label} ({percent(known['share'].sum())} attributed): {top}")
-    for peak in details.memory_peaks.head(1).to_dict("records"):
-        held = details.memory_holders[details.memory_holders["measure"] == peak["measure"]].head(3)
+    for label, rows in (("operator", details.operators), ("mstx range", details.ranges)):
+        if len(known := arrays.filter(rows, ~arrays.is_null(rows[0]))):
+            texts, shares = known[0][:3].to_pylist(), arrays.floats(known["share"])
+            top = ", ".join(f"{name(text, 26)} {percent(shares[row])}" for row, text in enumerate(texts))
+            yield from _wrapped(f"by {label} ({percent(shares.sum())} attributed): {top}")
+    for peak in records(details.memory_peaks[:1]):
         holders = [
-            f"{name(holder, 26) if pd.notna(holder) else 'no record'} {percent(share)}"
-            for holder, share in held[["holder", "share"]].to_numpy()
+            f"{'no record' if own['holder'] is None else name(own['holder'], 26)} {percent(own['share'])}"
+            for own in records(details.memory_holders)
+            if own["measure"] == peak["measure"]
         ]
         line = f"peak memory ({peak['measure']}): {size(peak['peak_bytes'])}"
-        yield from _wrapped(f"{line}, held by: {', '.join(holders)}" if holders else line)
+        yield from _wrapped(f"{line}, held by: {', '.join(holders[:3])}" if holders else line)
 
 
-def _problem_lines(problems: pd.DataFrame, several: bool) -> Iterator[str]:
-    """A problem that many devices share takes one line."""
-    groups = list(problems.groupby(["severity", "message"], sort=False))
+def _problem_lines(problems: list[RunProblem], runs: list[Evidence]) -> Iterator[str]:
+    groups = grouped_problems(problems)
+    several = len(runs) > 1 or len(runs[0].devices) > 1 or len(runs[0].run.selected) > 1
     # The missing ranks are never cut.
-    missing = [group for group in groups[_MOST_PROBLEMS:] if group[1]["kind"].iloc[0] == "missing_ranks"]
-    for _, same in groups[: _MOST_PROBLEMS - len(missing)] + missing:
-        first, *_ = own = same.to_dict("records")
-        places = [device_label(problem) for problem in own if pd.notna(problem["profile_id"])]
-        place = f" ({listed(places, most=2)})" if several and places and first["severity"] != "note" else ""
-        yield from _wrapped(f"{first['severity']}: {name(first['message'], 2 * WIDTH - 40)}{place}")
+    missing = [group for group in groups[_MOST_PROBLEMS:] if group[0].kind is ProblemKind.MISSING_RANKS][:1]
+    for same in groups[: _MOST_PROBLEMS - len(missing)] + missing:
+        first = same[0]
+        if len(runs) > 1:
+            places = list(dict.fromkeys(own.run for own in same if own.run))
+            is_placed = len(places) < len(runs)
+        else:
+            places = [device_label({"rank": p.rank, "device_id": p.device_id}) for p in same if p.profile_id]
+            is_placed = several and first.severity is not Severity.NOTE
+        place = f" ({listed(places, most=2)})" if places and is_placed else ""
+        yield from _wrapped(f"{first.severity.value}: {name(worded(first), 2 * WIDTH - 40)}{place}")
     if len(groups) > _MOST_PROBLEMS:
         yield f"{len(groups) - _MOST_PROBLEMS:,} more are in --json"

@@ -1,163 +1,221 @@
-"""What one device did: its kernels, collectives and tasks, each with the host call that launched it."""
+"""What one device did in the selected time: its kernels, collectives, tasks and steps."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
 from .._base import arrays
-from .._base.index import Index
+from .._base.arrays import MISSING, Ints, Mask, ints, span
+from .._base.index import NO_ROW
 from .._base.intervals import Intervals
-from .._storage.reader import Inventory
-from .._tables.communication import COMM_OPS
-from .._tables.model import Table
-from .._tables.workload import HOST_TASKS, OPS, TASKS
-from .profile import NONE, ProfileRows, by_start, filled, ints, matches, picked, profiles_of, span, where
+from .._base.problems import ProblemKind
+from .._tables import Table
+from .._tables.communication import COMM_OPS, COMM_STEPS
+from .._tables.framework import STEPS
+from .._tables.workload import AUXILIARY_OPS, OPS, PMU, TASKS
+from .launches import EXECUTION_KEY, Launches, LaunchFinder, same_executions
+from .reader import Names, Reader, RowFilter
+from .steps import hulls, marked_steps, step_rows, step_windows
+from .times import Period
 
-_SECOND = 10**9
-_LAUNCH_KEY = ("stream_id", "batch_id", "task_id")
-_IDS = "stream_id batch_id task_id model_id connection_id start_ns end_ns"
+_IDS = " ".join([*EXECUTION_KEY, "model_id", "connection_id"])
+_DESCRIPTION = "op_name op_type task_type resolved_task_type kernel_name is_communication"
+_TENSORS = "input_shapes input_data_types input_formats"
+# These belong to the step that launched them, even where they run beside the next.
+_WORK = {table.name for table in (TASKS, OPS, AUXILIARY_OPS, COMM_OPS, COMM_STEPS)}
+# As in `aclnnMul_TransposeAiCore_Transpose`, and in a binary's `Mul_<hash>_high_performance_210000000`.
+_TYPE_IN_NAME = re.compile(r"aclnn\w*_([^\W_]+)|([^\W_]+)_[0-9a-f]{32}(?:_\w*)?")
 
 
-class DeviceRows:
-    """The frames are sorted by start, and lack the rows whose times are impossible."""
+class Identity(NamedTuple):
+    """The columns with which every result about a device begins."""
 
-    def __init__(self, profile: ProfileRows, device_id: int) -> None:
-        self.profile = profile
-        self.device_id = device_id
-        self.impossible: Counter[str] = Counter()
-        """By table, once it has been read."""
+    profile_id: str
+    rank: int | None
+    device_id: int | None
+    run: str
 
-    def read(self, table: Table, columns: str) -> pd.DataFrame:
-        return self.profile.read(table, columns, self.device_id)
+    @classmethod
+    def of(cls, row: Mapping[str, Any]) -> "Identity":
+        return cls(*(row[name] for name in cls._fields))
 
-    def spans(self, table: Table, columns: str) -> pd.DataFrame:
-        frame = self.read(table, columns)
-        possible = is_possible(*span(frame), self.profile.entry.start_ns, self.profile.entry.end_ns)
-        self.impossible[table.name] = int((~possible).sum())
-        return by_start(where(frame, possible))
+
+class Device:
+    """Its rows are sorted by start, and lack those whose times are impossible."""
+
+    def __init__(self, reader: Reader, device_id: int, run: str, period: Period | None = None) -> None:
+        self.reader, self.device_id, self.period = reader, device_id, period
+        number, rank = (
+            None if device_id == MISSING else device_id,
+            reader.ranks.get(device_id, reader.entry.rank),
+        )
+        self.identity = Identity(reader.entry.profile_id, rank, number, run)
+        self._whole = Device(reader, device_id, run) if period else None
+        self.launches: LaunchFinder = self._whole.launches if self._whole else LaunchFinder(reader, device_id)
+        self.impossible: Counter[str] = self._whole.impossible if self._whole else Counter()
+        """The rows left out, by table, once it has been read."""
+
+    @property
+    def whole(self) -> "Device":
+        """The same device, in all steps and at all times."""
+        return self._whole or self
+
+    def read(self, table: Table, columns: Names) -> pa.RecordBatch:
+        """The selected rows as they are stored."""
+        return self.reader.read(table, columns, self.device_id, self._keep)
+
+    def timed(self, table: Table, columns: Names = ()) -> pa.RecordBatch:
+        """The selected rows with their times, where those are possible."""
+        rows, self.impossible[table.name] = self.reader.timed(table, columns, self.device_id, self._keep)
+        return arrays.sort_by(rows, rows.schema.names[0])
 
     @cached_property
-    def kernels(self) -> pd.DataFrame:
-        """The ops that compute. Those without a name or a type go by the nearest thing known."""
-        texts = "op_name op_type task_type resolved_task_type kernel_name"
-        texts += " input_shapes input_data_types input_formats"
-        ops = self.spans(OPS, f"{_IDS} context_id duration_ns is_communication {texts}")
-        ops = where(ops, ~ops.pop("is_communication").to_numpy())
-        resolved = ops.pop("resolved_task_type")
-        names = filled(filled(ops["op_name"], ops["kernel_name"]), resolved)
-        ops["op_name"], ops["op_type"] = names, filled(ops["op_type"], names)
-        ops["task_type"] = filled(ops["task_type"], resolved)
-        return ops
+    def kernels(self) -> pa.RecordBatch:
+        if self._whole:
+            return self._part(OPS, self._whole.kernels)
+        return as_kernels(self.timed(OPS, f"{_IDS} duration_ns {_DESCRIPTION} {_TENSORS}"))
 
     @cached_property
-    def collectives(self) -> pd.DataFrame:
+    def collectives(self) -> pa.RecordBatch:
         facts = "op_name op_type group_name data_type element_count rank_size"
-        return self.spans(COMM_OPS, f"{facts} model_id connection_id start_ns end_ns duration_ns")
+        return self.timed(COMM_OPS, f"{facts} model_id connection_id duration_ns")
 
     @cached_property
-    def tasks(self) -> pd.DataFrame:
-        return self.spans(TASKS, f"{_IDS} context_id task_type")
+    def tasks(self) -> pa.RecordBatch:
+        if self._whole:
+            return self._part(TASKS, self._whole.tasks)
+        return self.timed(TASKS, f"{_IDS} task_type")
+
+    @cached_property
+    def kernel_launches(self) -> Launches:
+        return self.launches(self.kernels)
+
+    @cached_property
+    def window(self) -> Intervals:
+        """The time that its figures are of: the selected part of that from the first work to the last."""
+        return self._whole.window & self.selected_time if self._whole else self.busy.hull
 
     @cached_property
     def compute(self) -> Intervals:
-        return Intervals.of(*span(self.kernels))
+        return self._whole.compute & self.window if self._whole else Intervals.of(*span(self.kernels))
 
     @cached_property
     def communication(self) -> Intervals:
-        return Intervals.of(*span(self.collectives))
+        return (
+            self._whole.communication & self.window if self._whole else Intervals.of(*span(self.collectives))
+        )
 
     @cached_property
     def busy(self) -> Intervals:
         return self.compute | self.communication
 
-    def launches(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """The `start_ns`, `end_ns` and `thread_id` of the call that made each of the rows run."""
-        found = self._direct_launches(rows)
-        # A graph's tasks were submitted when it was loaded. What makes them run is its latest execution.
-        if len(replayed := np.flatnonzero(ints(rows, "model_id") != NONE)):
-            runs = where(self.tasks, matches(self.tasks["task_type"], "^MODEL_EXECUTE$"))
-            latest = np.searchsorted(ints(runs, "start_ns"), ints(rows, "start_ns")[replayed], "right") - 1
-            for name, values in self._direct_launches(runs).items():
-                found[name][replayed] = picked(values, latest)
-        return pd.DataFrame(found, copy=False)
+    @cached_property
+    def marks(self) -> pa.RecordBatch:
+        """All steps as they were marked, selected or not."""
+        if self._whole:
+            return self._whole.marks
+        return marked_steps(self.reader, self.device_id, lambda: self.kernel_launches.threads)
 
-    def _direct_launches(self, rows: pd.DataFrame) -> dict[str, arrays.Ints]:
-        calls, call_rows = self.profile.calls, self.profile.call_rows(ints(rows, "connection_id"))
-        found = {name: picked(ints(calls, name), call_rows) for name in ("start_ns", "end_ns", "thread_id")}
-        if "task_id" in rows and len(bare := np.flatnonzero(found["start_ns"] == NONE)):
-            records = self._launches_outside_calls
-            index = Index([ints(records, name) for name in _LAUNCH_KEY])
-            record = index.first([ints(rows, name)[bare] for name in _LAUNCH_KEY])
-            for name, values in found.items():
-                values[bare] = picked(ints(records, name if name == "thread_id" else "launch_ns"), record)
-        return found
+    def step_rows(self, rows: pa.RecordBatch) -> Ints:
+        """For each of some tasks, kernels or collectives, its row in `marks`."""
+        return step_rows(self.marks, rows, lambda: self.launches(rows))
 
     @cached_property
-    def _launches_outside_calls(self) -> pd.DataFrame:
-        records = self.read(HOST_TASKS, f"{' '.join(_LAUNCH_KEY)} connection_id thread_id launch_ns")
-        return where(records, self.profile.call_rows(ints(records, "connection_id")) < 0)
+    def kernel_step_rows(self) -> Ints:
+        return self.step_rows(self.kernels)
+
+    def step_ids(self, rows: pa.RecordBatch) -> Ints:
+        return arrays.take_ints(ints(self.marks["step_id"]), self.step_rows(rows))
 
     @cached_property
-    def kernel_launches(self) -> pd.DataFrame:
-        return self.launches(self.kernels)
+    def steps(self) -> pa.RecordBatch:
+        """The selected steps in which it did something, each with its whole window on the device."""
+        if self._whole:
+            return self._part(STEPS, self._whole.steps)
+        work = (self.kernel_step_rows, self.kernels), (self.step_rows(self.collectives), self.collectives)
+        first, last = hulls(len(self.marks), ((steps, *span(rows)) for steps, rows in work))
+        return step_windows(self.marks, first, last, self.busy)
 
     @cached_property
-    def identity(self) -> dict[str, Any]:
-        rank = self.profile.entry.rank
-        if rank is None and len(self.profile.entry.devices) > 1:  # Its devices may be ranks of their own.
-            ranks = ints(self.read(OPS, "rank"), "rank")
-            rank = int(ranks[0]) if len(ranks) and ranks[0] != NONE else None
-        device_id = None if self.device_id == NONE else self.device_id
-        return self.profile.identity | {"rank": rank, "device_id": device_id}
+    def selected_time(self) -> Intervals:
+        return (self.period or Period(None, None)).time(lambda: Intervals.of(*span(self.steps)))
+
+    def host_time_of_steps(self) -> Intervals:
+        """When the host ran the selected steps; for those marked on the device, when it launched them."""
+        assert self.period
+        whole, marks = self.whole, self.marks
+        starts, ends = span(marks)
+        if not arrays.bools(marks["on_host"]).any():
+            parts = (
+                (whole.step_rows(rows), whole.launches(rows)) for rows in (whole.kernels, whole.collectives)
+            )
+            starts, ends = hulls(
+                len(marks),
+                (
+                    (np.where(own.starts == MISSING, NO_ROW, rows), own.starts, own.ends + 1)
+                    for rows, own in parts
+                ),
+            )
+        chosen = self.period.has_step(ints(marks["step_id"]))
+        return Intervals.of(starts[chosen], ends[chosen])
+
+    def is_selected(self, table: Table, rows: pa.RecordBatch) -> Mask:
+        """Which of its rows are in the selected steps and time."""
+        if not self.period:
+            return np.ones(len(rows), np.bool_)
+        if table.name == PMU.name:
+            return np.not_equal(same_executions(rows, self._selected_ops), NO_ROW)
+        by_launch = table.name in _WORK and self.period.steps is not None
+        step_ids = self.whole.step_ids(rows) if by_launch else None
+        return self.period.mask(table, rows, lambda: self.selected_time, step_ids)
+
+    @property
+    def _keep(self) -> RowFilter | None:
+        return self.is_selected if self.period else None
+
+    @cached_property
+    def _selected_ops(self) -> pa.RecordBatch:
+        return self.read(OPS, EXECUTION_KEY)
+
+    def _part(self, table: Table, rows: pa.RecordBatch) -> pa.RecordBatch:
+        return arrays.filter(rows, self.is_selected(table, rows))
 
     @property
     def failed_tables(self) -> set[str]:
         """Those that the export could not make for this device."""
-        entry, inventory = self.profile.entry, self.profile.inventory
         return {
-            failure.table
-            for failure in self.profile.losses.failures
-            if failure.table and failure.device_id in (None, self.device_id)
-            if not inventory._files(failure.table, entry.profile_id, self.device_id)
+            name
+            for problem in self.reader.problems
+            if problem.kind is ProblemKind.FAILED and problem.device_id in (None, self.device_id)
+            for name in problem.tables
+            if all(
+                file.entry.device_id not in (None, self.device_id) for file in self.reader.files.get(name, ())
+            )
         }
 
     @property
     def is_measured(self) -> bool:
         """False if kernels or collectives are unknown, which must not pass for a device that did nothing."""
-        has_ops = self.profile.inventory._files(OPS.name, self.profile.entry.profile_id, self.device_id)
-        return bool(has_ops) and COMM_OPS.name not in self.failed_tables
+        return bool(self.reader.files_of(OPS, self.device_id)) and COMM_OPS.name not in self.failed_tables
 
 
-def is_possible(starts: arrays.Ints, ends: arrays.Ints, first: int | None, last: int | None) -> arrays.Mask:
-    """docs/analysis.md has the rule. The bulk of the rows outweighs the recorded collection time."""
-    if not len(starts):
-        return np.ones(0, np.bool_)
-    outliers = min(len(starts) // 100 + 1, (len(starts) - 1) // 2)
-    low, high = map(int, np.partition(starts, [outliers, -1 - outliers])[[outliers, -1 - outliers]])
-    unknown_slack = 86_400 * _SECOND
-    earliest = low - unknown_slack if first is None else min(low, first) - _SECOND
-    latest = high + unknown_slack if last is None else max(high, last) + _SECOND
-    possible: arrays.Mask = (starts <= ends) & (starts >= earliest) & (ends <= min(latest, 2**63 - 1))
-    if first is None or last is None:
-        possible &= ends - starts <= max(60 * _SECOND, high - low)
-    return possible
-
-
-def devices_in(profile: ProfileRows) -> list[DeviceRows]:
-    """A CSV may not say which device it is of."""
-    has_nameless = profile.entry.source == "csv" and any(
-        (ints(profile.read(table, "device_id"), "device_id") == NONE).any() for table in (OPS, COMM_OPS)
+def as_kernels(ops: pa.RecordBatch) -> pa.RecordBatch:
+    """The ops that compute. Those without a name or a type go by the nearest thing known."""
+    ops = arrays.filter(ops, ~arrays.bools(ops["is_communication"]))
+    names = arrays.coalesce(ops["op_name"], ops["kernel_name"], ops["resolved_task_type"])
+    types = ops["op_type"]
+    return arrays.with_columns(
+        ops,
+        op_name=names,
+        op_type=arrays.coalesce(types, arrays.map_text(names, _type_in_name)) if types.null_count else types,
+        task_type=arrays.coalesce(ops["task_type"], ops["resolved_task_type"]),
     )
-    devices = [*profile.entry.devices, *[NONE] * has_nameless] or [NONE] * profile.has(OPS)
-    return [DeviceRows(profile, device) for device in devices]
 
 
-def devices_of(inventory: Inventory) -> Iterator[DeviceRows]:
-    for profile in profiles_of(inventory):
-        devices = devices_in(profile)
-        while devices:  # So that each is freed when its turn is over.
-            yield devices.pop(0)
+def _type_in_name(name: str) -> str:
+    return match[1] or match[2] if (match := _TYPE_IN_NAME.fullmatch(name)) else name

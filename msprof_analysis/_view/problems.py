@@ -1,156 +1,161 @@
-"""What a capture lacks, and so what its figures cannot show."""
+"""What a capture lacks, and so what its figures cannot show. docs/problems.md has the kinds."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import pandas as pd
+import msgspec
+import pyarrow as pa
 
-from .._analysis.frames import LACKS_COLLECTIVES, lacks_collectives
+from .._base.arrays import ints
+from .._base.problems import Problem, ProblemKind, Severity
+from .._base.records import from_records
 from .._base.wording import counted, listed, ranges
-from .._storage.reader import Inventory
-from .._tables.communication import COMM_STEPS
-from .._tables.workload import API_CALLS, PMU
-from .device import DeviceRows
-from .profile import ProfileRows, ints
+from .._tables.communication import COMM_OPS, COMM_STEPS
+from .._tables.workload import API_CALLS, OPS, PMU, TASKS
+from .device import Device
+from .reader import Reader
+from .run import Run
+from .view import View, problems_of
 
-SEVERITIES = ("error", "warning", "note")
-_LOSSES = {
-    "invalid_time",
-    "damaged_record",
-    "lost_start_log",
-    "lost_end_log",
-    "ambiguous_launch",
-    "malformed_line",
-}
+LACKS_COLLECTIVES = "comm_ops was not exported, so any communication counts as free time"
+_MOST_RANKS = 2**20
 
 
-class Problem(NamedTuple):
-    severity: str
-    kind: str
-    message: str
-    profile_id: str | None = None
+class RunProblem(Problem, frozen=True):
+    """A problem, with its place among the runs."""
+
     rank: int | None = None
-    device_id: int | None = None
+    run: str | None = None
 
 
-def of_inventory(inventory: Inventory, ranks: Iterable[int | None], largest_group: int) -> Iterator[Problem]:
-    manifest = inventory._manifest
-    common = Path(
-        manifest.input, *(profile.path for profile in manifest.profiles if len(manifest.profiles) == 1)
-    )
+class DeviceCheck(NamedTuple):
+    run: str
+    problems: list[RunProblem]
+    least_ranks: int
+    """How many ranks the job has at least, by the device's collectives."""
 
-    def brief(message: str) -> str:
-        return message.removeprefix(f"{common}/")
 
-    failed: dict[str, dict[str, None]] = {}
-    for failure in manifest.failures:
-        failed.setdefault(failure.message, {}).update({failure.table: None} if failure.table else {})
-    for message, tables in failed.items():
-        yield Problem(
-            "error", "failed", f"{listed(tables)} failed: {brief(message)}" if tables else brief(message)
+def lacks_collectives(reader: Reader) -> bool:
+    return reader.requested_tables is not None and COMM_OPS.name not in reader.requested_tables
+
+
+def check_device(device: Device) -> DeviceCheck:
+    """What only a device's rows can show. Give the results to `all_problems`."""
+    profile_id, rank, device_id, run = device.identity
+    problems = [
+        RunProblem(Severity.WARNING, kind, message, profile_id, device_id, count=count, rank=rank, run=run)
+        for kind, message, count in _of_device(device)
+    ]
+    peers = ints(device.whole.read(COMM_STEPS, "remote_rank")["remote_rank"])
+    sizes = ints(device.whole.collectives["rank_size"])
+    return DeviceCheck(run, problems, int(max(sizes.max(initial=0), peers.max(initial=-1) + 1)))
+
+
+def all_problems(view: View, checks: Iterable[DeviceCheck]) -> list[RunProblem]:
+    """Those of the selection, the worst first. One that has no run may concern any."""
+    problems: list[RunProblem] = []
+    least_ranks: dict[str, int] = {}
+    for check in checks:
+        problems += check.problems
+        least_ranks[check.run] = max(least_ranks.get(check.run, 0), check.least_ranks)
+    is_partial = any(inventory.manifest.selected_ranks is not None for inventory in view.inventories)
+    for run in view.runs:
+        for reader, device_ids in run.selected.items():
+            for problem in (*problems_of(reader, device_ids), *_of_profile(reader)):
+                rank = reader.entry.rank if problem.device_id is None else reader.ranks.get(problem.device_id)
+                problems.append(_placed(problem, run.label, rank))
+        problems += (
+            _placed(own, run.label) for own in _missing_ranks(run, least_ranks.get(run.label, 0), is_partial)
         )
-    if manifest.requested_tables is not None:
-        yield Problem("warning", "tables_left_out", f"only {listed(manifest.requested_tables)} were exported")
-    if lacks_collectives(inventory):
-        yield Problem("warning", "collectives_left_out", LACKS_COLLECTIVES)
+    only_run = view.runs[0].label if len(view.contents.runs) == 1 else None
+    problems += (_placed(own, only_run) for own in (*_of_input(view), *view.selection_problems))
+    return sorted(problems, key=lambda problem: list(Severity).index(problem.severity))
+
+
+def problem_rows(problems: Iterable[RunProblem]) -> pa.RecordBatch:
+    """The rows of `completeness`, whose messages stand alone."""
+    text, number = pa.string(), pa.int64()
+    rows = (msgspec.to_builtins(problem) | {"message": worded(problem)} for problem in problems)
+    places = {"profile_id": text, "rank": number, "device_id": number, "run": text, "file": text}
+    return from_records(rows, severity=text, kind=text, message=text, **places, count=number)
+
+
+def worded(problem: Problem) -> str:
+    message = f"{problem.file}: {problem.message}" if problem.file else problem.message
+    is_failure = problem.kind is ProblemKind.FAILED and problem.tables
+    return f"{listed(problem.tables)} failed: {message}" if is_failure else message
+
+
+def _placed(problem: Problem, run: str | None, rank: int | None = None) -> RunProblem:
+    return RunProblem(**msgspec.structs.asdict(problem), rank=rank, run=run)
+
+
+def _of_input(view: View) -> Iterator[Problem]:
+    yield from view.input_problems
+    for tables in {tuple(own) for i in view.inventories if (own := i.manifest.requested_tables) is not None}:
+        yield Problem(Severity.WARNING, ProblemKind.TABLES_LEFT_OUT, f"only {listed(tables)} were exported")
+        if COMM_OPS.name not in tables:
+            yield Problem(Severity.WARNING, ProblemKind.COLLECTIVES_LEFT_OUT, LACKS_COLLECTIVES)
+    if duplicates := view.contents.duplicates:
+        pairs = listed(
+            (f"{copy.path} repeats {original.path}" for copy, original in duplicates.items()), most=1
+        )
+        message = f"a capture that is there twice counts once: {pairs}"
+        yield Problem(Severity.NOTE, ProblemKind.DUPLICATE_PROFILE, message, count=len(duplicates))
+
+
+def _missing_ranks(run: Run, least_ranks: int, is_partial: bool) -> Iterator[Problem]:
+    ranks = {rank for reader in run.readers for rank in (reader.entry.rank, *reader.ranks.values())}
     present = {rank for rank in ranks if rank is not None}
-    if present and (missing := set(range(min(max(max(present) + 1, largest_group), 2**20))) - present):
+    if present and (missing := set(range(min(max(max(present) + 1, least_ranks), _MOST_RANKS))) - present):
         # One rank of a job is often looked at alone. A hole among several is more likely a loss.
         has_hole = len(present) > 1 and min(missing) < max(present)
-        severity = "warning" if has_hole and manifest.selected_ranks is None else "note"
-        subject = "rank {} is" if len(missing) == 1 else "ranks {} are"
-        yield Problem(severity, "missing_ranks", f"{subject.format(ranges(missing))} not in the input")
-    for warning in manifest.warnings:
-        if not warning.endswith("may have been interrupted"):  # That is `no_end_record`.
-            yield Problem("warning", "export", brief(warning))
+        severity = Severity.WARNING if has_hole and not is_partial else Severity.NOTE
+        subject = f"rank {ranges(missing)} is" if len(missing) == 1 else f"ranks {ranges(missing)} are"
+        yield Problem(severity, ProblemKind.MISSING_RANKS, f"{subject} not in the input", count=len(missing))
 
 
-def of_profile(profile: ProfileRows) -> Iterator[Problem]:
-    entry = profile.entry
+def _of_profile(reader: Reader) -> Iterator[Problem]:
+    def note(kind: ProblemKind, message: str) -> Problem:
+        return Problem(Severity.NOTE, kind, message, reader.entry.profile_id)
 
-    def problem(severity: str, kind: str, message: str) -> Problem:
-        return Problem(severity, kind, message, **profile.identity)
-
-    if entry.end_ns is None and entry.source != "csv":
-        yield problem(
-            "warning", "no_end_record", "no end record, so the collection may have been interrupted"
-        )
-    if not entry.devices and entry.source != "csv":
-        yield problem("warning", "no_device", "no device data")
-    lost: Counter[str] = Counter()
-    for count in profile.losses.dropped:
-        counted_under_tasks = (
-            count.table in ("ops", "auxiliary_ops", "pmu")
-            and count.reason == "invalid_time"
-            and entry.source != "csv"
-        )
-        if count.reason in _LOSSES and not counted_under_tasks:
-            lost[count.reason] += count.rows
-    if lost:
-        causes = ", ".join(f"{rows:,} {reason}" for reason, rows in lost.items())
-        yield problem("warning", "lost_records", f"{counted(lost.total(), 'record')} lost ({causes})")
-    if entry.level == "level0":
-        yield problem("note", "level", "level 0 records no operator types, shapes, or sizes of collectives")
-    if entry.source == "csv":
-        yield problem("note", "no_host_calls", "a CSV has no host calls, so idle time cannot be explained")
-    elif not profile.has(API_CALLS):
-        yield problem("note", "no_host_calls", "no host calls, so idle time cannot be explained")
-    if not profile.has(PMU):
-        yield problem("note", "no_counters", "no counters, so what limits a kernel is unknown")
+    if reader.entry.level == "level0":
+        yield note(ProblemKind.LEVEL, "level 0 records no operator types, shapes, or sizes of collectives")
+    if not reader.has(API_CALLS):
+        subject = "a CSV has no host calls" if reader.entry.source == "csv" else "no host calls"
+        yield note(ProblemKind.NO_HOST_CALLS, f"{subject}, so idle time cannot be explained")
+    if not reader.has(PMU):
+        yield note(ProblemKind.NO_COUNTERS, "no counters, so what limits a kernel is unknown")
 
 
-def of_device(device: DeviceRows) -> Iterator[Problem]:
-    def problem(kind: str, message: str) -> Problem:
-        return Problem("warning", kind, message, **device.identity)
-
+def _of_device(device: Device) -> Iterator[tuple[ProblemKind, str, int | None]]:
     if not device.is_measured:
-        yield problem("not_measured", "the device's kernels or collectives are missing, so it has no figures")
+        yield (
+            ProblemKind.NOT_MEASURED,
+            "the device's kernels or collectives are missing, so it has no figures",
+            None,
+        )
         return
     if not len(device.kernels):
-        yield problem("no_kernels", "no kernel ran")
-    _ = device.tasks, device.collectives  # Reading them counts the impossible ones.
-    if (
-        impossible := max(device.impossible["tasks"], device.impossible["ops"])
-        + device.impossible["comm_ops"]
-    ):
-        yield problem("impossible_times", f"{counted(impossible, 'task')} with an impossible time left out")
-    unreported = sum(
-        count.rows
-        for count in device.profile.losses.dropped
-        if (count.table, count.reason, count.device_id) == ("ops", "no_device_record", device.device_id)
-    )
-    if unreported:
-        yield problem(
-            "missing_kernels", f"{counted(unreported, 'kernel')} launched but not reported by the device"
+        yield (
+            ProblemKind.NO_KERNELS,
+            "no kernel ran in the selected time" if device.period else "no kernel ran",
+            None,
         )
-
-
-def largest_group(device: DeviceRows) -> int:
-    """How many ranks the job has at least, by the device's collectives."""
-    peers = ints(device.read(COMM_STEPS, "remote_rank"), "remote_rank")
-    return int(max(ints(device.collectives, "rank_size").max(initial=0), peers.max(initial=-1) + 1))
-
-
-class Checklist:
-    """Gathers the problems while the devices go by."""
-
-    def __init__(self, inventory: Inventory) -> None:
-        self._inventory = inventory
-        self._problems: list[Problem] = []
-        self._ranks: list[Any] = [profile.rank for profile in inventory._manifest.profiles]
-        self._largest_group = 0
-
-    def add(self, device: DeviceRows) -> None:
-        self._problems += of_device(device)
-        self._ranks.append(device.identity["rank"])
-        self._largest_group = max(self._largest_group, largest_group(device))
-
-    def frame(self) -> pd.DataFrame:
-        inventory = self._inventory
-        profiles = (ProfileRows(inventory, entry) for entry in inventory._manifest.profiles)
-        problems = [*self._problems, *(problem for profile in profiles for problem in of_profile(profile))]
-        problems += of_inventory(inventory, self._ranks, self._largest_group)
-        problems.sort(key=lambda problem: SEVERITIES.index(problem.severity))
-        return pd.DataFrame(problems, columns=Problem._fields).astype({"rank": "Int64", "device_id": "Int64"})
+    _ = device.tasks, device.collectives  # Reading them counts the impossible ones.
+    left_out = device.impossible
+    if count := max(left_out[TASKS.name], left_out[OPS.name]) + left_out[COMM_OPS.name]:
+        yield (
+            ProblemKind.IMPOSSIBLE_TIMES,
+            f"{counted(count, 'task')} with an impossible time left out",
+            count,
+        )
+    unreported = (OPS.name, "no_device_record", device.device_id)
+    if count := sum(
+        own.rows for own in device.reader.dropped if (own.table, own.reason, own.device_id) == unreported
+    ):
+        yield (
+            ProblemKind.MISSING_KERNELS,
+            f"{counted(count, 'kernel')} launched but not reported by the device",
+            count,
+        )

@@ -1,140 +1,116 @@
-"""The rows of one profile, read when first needed. Analyses hold one profile at a time."""
+"""The selected part of one profile: some devices, their host, and some time."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator
-from functools import cached_property
-from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
+from dataclasses import replace
+from functools import cached_property, reduce
+from operator import or_
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from .._base import arrays
-from .._base.index import NO_ROW, Index
-from .._storage.manifest import Failure, ProfileEntry, RowCount
-from .._storage.reader import Inventory
-from .._tables.model import Kind, Table
+from .._base.arrays import MISSING, Mask, ints
+from .._base.groups import rows_by
+from .._base.intervals import Intervals
+from .._storage import TableFile
+from .._tables import Table
 from .._tables.workload import API_CALLS
-
-NONE = -1
-"""Stands for null in the integer columns of these frames, so that they are plain NumPy arrays."""
-
-
-def ints(frame: pd.DataFrame, name: str) -> arrays.Ints:
-    return frame[name].to_numpy(np.int64)
+from .device import Device, Identity
+from .reader import Names, Reader, RowFilter, gathered
+from .times import Period
 
 
-def span(frame: pd.DataFrame) -> tuple[arrays.Ints, arrays.Ints]:
-    return ints(frame, "start_ns"), ints(frame, "end_ns")
+class Profile:
+    """It holds what it has read, so make one for each use and drop it afterwards. It can be pickled."""
 
-
-def picked(values: NDArray[Any], rows: NDArray[Any]) -> NDArray[Any]:
-    """`values[rows]`, with `NONE` for `NO_ROW`."""
-    found: NDArray[Any] = np.append(values, NONE)[rows]
-    return found
-
-
-def picked_text(text: "pd.Series[Any]", rows: arrays.Ints) -> "pd.Categorical[Any]":
-    return pd.Categorical.from_codes(picked(text.cat.codes.to_numpy(), rows), text.cat.categories)
-
-
-def matches(text: "pd.Series[Any]", pattern: str) -> arrays.Mask:
-    words = text.cat.categories.astype(str)
-    return np.append(np.asarray(words.str.contains(pattern), np.bool_), False)[text.cat.codes.to_numpy()]
-
-
-def filled(text: "pd.Series[Any]", otherwise: "pd.Series[Any]") -> "pd.Series[Any]":
-    """Two categorical texts as one."""
-    if not text.isna().any():
-        return text
-    # By codes: `fillna` lets them overflow where one side has no categories.
-    words = text.cat.categories.astype(str).union(otherwise.cat.categories.astype(str))
-    own, other = (
-        picked(words.get_indexer(side.cat.categories.astype(str)), side.cat.codes.to_numpy())
-        for side in (text, otherwise)
-    )
-    return pd.Series(pd.Categorical.from_codes(np.where(own == NONE, other, own), words), text.index)
-
-
-def where(frame: pd.DataFrame, wanted: arrays.Mask) -> pd.DataFrame:
-    return frame if wanted.all() else frame[wanted].reset_index(drop=True)
-
-
-def by_start(frame: pd.DataFrame) -> pd.DataFrame:
-    in_order = frame["start_ns"].is_monotonic_increasing
-    return frame if in_order else frame.sort_values("start_ns", kind="stable", ignore_index=True)
-
-
-def nullable(values: NDArray[Any]) -> Any:
-    return pd.arrays.IntegerArray(values.astype(np.int64), values == NONE)
-
-
-def _column(values: pa.Array, kind: Kind) -> Any:
-    if kind is Kind.TEXT:
-        return values.cast(arrays.TEXT).to_pandas()
-    if kind is Kind.FLOAT:
-        return arrays.floats(values)
-    return arrays.bools(values) if kind is Kind.BOOL else arrays.ints(values, fill=NONE)
-
-
-class Losses(NamedTuple):
-    dropped: list[RowCount]
-    failures: list[Failure]
-
-
-# Searching the manifest for each profile would take time quadratic in the ranks.
-_LOSSES: "WeakKeyDictionary[Inventory, dict[str | None, Losses]]" = WeakKeyDictionary()
-
-
-def _losses_by_profile(inventory: Inventory) -> dict[str | None, Losses]:
-    if inventory not in _LOSSES:
-        found: dict[str | None, Losses] = defaultdict(lambda: Losses([], []))
-        for count in inventory._manifest.dropped:
-            found[count.profile_id].dropped.append(count)
-        for failure in inventory._manifest.failures:
-            found[failure.profile_id].failures.append(failure)
-        _LOSSES[inventory] = found
-    return _LOSSES[inventory]
-
-
-class ProfileRows:
-    def __init__(self, inventory: Inventory, entry: ProfileEntry) -> None:
-        self.inventory = inventory
-        self.entry = entry
+    def __init__(self, reader: Reader, run: str, device_ids: list[int], period: Period | None) -> None:
+        self.reader, self.device_ids, self.period = reader, device_ids, period
+        self.entry = replace(reader.entry, devices=[own for own in reader.entry.devices if own in device_ids])
+        self.identity = Identity(reader.entry.profile_id, reader.entry.rank, None, run)
+        self.impossible: Counter[str] = Counter()
+        """The host's rows that `timed` left out, by table."""
+        self._devices: dict[int, Device] = {}
 
     @property
-    def losses(self) -> Losses:
-        """What the manifest says that this profile lacks."""
-        return _losses_by_profile(self.inventory)[self.entry.profile_id]
+    def has_all_devices(self) -> bool:
+        return len(self.device_ids) == len(self.reader.ranks)
+
+    def device(self, device_id: int) -> Device:
+        device = self._devices.get(device_id) or Device(
+            self.reader, device_id, self.identity.run, self.period
+        )
+        if self.period:  # Which rows are selected is asked again for every batch.
+            self._devices[device_id] = device
+        return device
+
+    def devices(self, all_ranks: bool = False) -> Iterator[Device]:
+        """The selected ones; with `all_ranks`, the others too."""
+        return map(self.device, self.reader.ranks if all_ranks else self.device_ids)
+
+    def files_of(self, table: Table) -> list[TableFile]:
+        """Those that can hold selected rows."""
+        files = self.reader.files_of(table)
+        return [f for f in files if self.has_all_devices or f.entry.device_id in (None, *self.device_ids)]
 
     def has(self, table: Table) -> bool:
-        return bool(self.inventory._files(table.name, self.entry.profile_id))
+        return bool(self.files_of(table))
 
-    def read(self, table: Table, columns: str, device_id: int | None = None) -> pd.DataFrame:
-        """Text is categorical. A table or a column that was not collected has no rows, or nulls."""
-        kinds = {column.name: column.kind for column in table.columns}
-        stored = self.inventory._columns(table.name, columns.split(), self.entry.profile_id, device_id)
-        converted = {name: _column(values, kinds.get(name, Kind.FLOAT)) for name, values in stored.items()}
-        return pd.DataFrame(converted, copy=False)
+    def is_whole(self, table: Table) -> bool:
+        """Whether every row of `files_of` is selected."""
+        is_mixed = "device_id" in table.schema.names and not self.has_all_devices
+        return not self.period and not (
+            is_mixed and None in (f.entry.device_id for f in self.files_of(table))
+        )
+
+    def row_count(self, table: Table) -> int:
+        """Of the selected rows."""
+        if self.is_whole(table):
+            return sum(file.entry.rows for file in self.files_of(table))
+        return sum(map(len, self.scan(table, "profile_id")))
+
+    def scan(self, table: Table, columns: Names | None = None) -> Iterator[pa.RecordBatch]:
+        """The selected rows of the host and the devices, in stored order."""
+        return self.reader.scan(table, columns, keep=self._keep(table), files=self.files_of(table))
+
+    def read(self, table: Table, columns: Names) -> pa.RecordBatch:
+        """The same at once."""
+        names = columns if isinstance(columns, str) else list(columns)
+        return gathered(self.scan(table, names), table, names)
+
+    def timed(self, table: Table, columns: Names = ()) -> pa.RecordBatch:
+        """The host's selected rows with their times, where those are possible."""
+        keep = self._on_host if self.period else None
+        rows, self.impossible[table.name] = self.reader.timed(table, columns, MISSING, keep)
+        return rows
 
     @cached_property
-    def calls(self) -> pd.DataFrame:
-        calls = self.read(API_CALLS, "name level thread_id start_ns end_ns connection_id")
-        return where(calls, ints(calls, "start_ns") <= ints(calls, "end_ns"))
+    def calls(self) -> pa.RecordBatch:
+        calls = self.reader.calls
+        return arrays.filter(calls, self._on_host(API_CALLS, calls))
 
     @cached_property
-    def _calls_by_connection(self) -> Index:
-        return Index([ints(self.calls, "connection_id")])
+    def selected_time(self) -> Intervals:
+        """On the host, which is usually ahead of the devices."""
+        devices = map(self.device, self.device_ids or [MISSING])
+        period = self.period or Period(None, None)
+        return period.time(lambda: reduce(or_, (device.host_time_of_steps() for device in devices)))
 
-    def call_rows(self, connections: arrays.Ints) -> arrays.Ints:
-        return np.where(connections == NONE, NO_ROW, self._calls_by_connection.first([connections]))
+    def _keep(self, table: Table) -> RowFilter | None:
+        return None if self.is_whole(table) else self._is_selected
 
-    @property
-    def identity(self) -> dict[str, Any]:
-        return {"profile_id": self.entry.profile_id, "rank": self.entry.rank}
+    def _is_selected(self, table: Table, rows: pa.RecordBatch) -> Mask:
+        if "device_id" not in rows.schema.names:
+            return self._on_host(table, rows)
+        selected = np.zeros(len(rows), np.bool_)
+        for device_id, own in rows_by(ints(rows["device_id"])):
+            if device_id in self.device_ids:
+                selected[own] = self.device(device_id).is_selected(table, arrays.take(rows, own))
+            elif device_id not in self.reader.ranks and (device_id == MISSING or self.has_all_devices):
+                selected[own] = self._on_host(table, arrays.take(rows, own))
+        return selected
 
-
-def profiles_of(inventory: Inventory) -> Iterator[ProfileRows]:
-    return (ProfileRows(inventory, entry) for entry in inventory._manifest.profiles)
+    def _on_host(self, table: Table, rows: pa.RecordBatch) -> Mask:
+        if not self.period:
+            return np.ones(len(rows), np.bool_)
+        return self.period.mask(table, rows, lambda: self.selected_time)

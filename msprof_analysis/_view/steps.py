@@ -1,85 +1,106 @@
-"""The steps of a run, and the part of a device's time that each takes."""
+"""The steps of a run: where they were marked, which work is theirs, and the device's time that each takes."""
+
+import re
+from collections.abc import Callable, Iterable
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
-from .._base.arrays import Ints
-from .._base.intervals import innermost, parents
+from .._base import arrays
+from .._base.arrays import MISSING, Ints, ints, span
+from .._base.groups import Groups
+from .._base.index import NO_ROW
+from .._base.intervals import Intervals, innermost, parents
 from .._tables.framework import STEPS
 from .._tables.markers import MARKERS, STEP_TRACE
-from .device import DeviceRows
-from .profile import NONE, by_start, ints, matches, span, where
+from .launches import Launches
+from .reader import Reader
+from .times import NEVER
 
-_STEP_MESSAGE = r"(?i)^\W*(?:(?:train(?:ing)?|global|profiler)[ _-]?)?(?:step|iter|iteration)[\W_]*[0-9]*\W*$"
-
-
-def _of_framework(device: DeviceRows) -> pd.DataFrame:
-    steps = device.profile.read(STEPS, "device_id step_id start_ns end_ns origin")
-    on_host = matches(steps["origin"], "host")
-    return where(steps.assign(on_host=on_host), on_host | (ints(steps, "device_id") == device.device_id))
-
-
-def _of_markers(device: DeviceRows) -> pd.DataFrame:
-    """One thread's: of several, the one that launches the most of this device's kernels."""
-    marks = device.profile.read(MARKERS, "message thread_id start_ns end_ns")
-    marks = where(marks, matches(marks["message"], _STEP_MESSAGE) & np.less(*span(marks)))
-    if marks["thread_id"].nunique() > 1:
-        threads = marks["thread_id"].value_counts().index
-        launched = device.kernel_launches["thread_id"].value_counts().reindex(threads, fill_value=0)
-        marks = where(marks, ints(marks, "thread_id") == launched.idxmax())
-    marks = by_start(marks)
-    marks = where(marks, parents(ints(marks, "end_ns")) < 0)
-    numbers = marks["message"].astype(str).str.extract("([0-9]{1,18})", expand=False)
-    is_numbered = numbers.notna().all() and numbers.is_unique
-    return marks.assign(
-        step_id=numbers.astype(np.int64) if is_numbered else np.arange(len(marks)), on_host=True
-    )
+_NO_WORD = r"[^\pL\pN]*"
+_STEP_MESSAGE = (
+    rf"(?i)^{_NO_WORD}(?:(?:train(?:ing)?|global|profiler)[ _-]?)?(?:step|iter|iteration)"
+    rf"{_NO_WORD}[0-9]*{_NO_WORD}$"
+)
 
 
-def _of_step_trace(device: DeviceRows) -> pd.DataFrame:
-    """Of several graphs, the one that runs longest."""
-    steps = device.read(STEP_TRACE, "model_id iteration_id start_ns end_ns duration_ns")
-    if len(steps):
-        main_model = steps.groupby("model_id")["duration_ns"].sum().idxmax()
-        steps = where(steps, ints(steps, "model_id") == main_model)
-    return steps.assign(step_id=steps["iteration_id"], on_host=False)
-
-
-def marked_steps(device: DeviceRows) -> pd.DataFrame:
+def marked_steps(reader: Reader, device_id: int, launching_threads: Callable[[], Ints]) -> pa.RecordBatch:
     """`step_id`, span, `origin` and whether that span is `on_host`, from the first source that has any."""
-    for origin, find in (("framework", _of_framework), ("mstx", _of_markers), ("step_trace", _of_step_trace)):
-        steps = find(device).assign(origin=origin)
-        if len(steps := where(steps, np.less_equal(*span(steps)))):
+    sources: dict[str, Callable[[], pa.RecordBatch]] = {
+        "framework": lambda: _of_framework(reader, device_id),
+        "mstx": lambda: _of_markers(reader, launching_threads),
+        "step_trace": lambda: _of_step_trace(reader, device_id),
+    }
+    for origin, find in sources.items():
+        steps = find()
+        steps = arrays.with_columns(steps, origin=arrays.repeated(origin, len(steps)))
+        if len(steps := arrays.filter(steps, np.less_equal(*span(steps)))):
             break
-    return by_start(steps[["step_id", "origin", "on_host", "start_ns", "end_ns"]])
+    return arrays.sort_by(steps.select(["step_id", "origin", "on_host", "start_ns", "end_ns"]), "start_ns")
 
 
-def step_rows(steps: pd.DataFrame, rows: pd.DataFrame, launches: pd.DataFrame) -> Ints:
-    """For each kernel or collective, its row in `steps`: by its launch if known, else by its start."""
-    instants, launched = ints(rows, "start_ns"), ints(launches, "start_ns")
-    if steps["on_host"].any():
-        instants = np.where(launched == NONE, instants, launched)
-    return innermost(*span(steps), instants)
+def _of_framework(reader: Reader, device_id: int) -> pa.RecordBatch:
+    steps = reader.read(STEPS, "device_id step_id start_ns end_ns origin")
+    on_host = arrays.is_any(steps["origin"], "host")
+    is_own = on_host | (ints(steps["device_id"]) == device_id)
+    return arrays.filter(arrays.with_columns(steps, on_host=on_host), is_own)
 
 
-def step_windows(device: DeviceRows) -> pd.DataFrame:
-    """The steps in which the device did something, with spans on the device that do not overlap."""
-    steps = marked_steps(device)
-    if not len(steps):
-        return steps
-    work = [
-        (device.kernels, device.kernel_launches),
-        (device.collectives, device.launches(device.collectives)),
-    ]
-    first, last = np.full(len(steps) + 1, 2**63 - 1), np.full(len(steps) + 1, NONE)
-    for rows, launches in work:
-        step = step_rows(steps, rows, launches)
-        np.minimum.at(first, step, ints(rows, "start_ns"))
-        np.maximum.at(last, step, ints(rows, "end_ns"))
-    active = last[:-1] != NONE
-    steps, first, last = where(steps, active), first[:-1][active], last[:-1][active]
+def _of_markers(reader: Reader, launching_threads: Callable[[], Ints]) -> pa.RecordBatch:
+    """One thread's: of several, the one that launches the most of this device's kernels."""
+    marks = reader.read(MARKERS, "message thread_id start_ns end_ns")
+    marks = arrays.filter(marks, arrays.matches(marks["message"], _STEP_MESSAGE) & np.less(*span(marks)))
+    if len(np.unique(threads := ints(marks["thread_id"]))) > 1:
+        launching = launching_threads()
+        main = max(dict.fromkeys(threads), key=lambda own: ((launching == own).sum(), (threads == own).sum()))
+        marks = arrays.filter(marks, threads == main)
+    marks = arrays.sort_by(marks, "start_ns")
+    marks = arrays.filter(marks, parents(ints(marks["end_ns"])) < 0)
+    numbers = ints(arrays.text_numbers(marks["message"], _first_number))
+    is_numbered = MISSING not in numbers and len(np.unique(numbers)) == len(numbers)
+    step_ids = numbers if is_numbered else np.arange(len(marks))
+    return arrays.with_columns(marks, step_id=step_ids, on_host=np.ones(len(marks), np.bool_))
+
+
+def _first_number(message: str) -> int | None:
+    return int(match[0]) if (match := re.search("[0-9]{1,18}", message)) else None
+
+
+def _of_step_trace(reader: Reader, device_id: int) -> pa.RecordBatch:
+    """Of several graphs, the one that runs longest."""
+    steps = reader.read(STEP_TRACE, "model_id iteration_id start_ns end_ns duration_ns", device_id)
+    if len(steps):
+        models = Groups(steps, ["model_id"])
+        steps = arrays.filter(steps, models.of_row == models.sums(ints(steps["duration_ns"])).argmax())
+    return arrays.with_columns(steps, step_id=steps["iteration_id"], on_host=np.zeros(len(steps), np.bool_))
+
+
+def step_rows(marks: pa.RecordBatch, rows: pa.RecordBatch, launches: Callable[[], Launches]) -> Ints:
+    """For each of some work, its row in `marks`: by its launch if that is known, else by its start."""
+    if not len(marks):
+        return np.full(len(rows), NO_ROW)
+    instants = ints(rows["start_ns"])
+    if arrays.bools(marks["on_host"]).any():
+        launched = launches().starts
+        instants = np.where(launched == MISSING, instants, launched)
+    return innermost(*span(marks), instants)
+
+
+def hulls(count: int, parts: Iterable[tuple[Ints, Ints, Ints]]) -> tuple[Ints, Ints]:
+    """For each step, the first start and the last end among parts of (step rows, starts, ends)."""
+    first, last = np.full(count + 1, NEVER), np.full(count + 1, MISSING)  # The last takes those of no step.
+    for steps, starts, ends in parts:
+        np.minimum.at(first, steps, starts)
+        np.maximum.at(last, steps, ends)
+    return first[:-1], last[:-1]
+
+
+def step_windows(marks: pa.RecordBatch, first: Ints, last: Ints, busy: Intervals) -> pa.RecordBatch:
+    """The steps that have work between `first` and `last`, with spans on the device that do not overlap."""
+    active = last != MISSING
+    steps, first, last = arrays.filter(marks.drop_columns("on_host"), active), first[active], last[active]
     # The idle time before a step's first kernel is the step's, from when the step and the device were ready.
-    free_since = np.append(2**63 - 1, device.busy.ends)[np.searchsorted(device.busy.starts, first)]
-    starts = np.minimum(first, np.maximum(free_since, ints(steps, "start_ns")))
+    free_since = np.append(NEVER, busy.ends)[np.searchsorted(busy.starts, first)]
+    starts = np.minimum(first, np.maximum(free_since, ints(steps["start_ns"])))
     ends = np.maximum.accumulate(last)
-    return steps.assign(start_ns=np.maximum(starts, np.append(NONE, ends)[:-1]), end_ns=ends)
+    return arrays.with_columns(steps, start_ns=np.maximum(starts, np.append(MISSING, ends)[:-1]), end_ns=ends)

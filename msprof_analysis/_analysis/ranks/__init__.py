@@ -1,0 +1,1 @@
+"""Analyses that span the ranks of a run."""

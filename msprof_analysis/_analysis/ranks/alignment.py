@@ -1,6 +1,6 @@
 """Which collectives of different ranks are the same. Their numbers suggest it, and their ends confirm it."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ _SAMPLE = 128
 _END_SLACK_NS, _END_SLACK_SHARE = 50_000, 0.05
 _MOST_DRIFT = 50e-6
 _AGREEING_SHARE = 0.9
-_ATTEMPTS_PER_WINDOW = 8
+_MOST_ATTEMPTS = 8
 
 
 class Member(NamedTuple):
@@ -32,7 +32,7 @@ class Member(NamedTuple):
 
 
 Team = list[Member]
-"""The ranks of one group in one profiling window. The first is the reference."""
+"""The ranks of one group. The first is the reference."""
 
 
 def by_group(sequences: Iterable[Sequence]) -> list[list[Sequence]]:
@@ -48,27 +48,25 @@ def by_group(sequences: Iterable[Sequence]) -> list[list[Sequence]]:
 
 
 def teams_of(group: list[Sequence]) -> Iterator[Team]:
-    """Several, if it was profiled in several windows or if different groups share a tag."""
-    windows = max(Counter(sequence.participant.key for sequence in group).values())
+    """Several, if different groups share a tag."""
     pending = sorted(group, key=lambda sequence: -sequence.count)
     # Bounded, or a thousand ranks that do not match would each be tried against all the others.
-    for _ in range(_ATTEMPTS_PER_WINDOW * windows):
+    for _ in range(_MOST_ATTEMPTS):
         if len(pending) < 2:
             return
         reference, *others = pending
-        team = {reference.participant.key: Member(reference, 0, reference.kinds != UNKNOWN, 0)}
+        team = {reference.participant: Member(reference, 0, reference.kinds != UNKNOWN, 0)}
         pending, aligner = [], _Aligner(reference)
         for other in others:
             host = other.participant.host
             # Only another host's clock can put the same collectives at quite another time.
             # Containers can share a host name.
-            is_elsewhere = (
+            may_be_apart = (
                 host is None or host != reference.participant.host or _counts_alike(reference, other)
             )
-            may_be_apart = windows == 1 and is_elsewhere
-            is_eligible = other.participant.key not in team and (may_be_apart or other.overlaps(reference))
+            is_eligible = other.participant not in team and (may_be_apart or other.overlaps(reference))
             if is_eligible and (member := aligner.align(other)):
-                team[other.participant.key] = member
+                team[other.participant] = member
             else:
                 pending.append(other)
         if len(team) > 1:
@@ -139,7 +137,7 @@ class _Aligner:
         firsts, stops = np.maximum(0, -shifts), np.minimum(len(reference), len(other) - shifts)
         own = np.maximum(firsts, (firsts + stops - _SAMPLE) // 2)[:, None] + np.arange(_SAMPLE)
         inside = own < stops[:, None]
-        own, theirs = own * inside, (own + shifts[:, None]) * inside
+        own, theirs = np.where(inside, own, 0), np.where(inside, own + shifts[:, None], 0)
         pairs = (inside & (reference.kinds[own] != UNKNOWN) & (other.kinds[theirs] != UNKNOWN)).sum(axis=1)
         alike = inside & self._alike(other, own, theirs)
         apart = np.where(alike, ends[theirs] - self._ends[own], np.nan)

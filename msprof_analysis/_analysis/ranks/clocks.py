@@ -1,35 +1,27 @@
 """How the hosts' clocks differ. The ranks of a collective leave it together, whatever their clocks say."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from statistics import median_low
 
-import pandas as pd
+import pyarrow as pa
 
-from ..._storage.reader import Inventory
-from ..._view.device import devices_of
-from ..frames import typed
-from .waits import Matching
+from ..._base.arrays import TEXT
+from ..._view import Run
+from ..results import device_rows
+from .matching import Matching
 
 Readings = Mapping[str, list[tuple[str, int]]]
 """For each clock, other clocks and how far each was seen to be ahead of it."""
 
 
-def offsets_by_profile(inventory: Inventory) -> dict[str, int]:
-    """What to subtract from the times of each profile to put all on one clock; 0 where that is unknown."""
-    matching = Matching()
-    for device in devices_of(inventory):
-        matching.add(device)
-    offsets = clock_offsets(inventory, matching)
-    return dict(zip(offsets["profile_id"], offsets["offset_ns"].fillna(0).tolist(), strict=True))
-
-
-def clock_offsets(inventory: Inventory, matching: Matching) -> pd.DataFrame:
-    profiles = inventory._manifest.profiles
+def clock_offsets(run: Run, all_ranks: bool = False) -> pa.RecordBatch:
+    """A row for each selected profile, or with `all_ranks` for every one. All are compared in either case."""
+    profiles = [reader.entry for reader in run.readers]
     clocks = {entry.profile_id: entry.host or entry.profile_id for entry in profiles}
     readings: defaultdict[str, list[tuple[str, int]]] = defaultdict(list)
-    for team in matching.teams:
-        reference, *others = (clocks[member.sequence.participant.identity["profile_id"]] for member in team)
+    for team in Matching.of(run).teams:
+        reference, *others = (clocks[member.sequence.participant.identity.profile_id] for member in team)
         for clock, member in zip(others, team[1:], strict=True):
             readings[reference].append((clock, member.offset_ns))
             readings[clock].append((reference, -member.offset_ns))
@@ -38,12 +30,11 @@ def clock_offsets(inventory: Inventory, matching: Matching) -> pd.DataFrame:
         if (clock := clocks[entry.profile_id]) in readings and clock not in found:
             for other, offset in _relative_to(clock, readings).items():
                 found[other] = {"offset_ns": offset, "reference": clock}
-    rows: Iterable[dict[str, object]] = (
-        {"profile_id": entry.profile_id, "rank": entry.rank, "host": entry.host}
-        | found.get(clocks[entry.profile_id], {})
-        for entry in profiles
+    rows = (
+        own.identity._asdict() | {"host": own.entry.host} | found.get(clocks[own.entry.profile_id], {})
+        for own in run.profiles(all_ranks)
     )
-    return typed(rows, host="string", offset_ns="Int64", reference="string").drop(columns="device_id")
+    return device_rows(rows, host=TEXT, offset_ns=pa.int64(), reference=TEXT).drop_columns("device_id")
 
 
 def _relative_to(reference: str, readings: Readings) -> dict[str, int]:

@@ -1,45 +1,39 @@
 """How late each rank is over all its collectives, and why."""
 
 import numpy as np
-import pandas as pd
 
 from ..._base.arrays import Floats, Ints
+from .matching import MatchedCollectives, Matching, matched_collectives
 from .medians import low_medians, medians
-from .waits import Matching, Meetings, meetings_of
 
 _COUNTS = ("collectives", "times_last", "late_ns", "inherited_ns", "computing_ns", "idle_ns", "longest_ns")
 _MOMENTS = ("own_squares", "lag", "lag_variance")
 _DEVIATION_PER_MAD = 1.4826
 
 
-def lateness(matching: Matching) -> pd.DataFrame:
-    """A row for each rank, whatever the number of its profiles. It is named by the one where it was latest.
+def lateness(matching: Matching) -> dict[str, np.ndarray]:
+    """Columns with a row for each participant.
 
-    Beside the documented columns it has, for telling lateness from chance: `own_squares`, the sum of squares
+    Beside the documented ones there are, for telling lateness from chance: `own_squares`, the sum of squares
     of what it did not inherit; and `lag`, which unlike `late_ns` also counts early arrivals, negatively.
     """
     participants = matching.participants
     totals: dict[str, np.ndarray] = {name: np.zeros(len(participants), np.int64) for name in _COUNTS}
     totals |= {name: np.zeros(len(participants)) for name in _MOMENTS}
     for team in matching.teams:
-        numbers = np.array([member.sequence.participant.number for member in team])
-        for meetings in meetings_of(team):
-            _tally(totals, numbers, meetings)
-    keys: dict[object, int] = {}
-    by_profile = pd.DataFrame(totals).assign(
-        participant=np.array(participants, object),
-        window_ns=[participant.window_ns for participant in participants],
-        compute_ns=[participant.compute_ns for participant in participants],
-        key=[keys.setdefault(participant.key, len(keys)) for participant in participants],
-    )
-    how = dict.fromkeys(by_profile.columns.drop("key"), "sum") | {"participant": "first", "longest_ns": "max"}
-    latest_first = by_profile.sort_values("late_ns", ascending=False, kind="stable")
-    return latest_first.groupby("key").agg(how).reset_index(drop=True)
+        numbers = np.array([participants[member.sequence.participant] for member in team])
+        for matched in matched_collectives(team):
+            _tally(totals, numbers, matched)
+    return totals | {
+        "window_ns": np.array([participant.window_ns for participant in participants]),
+        "compute_ns": np.array([participant.compute_ns for participant in participants]),
+        "participant": np.arange(len(participants)),
+    }
 
 
-def _tally(totals: dict[str, np.ndarray], numbers: Ints, meetings: Meetings) -> None:
-    last, _, late = meetings.last_arrivals()
-    communicated, computed = (meetings.values(field) * 1000 for field in ("communicated_us", "computed_us"))
+def _tally(totals: dict[str, np.ndarray], numbers: Ints, matched: MatchedCollectives) -> None:
+    last, _, late = matched.last_arrivals()
+    communicated, computed = (matched.values(field) * 1000 for field in ("communicated_us", "computed_us"))
     inherited = _beyond_others(communicated, last).clip(0, late)
     own = late - inherited
     computing = _beyond_others(computed, last).clip(0, own)
@@ -55,7 +49,7 @@ def _tally(totals: dict[str, np.ndarray], numbers: Ints, meetings: Meetings) -> 
     np.maximum.at(totals["longest_ns"], numbers[last], late)
 
     # The less a member communicated, here and since the collective before, the longer its own work took.
-    spent = meetings.durations + communicated
+    spent = matched.durations + communicated
     lags = (medians(spent)[:, None] - spent).T
     counts = np.count_nonzero(~np.isnan(lags), axis=1)
     deviations = _DEVIATION_PER_MAD * low_medians(np.abs(lags - low_medians(lags)[:, None]))

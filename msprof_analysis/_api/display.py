@@ -2,29 +2,30 @@
 
 import html
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from .._base.problems import Problem, Severity
 from .._base.wording import aligned, counted, listed, printable, ranges
-from .manifest import Manifest, RowCount
+from .._storage import Manifest, ProfileEntry, RowCount
+from .._view import worded
 
 _HEADER = ("table", "rows", "dropped", "notes")
 _MOST_MESSAGES = 20
 
 
 def headline(path: Path, manifest: Manifest) -> str:
-    return printable(f"{path}: {facts(manifest)}")
+    return printable(f"{path}: {facts(manifest.profiles, not manifest.failures)}")
 
 
-def facts(manifest: Manifest) -> str:
-    profiles = manifest.profiles
+def facts(profiles: Sequence[ProfileEntry], is_complete: bool) -> str:
     devices = sum(len(profile.devices) or profile.source == "csv" for profile in profiles)
     known = [counted(len(profiles), "profile"), counted(devices, "device")]
     known += sorted({profile.chip for profile in profiles if profile.chip})
     if ranks := sorted({profile.rank for profile in profiles if profile.rank is not None}):
         numbers = ", ".join(map(str, ranks)) if len(ranks) <= 8 else ranges(ranks)
         known.append(f"rank{'s' * (len(ranks) > 1)} {numbers}")
-    return ", ".join(known) + (" (INCOMPLETE)" if manifest.failures else "")
+    return ", ".join(known) + ("" if is_complete else " (INCOMPLETE)")
 
 
 def table_lines(manifest: Manifest) -> list[str]:
@@ -48,20 +49,20 @@ def change_lines(manifest: Manifest) -> list[str]:
     )
 
 
-def message_lines(manifest: Manifest) -> list[str]:
-    """Failures, then warnings. Tables that failed for one cause share a line."""
-    failed: dict[str, dict[str, None]] = {}
-    for failure in manifest.failures:
-        failed.setdefault(failure.message, {}).update({failure.table: None} if failure.table else {})
-    errors = [
-        f"{message} [affects {listed(tables)}]" if tables else message for message, tables in failed.items()
-    ]
-    return [*_capped("error", errors), *_capped("warning", manifest.warnings)]
+def problem_lines(problems: Iterable[Problem]) -> list[str]:
+    """Failures, then warnings."""
+    lines, problems = [], list(problems)
+    for severity in Severity:
+        messages = [worded(problem) for problem in problems if problem.severity is severity]
+        if len(messages) > _MOST_MESSAGES:
+            messages[_MOST_MESSAGES:] = [f"{len(messages) - _MOST_MESSAGES:,} more are in manifest.json"]
+        lines += [printable(f"{severity.value}: {message}") for message in messages]
+    return lines
 
 
 def as_text(path: Path, manifest: Manifest) -> str:
     return "\n".join(
-        [f"Inventory {headline(path, manifest)}", *table_lines(manifest), *message_lines(manifest)]
+        [f"Inventory {headline(path, manifest)}", *table_lines(manifest), *problem_lines(manifest.problems)]
     )
 
 
@@ -73,19 +74,12 @@ def as_html(path: Path, manifest: Manifest) -> str:
     return (
         f"<div>{tags('p', [f'Inventory {headline(path, manifest)}'])}"
         f"<table><thead><tr>{tags('th', _HEADER)}</tr></thead><tbody>{body}</tbody></table>"
-        f"{tags('p', _absent(manifest))}<ul>{tags('li', message_lines(manifest))}</ul></div>"
+        f"{tags('p', _absent(manifest))}<ul>{tags('li', problem_lines(manifest.problems))}</ul></div>"
     )
 
 
 def _absent(manifest: Manifest) -> list[str]:
     return [printable(f"not collected: {listed(manifest.not_collected)}")] if manifest.not_collected else []
-
-
-def _capped(label: str, messages: list[str]) -> list[str]:
-    lines = [printable(f"{label}: {message}") for message in messages[:_MOST_MESSAGES]]
-    if len(messages) > _MOST_MESSAGES:
-        lines.append(f"{label}: {len(messages) - _MOST_MESSAGES:,} more are in manifest.json")
-    return lines
 
 
 def _table_rows(manifest: Manifest) -> list[tuple[str, ...]]:

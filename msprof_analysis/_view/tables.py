@@ -1,0 +1,115 @@
+"""The tables as users see them: the stored ones, and the views `kernels` and `profiles`."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import pyarrow as pa
+
+from .._base import arrays
+from .._base.records import from_records
+from .._tables import TABLES, Table
+from .._tables.conform import storage_type
+from .._tables.model import DEVICE_ID, Column, Evidence, Kind, table
+from .._tables.workload import OPS, PMU
+from .device import Device, as_kernels
+from .launches import EXECUTION_KEY, same_executions
+from .operators import operator_names
+from .profile import Profile
+from .reader import stored_table
+from .view import View
+
+_RUN = Column("run", Kind.TEXT, "Label of the [run](selection.md#runs)")
+KERNELS = table(
+    "kernels",
+    "a row of `ops` that is no communication and has a possible time, with its counters",
+    Evidence.REAL,
+    _RUN,
+    Column("step_id", Kind.ID, "The [step](analysis.md#where-does-the-time-go) that launched it"),
+    Column("layer", Kind.ID, "Number of its layer; not filled yet"),
+    Column("operator", Kind.TEXT, "The [PyTorch operator](analysis.md#who-launched-it) that launched it"),
+    Column("module", Kind.TEXT, "The PyTorch module that launched it; not filled yet"),
+    Column("flops", Kind.INT, "Floating-point operations; not filled yet"),
+    Column("bytes", Kind.INT, "Data read and written; not filled yet"),
+    note="Before these come the columns of `ops` and `pmu`. `op_name`, `op_type` and `task_type` are "
+    "[filled at level 0 too](analysis.md).",
+)
+PROFILES = table(
+    "profiles",
+    "one device of one profile, or a profile that has none",
+    Evidence.REAL,
+    DEVICE_ID,
+    _RUN,
+    Column("host", Kind.TEXT, "Name of the host"),
+    Column("chip", Kind.TEXT, "Such as `Ascend 910B`"),
+    Column("source", Kind.TEXT, "The [source](sources.md) of its kernels"),
+    Column("level", Kind.TEXT, "Profiling level, such as `level1`"),
+    Column("path", Kind.TEXT, "Of the capture, relative to the input"),
+)
+VIEWS = {view.name: view for view in (KERNELS, PROFILES)}
+
+
+def table_names(view: View) -> list[str]:
+    """The tables that were collected, and the views that can be made of them."""
+    stored = dict.fromkeys(name for inventory in view.inventories for name in inventory.manifest.tables)
+    return [*stored, *([KERNELS.name] if OPS.name in stored else []), PROFILES.name]
+
+
+def described(view: View, name: str) -> Table:
+    """The table with the columns that it has in these inventories."""
+    if name == KERNELS.name:
+        stored = [
+            described(view, own.name).own_columns for own in (OPS, PMU) if own.name in table_names(view)
+        ]
+        columns = {column.name: column for own in (*stored[::-1], KERNELS.own_columns) for column in own}
+        order = dict.fromkeys(column.name for own in (*stored, KERNELS.own_columns) for column in own)
+        return replace(KERNELS, own_columns=tuple(columns[own] for own in order))
+    if name == PROFILES.name:
+        return PROFILES
+    declared = TABLES.get(name) or table(name, "a row that a later release wrote", Evidence.NONE)
+    # The files of one inventory share their columns. A selected one is preferred, to leave the others alone.
+    files = [file for reader in view.contents.readers for file in reader.files_of(declared)]
+    files += [] if view.is_whole else [file for own in view.profiles() for file in own.files_of(declared)]
+    return stored_table(declared, {file.inventory: file for file in files}.values())
+
+
+def rows_of(profile: Profile, table: Table, columns: list[str]) -> Iterator[pa.RecordBatch]:
+    """The selected rows of a table or a view from `described`, with dictionary-encoded text."""
+    if table.name == KERNELS.name:
+        return (_kernels(device, table, columns) for device in profile.devices())
+    if table.name == PROFILES.name:
+        return iter([_devices(profile).select(columns)])
+    return profile.scan(table, columns)
+
+
+def profiles_for(view: View, table: Table) -> Iterator[Profile]:
+    """A view has each capture once, and needs to know its run."""
+    return (p for run in view.runs for p in run.profiles()) if table.name in VIEWS else view.profiles()
+
+
+def _kernels(device: Device, table: Table, columns: list[str]) -> pa.RecordBatch:
+    kernels = as_kernels(device.timed(OPS, OPS.schema.names))
+    derived: dict[str, Callable[[], pa.Array]] = {
+        "run": lambda: arrays.repeated(device.identity.run, len(kernels)),
+        "step_id": lambda: arrays.nullable(device.step_ids(kernels)),
+        "operator": lambda: operator_names(device.reader, kernels),
+    }
+    found = arrays.columns_of(kernels) | {name: make() for name, make in derived.items() if name in columns}
+    if metrics := [name for name in columns if name not in found and name not in KERNELS.schema.names]:
+        counters = device.whole.read(replace(table, name=PMU.name), [*EXECUTION_KEY, *metrics])
+        found |= arrays.columns_of(arrays.take(counters.select(metrics), same_executions(kernels, counters)))
+    unknown = {own.name: pa.nulls(len(kernels), storage_type(own)) for own in KERNELS.own_columns}
+    return arrays.batch_of(**unknown | found).select(columns)
+
+
+def _devices(profile: Profile) -> pa.RecordBatch:
+    entry, path = profile.entry, profile.reader.path.as_posix().encode(errors="backslashreplace").decode()
+    facts = {
+        "host": entry.host,
+        "chip": entry.chip,
+        "source": entry.source,
+        "level": entry.level,
+        "path": path,
+    }
+    identities = [device.identity for device in profile.devices()] or [profile.identity]
+    types = {column.name: storage_type(column) for column in PROFILES.columns}
+    return from_records((identity._asdict() | facts for identity in identities), **types)

@@ -1,0 +1,179 @@
+"""One or several inventories as runs, narrowed to a selection."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path, PurePath
+
+from .._base.arrays import MISSING, ints
+from .._base.problems import Problem, ProblemKind, Severity
+from .._base.wording import listed
+from .._storage import Manifest, RowCount, TableFile
+from ..errors import InputError, UsageError
+from .duplicates import find_duplicates
+from .grouping import Group, runs_of
+from .profile import Profile
+from .reader import Reader
+from .run import Run
+from .selection import Selection, check_numbers, matches_run
+
+
+@dataclass(frozen=True, eq=False)
+class StoredInventory:
+    path: Path
+    manifest: Manifest
+    is_temporary: bool = False
+
+    def readers(self, folder: PurePath) -> Iterator[Reader]:
+        """One for each profile. `folder` is where the inventory stands among several."""
+        manifest = self.manifest
+        files: dict[str, dict[str, list[TableFile]]] = {entry.profile_id: {} for entry in manifest.profiles}
+        for name, table in manifest.tables.items():
+            for file in table.files:
+                if file.profile_id not in files:
+                    raise InputError(f"{self.path}: the manifest lists {file.path}, but not its profile")
+                files[file.profile_id].setdefault(name, []).append(TableFile(self.path, file))
+        dropped: defaultdict[str, list[RowCount]] = defaultdict(list)
+        problems: defaultdict[str | None, list[Problem]] = defaultdict(list)
+        for count in manifest.dropped:
+            dropped[count.profile_id].append(count)
+        for problem in manifest.problems:
+            problems[problem.profile_id].append(problem)
+        for entry in manifest.profiles:
+            own = entry.profile_id
+            yield Reader(
+                entry, folder / entry.path, files[own], dropped[own], problems[own], manifest.requested_tables
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    """What the inventories hold, which is found once for all selections of them."""
+
+    inventories: Sequence[tuple[PurePath, StoredInventory]]
+
+    @cached_property
+    def readers(self) -> list[Reader]:
+        return [reader for folder, inventory in self.inventories for reader in inventory.readers(folder)]
+
+    @cached_property
+    def duplicates(self) -> dict[Reader, Reader]:
+        return find_duplicates(self.readers)
+
+    @cached_property
+    def runs(self) -> dict[str, Group]:
+        groups = runs_of(reader for reader in self.readers if reader not in self.duplicates)
+        order = {reader: position for position, reader in enumerate(self.readers)}
+        for group in groups.values():
+            group.readers.sort(key=order.__getitem__)
+        return groups
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    contents: Contents
+    selection: Selection = field(default_factory=Selection)
+
+    @property
+    def inventories(self) -> list[StoredInventory]:
+        return [inventory for _, inventory in self.contents.inventories]
+
+    @property
+    def is_whole(self) -> bool:
+        return self.selection == Selection()
+
+    def select(self, selection: Selection) -> "View":
+        """Raises `UsageError` if no run, rank or device is left. Steps and times are checked when read."""
+        view = View(self.contents, self.selection & selection)
+        if not view.is_whole:
+            _ = view._by_device
+        return view
+
+    @property
+    def runs(self) -> list[Run]:
+        """Those with something selected. Raises `UsageError` if nothing is."""
+        return self._by_time[0]
+
+    def profiles(self) -> Iterator[Profile]:
+        """Those whose tables users see: without a selection all that are stored, even a second copy."""
+        if self.is_whole:
+            return (Profile(reader, "", list(reader.ranks), None) for reader in self.contents.readers)
+        return (profile for run in self.runs for profile in run.profiles())
+
+    @cached_property
+    def stored_problems(self) -> list[Problem]:
+        """What the export found, but for that about profiles and devices that are not selected."""
+        if self.is_whole:
+            return [problem for inventory in self.inventories for problem in inventory.manifest.problems]
+        selected = (own for run in self._by_device[0] for own in run.selected.items())
+        return [*self.input_problems, *(p for reader, ids in selected for p in problems_of(reader, ids))]
+
+    @property
+    def input_problems(self) -> list[Problem]:
+        """Those of no profile, such as a folder that could not be read."""
+        return [p for inventory in self.inventories for p in inventory.manifest.problems if not p.profile_id]
+
+    @property
+    def is_complete(self) -> bool:
+        return all(problem.kind is not ProblemKind.FAILED for problem in self.stored_problems)
+
+    @property
+    def selection_problems(self) -> list[Problem]:
+        """The parts of the selection that match nothing."""
+        messages = [] if self.is_whole else self._by_time[1]
+        return [Problem(Severity.WARNING, ProblemKind.NOT_FOUND, message) for message in messages]
+
+    @cached_property
+    def _by_device(self) -> tuple[list[Run], list[str]]:
+        selection, groups = self.selection, self.contents.runs
+        wanted = [label for label, group in groups.items() if selection.wants_run(label, str(group.folder))]
+        there_are = f"the runs are {listed(groups, most=20)}"
+        if selection.runs and not wanted:
+            raise UsageError(
+                f"no run matches {listed(map(repr, sum(selection.runs, ()))) or 'nothing'}; {there_are}"
+            )
+        names = [name for label, group in groups.items() for name in (label, str(group.folder))]
+        unused = [pattern for pattern in sum(selection.runs, ()) if not matches_run(pattern, *names)]
+        warnings = [f"no run matches {pattern!r}; {there_are}" for pattern in unused]
+        if selection.latest_of_each:
+            wanted = [*{groups[label].folder: label for label in wanted}.values()]
+        if selection.latest:
+            wanted = sorted(wanted, key=lambda label: groups[label].span[0])[-1:]
+        runs = [Run(label, str(groups[label].folder), groups[label].readers, selection) for label in wanted]
+        readers = [reader for run in runs for reader in run.readers]
+        devices = [
+            own for reader in readers for own in reader.ranks.items() or [(MISSING, reader.entry.rank)]
+        ]
+        warnings += check_numbers("rank", selection.ranks, (rank for _, rank in devices))
+        of_ranks = (own for own, rank in devices if selection.ranks is None or rank in selection.ranks)
+        warnings += check_numbers("device", selection.devices, (own for own in of_ranks if own != MISSING))
+        return [run for run in runs if run.selected], warnings
+
+    @cached_property
+    def _by_time(self) -> tuple[list[Run], list[str]]:
+        runs, warnings = self._by_device
+        if self.selection.has_window:
+            longest = max(run.extent[1] - run.zero_ns for run in runs)
+            if not (runs := [run for run in runs if run.window and run.window[0] < run.window[1]]):
+                raise nothing_in_window(longest)
+        if (steps := self.selection.steps) is not None:
+            marked = {run: set().union(*run.map(_step_ids)) for run in runs}
+            warnings = warnings + check_numbers("step", steps, set().union(*marked.values()))
+            runs = [run for run in runs if marked[run] & steps]
+        return runs, warnings
+
+
+def problems_of(reader: Reader, device_ids: list[int]) -> list[Problem]:
+    """What the export found about the host and these devices."""
+    others = set(reader.ranks) - set(device_ids)
+    return [problem for problem in reader.problems if problem.device_id not in others]
+
+
+def nothing_in_window(length_ns: int) -> UsageError:
+    return UsageError(f"nothing lies in the selected time; the run lasts from 0 to {length_ns / 1e6:.3f} ms")
+
+
+def _step_ids(profile: Profile) -> set[int]:
+    devices = map(profile.device, profile.device_ids or [MISSING])
+    return {step for device in devices for step in ints(device.marks["step_id"]).tolist()}
