@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import pandas as pd
+import pyarrow as pa
 
+from .._base import arrays
 from .._base.records import records
 from .._base.wording import printable, shortened
 
@@ -30,24 +31,32 @@ def note(sentences: str) -> Block:
     return {"kind": "note", "text": sentences}
 
 
-def table(frame: pd.DataFrame, titles: Mapping[str, str], most_rows: int, first: str = "largest") -> Block:
+def table(rows: pa.RecordBatch, titles: Mapping[str, str], most_rows: int, first: str = "largest") -> Block:
     """The columns that have a title and any value. `first` says what the rows on top are, for a cut."""
-    shown = frame.head(most_rows)[list(titles)].dropna(axis="columns", how="all")
+    shown = records(rows.select(list(titles))[:most_rows])
+    names = [name for name in titles if any(row[name] is not None for row in shown)]
     return {
         "kind": "table",
-        "columns": [{"title": titles[name], "unit": _unit(name, shown)} for name in shown.columns],
-        "rows": [list(map(_cell, row.values())) for row in records(shown)],
-        "cut": f"Cut to the {len(shown):,} {first} of {len(frame):,} rows." * (len(shown) < len(frame)),
+        "columns": [{"title": titles[name], "unit": _unit(name, rows[name].type)} for name in names],
+        "rows": [[_cell(row[name]) for name in names] for row in shown],
+        "cut": f"Cut to the {len(shown):,} {first} of {len(rows):,} rows." if len(shown) < len(rows) else "",
     }
+
+
+def or_text(rows: pa.RecordBatch, column: str, otherwise: str) -> pa.RecordBatch:
+    """The rows with a text in place of the column's nulls."""
+    return arrays.with_columns(
+        rows, **{column: arrays.coalesce(rows[column], arrays.repeated(otherwise, len(rows)))}
+    )
 
 
 def tabs(blocks: Mapping[str, Iterable[Block]]) -> Block:
     return {"kind": "tabs", "tabs": [{"title": title, "blocks": list(own)} for title, own in blocks.items()]}
 
 
-def _unit(column: str, frame: pd.DataFrame) -> str:
+def _unit(column: str, kind: pa.DataType) -> str:
     """A key of `FORMATS` in text.js."""
-    if not pd.api.types.is_numeric_dtype(frame[column]):
+    if kind in (arrays.TEXT, pa.string()):
         return "text"
     plain = "id" if column.endswith("_id") else "count"
     return next((unit for suffix, unit in _UNIT_BY_SUFFIX.items() if column.endswith(suffix)), plain)

@@ -3,15 +3,18 @@
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
-from .._summary.cluster import DOING
+from .._base import arrays
+from .._base.arrays import Ints, ints
+from .._base.groups import Groups
+from .._base.problems import ProblemKind
+from .._summary import DOING
 from .blocks import Block, note, table, tabs, text
-from .subjects import Run
+from .subjects import RunSubject
 
 _MOST_ROWS, _MOST_COLUMNS = 128, 100
 _LEAST_REACH = 0.05  # Of a step. A colour scale that ended sooner would make jitter look alarming.
-_DEVICE = ["profile_id", "rank", "device_id"]
 _MAPS = {
     "compute_ns": "Compute",
     "free_ns": "Free",
@@ -20,7 +23,7 @@ _MAPS = {
 }
 
 
-def stragglers(run: Run) -> Iterator[Block]:
+def stragglers(run: RunSubject) -> Iterator[Block]:
     verdict = run.evidence.verdict
     if not verdict.has_peers:
         return
@@ -35,20 +38,25 @@ def stragglers(run: Run) -> Iterator[Block]:
             "inherited_ns": "Inherited",
             "doing": "Before, it was mostly",
         }
-        yield _of_devices(run, found.assign(doing=found["cause"].map(DOING)), titles, "latest")
+        yield _of_devices(
+            run,
+            arrays.with_columns(found, doing=arrays.map_text(found["cause"], DOING.get)),
+            titles,
+            "latest",
+        )
         yield note("Inherited lateness is that of a rank which came from longer communication elsewhere.")
-    problems = run.evidence.problems
-    for message in problems.loc[problems["kind"] == "missing_ranks", "message"]:
-        yield note(f"Only the ranks at hand were compared: {message}.")
+    for problem in run.problems:
+        if problem.kind is ProblemKind.MISSING_RANKS:
+            yield note(f"Only the ranks at hand were compared: {problem.message}.")
 
 
-def outliers(run: Run) -> Iterator[Block]:
+def outliers(run: RunSubject) -> Iterator[Block]:
     if len(found := run.evidence.outliers):
         titles = {"part": "Stands out in", "time_ns": "Its time", "usual_ns": "Median of all"}
         yield _of_devices(run, found, titles, "farthest")
 
 
-def slow_links(run: Run) -> Iterator[Block]:
+def slow_links(run: RunSubject) -> Iterator[Block]:
     if len(found := run.evidence.slow_links):
         titles = {
             "peer_id": "With rank",
@@ -59,41 +67,42 @@ def slow_links(run: Run) -> Iterator[Block]:
             "group_name": "Group",
             "remote_id": "Peer in group",
         }
-        ids = found.rename(columns={"peer_rank": "peer_id", "remote_rank": "remote_id"})
+        ids = arrays.with_columns(found, peer_id=found["peer_rank"], remote_id=found["remote_rank"])
         yield _of_devices(run, ids, titles, "slowest")
 
 
-def _of_devices(run: Run, rows: pd.DataFrame, titles: dict[str, str], first: str) -> Block:
-    return table(rows.assign(device=run.labels(rows)), {"device": "Device", **titles}, run.budget.rows, first)
+def _of_devices(run: RunSubject, rows: pa.RecordBatch, titles: dict[str, str], first: str) -> Block:
+    rows = arrays.with_columns(rows, device=arrays.strings(run.labels(rows)))
+    return table(rows, {"device": "Device", **titles}, run.budget.rows, first)
 
 
-def heat_maps(run: Run) -> Iterator[Block]:
+def heat_maps(run: RunSubject) -> Iterator[Block]:
     if not len(steps := run.evidence.steps):
         return
-    # The profiles of a rank share its row.
-    is_ranked = steps["rank"].notna()
-    keys = steps[_DEVICE].assign(profile_id=steps["profile_id"].mask(is_ranked, ""))
-    rows = keys.groupby(["rank", "profile_id", "device_id"], dropna=False).ngroup().to_numpy()
-    if not rows.any():
+    devices = Groups(steps, ["profile_id", "rank", "device_id", "run"])
+    if len(devices.counts) == 1:
         return
-    step_ids, columns = np.unique(steps["step_id"].to_numpy(np.int64), return_inverse=True)
-    devices = run.labels(steps.iloc[np.unique(rows, return_index=True)[1]])
-    row_bins, row_labels = _binned(devices, _MOST_ROWS)
+    step_ids, columns = np.unique(ints(steps["step_id"]), return_inverse=True)
+    row_bins, row_labels = _binned(run.labels(devices.keys), _MOST_ROWS)
     column_bins, column_labels = _binned([f"step {step}" for step in step_ids], _MOST_COLUMNS)
-    cells = row_bins[rows] * len(column_labels) + column_bins[columns]
+    cells, by_step = (
+        row_bins[devices.of_row] * len(column_labels) + column_bins[columns],
+        Groups(steps, ["step_id"]),
+    )
 
-    def heat_map(times: "pd.Series[int]") -> Block:
-        beyond = (times - times.groupby(columns).transform("median")).astype(np.int64)
-        farthest = beyond.abs().groupby(cells).idxmax()
+    def heat_map(times: Ints) -> Block:
+        beyond = (times - by_step.quantile(by_step.sorted(times), 0.5)[by_step.of_row]).astype(np.int64)
+        farthest_first = np.argsort(-np.abs(beyond), kind="stable")
+        filled, rows = np.unique(cells[farthest_first], return_index=True)
         values = np.full((len(row_labels), len(column_labels)), None)
-        values.flat[farthest.index.to_numpy()] = beyond[farthest].tolist()
-        reach = max(int(beyond.abs().max()), int(_LEAST_REACH * steps["window_ns"].median()), 1)
+        values.flat[filled] = beyond[farthest_first[rows]].tolist()
+        reach = max(int(np.abs(beyond).max()), int(_LEAST_REACH * np.median(ints(steps["window_ns"]))), 1)
         axes = {"rows": row_labels, "columns": column_labels}
         return {"kind": "heat_map", **axes, "reach": reach, "values": values.tolist()}
 
     yield note("Each rank's time in each step, less the median of that step. Red is more, and blue is less.")
-    yield tabs({title: [heat_map(steps[column])] for column, title in _MAPS.items()})
-    if len(row_labels) < len(devices) or len(column_labels) < len(step_ids):
+    yield tabs({title: [heat_map(ints(steps[column]))] for column, title in _MAPS.items()})
+    if len(row_labels) < len(devices.counts) or len(column_labels) < len(step_ids):
         yield note("A cell stands for several ranks or steps, and shows the one farthest from the median.")
 
 

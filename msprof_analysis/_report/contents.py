@@ -5,18 +5,18 @@ from pathlib import PurePath
 from typing import Any, TypeVar
 
 from .._base.version import __version__
-from .._storage.display import facts
-from .._storage.reader import Inventory
-from .._summary.evidence import Evidence
+from .._base.wording import listed
+from .._summary import Evidence, run_facts
+from .._view import RunProblem, View
 from . import cluster, overview, samples, tables, timeline
 from .blocks import Block, text
-from .budget import Budget
-from .subjects import Device, Run
+from .budget import MOST_DEVICES, Budget
+from .subjects import DeviceSubject, RunSubject
 
 Subject = TypeVar("Subject")
 Sections = Mapping[str, Callable[[Subject], Iterable[Block]]]
 
-RUN_SECTIONS: Sections[Run] = {
+RUN_SECTIONS: Sections[RunSubject] = {
     "Findings": overview.main_findings,
     "Problems": overview.problems,
     "Stragglers": cluster.stragglers,
@@ -26,7 +26,9 @@ RUN_SECTIONS: Sections[Run] = {
     "Steps": overview.by_step,
     "Ranks by step": cluster.heat_maps,
 }
-DEVICE_SECTIONS: Sections[Device] = {
+SUITE_SECTIONS: Sections[list[RunSubject]] = {"Runs": overview.by_run, "Problems": overview.problems_of_runs}
+"""In place of those, if there are several runs."""
+DEVICE_SECTIONS: Sections[DeviceSubject] = {
     "Timeline": timeline.timeline,
     "Kernels": tables.kernels,
     "Collectives": tables.collectives,
@@ -37,31 +39,38 @@ DEVICE_SECTIONS: Sections[Device] = {
     "Memory": samples.memory,
     "Bandwidth": samples.bandwidth,
 }
+_CHOSEN_IN_A_RUN = (
+    "the latest stragglers, those with the most compute, the most free time, the most and the least exposed "
+    "communication, and the first others"
+)
 
 
-def contents(inventory: Inventory, evidence: Evidence, budget: Budget) -> dict[str, Any]:
-    run = Run(inventory, evidence, budget)
+def contents(
+    view: View, evidence: list[Evidence], problems: list[RunProblem], budget: Budget
+) -> dict[str, Any]:
+    runs = [RunSubject(own, problems, budget) for own in evidence]
+    is_single = len(runs) == 1
+    chosen = [run.notable_devices[: max(MOST_DEVICES // len(runs), 1)] for run in runs[:MOST_DEVICES]]
+    detailed, count = sum(map(len, chosen)), sum(len(run.all_devices) for run in runs)
     devices = [
         {
-            "label": run.label(device.rows.identity),
-            "is_default": device.key == run.detailed_devices[0],
+            "label": run.label(own) if is_single else text(f"{own.run}: {run.label(own)}"),
+            "is_default": own == chosen[0][0],
             "sections": sections,
         }
-        for device in run.devices()
-        if (sections := _filled(DEVICE_SECTIONS, device))
+        for run, wanted in zip(runs, chosen, strict=False)
+        for subject in run.devices(wanted, budget.divided(detailed))
+        for own in [subject.device.identity]
+        if (sections := _filled(DEVICE_SECTIONS, subject))
     ]
-    detailed, count = len(run.detailed_devices), len(run.all_devices)
+    which = _CHOSEN_IN_A_RUN if is_single else "the most notable of the first runs"
     return {
-        "title": text(PurePath(inventory._manifest.input).name),
-        "facts": text(facts(inventory._manifest)),
+        "title": text(listed(PurePath(inventory.manifest.input).name for inventory in view.inventories)),
+        "facts": text(run_facts(view, evidence)),
         "version": __version__,
-        "sections": _filled(RUN_SECTIONS, run),
+        "sections": _filled(RUN_SECTIONS, runs[0]) if is_single else _filled(SUITE_SECTIONS, runs),
         "devices": devices,
-        "devices_cut": (
-            f"{detailed} of {count:,} devices have details: the latest stragglers, those with the most "
-            "compute, the most free time, the most and the least exposed communication, and the first others."
-        )
-        * (detailed < count),
+        "devices_cut": f"{detailed} of {count:,} devices have details: {which}." if detailed < count else "",
     }
 
 

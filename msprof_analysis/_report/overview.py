@@ -1,15 +1,19 @@
 """The sections about the whole run. Their figures are those of `summary`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
-from .._analysis.stats import largest_first, share_of
+from .._analysis import largest_first
+from .._base import arrays
+from .._base.arrays import ints, share_of
+from .._base.groups import rows_by
 from .._base.wording import listed
-from .._summary.findings import findings
+from .._summary import findings, grouped_problems
+from .._view import Identity, RunProblem, worded
 from .blocks import Block, note, table, text
-from .subjects import Run
+from .subjects import RunSubject
 from .thinning import peak_rows
 
 _MOST_PROBLEMS, _MOST_BARS = 50, 400
@@ -26,7 +30,7 @@ _TIMES = {
 }
 
 
-def main_findings(run: Run) -> Iterator[Block]:
+def main_findings(run: RunSubject) -> Iterator[Block]:
     items = [
         {"text": text(f"{finding.text}."), "evidence": list(map(text, finding.evidence))}
         for finding in findings(run.evidence)
@@ -34,16 +38,27 @@ def main_findings(run: Run) -> Iterator[Block]:
     yield {"kind": "findings", "items": items}
 
 
-def problems(run: Run) -> Iterator[Block]:
+def problems(run: RunSubject) -> Iterator[Block]:
+    def place(own: RunProblem) -> str | None:
+        return own.profile_id and run.label(Identity(own.profile_id, own.rank, own.device_id, ""))
+
+    return _problem_list(run.problems, place)
+
+
+def problems_of_runs(runs: list[RunSubject]) -> Iterator[Block]:
+    return _problem_list(runs[0].problems, lambda problem: problem.run and text(problem.run))
+
+
+def _problem_list(found: list[RunProblem], place: Callable[[RunProblem], str | None]) -> Iterator[Block]:
     """A problem that many devices share is listed once."""
-    groups = list(run.evidence.problems.groupby(["severity", "message"], sort=False))
+    groups = grouped_problems(found)
     items = [
         {
-            "severity": severity,
-            "text": text(message),
-            "places": listed(run.labels(same.dropna(subset="profile_id"))),
+            "severity": same[0].severity.value,
+            "text": text(worded(same[0])),
+            "places": listed(dict.fromkeys(filter(None, map(place, same)))),
         }
-        for (severity, message), same in groups[:_MOST_PROBLEMS]
+        for same in groups[:_MOST_PROBLEMS]
     ]
     if items:
         yield {"kind": "problems", "items": items}
@@ -51,9 +66,21 @@ def problems(run: Run) -> Iterator[Block]:
         yield note(f"{len(groups) - len(items):,} more are in the output of summary --json.")
 
 
-def by_device(run: Run) -> Iterator[Block]:
+def by_run(runs: list[RunSubject]) -> Iterator[Block]:
+    yield note(
+        f"There are {len(runs):,} runs, each shown by its device with the longest window. For all about one "
+        "of them, make a report with --run LABEL."
+    )
+    if measured := [run for run in runs if len(run.evidence.devices)]:
+        longest = arrays.concat(largest_first(run.evidence.devices, "window_ns")[:1] for run in measured)
+        found = arrays.strings([findings(run.evidence)[0].text for run in measured])
+        rows = _with_shares(arrays.with_columns(longest, finding=found))
+        yield table(rows, {"run": "Run", **_TIMES, "finding": "Finding"}, runs[0].budget.rows, "first")
+
+
+def by_device(run: RunSubject) -> Iterator[Block]:
     devices = run.evidence.devices
-    if not len(devices) or not devices["window_ns"].any():
+    if not len(devices) or not ints(devices["window_ns"]).any():
         return
     yield note(
         "The window runs from a device's first kernel or collective to its last. Compute, exposed "
@@ -63,13 +90,16 @@ def by_device(run: Run) -> Iterator[Block]:
     yield _times_table(run, devices, {}, {"kernels": "Kernels"})
 
 
-def by_step(run: Run) -> Iterator[Block]:
+def by_step(run: RunSubject) -> Iterator[Block]:
     steps = run.evidence.steps
     if not len(steps):
         if any(by_device(run)):
             yield note("No steps were marked, by the framework, by mstx ranges or in a step trace.")
         return
-    slowest = steps.loc[steps.groupby("step_id")["window_ns"].idxmax()]
+    windows = ints(steps["window_ns"])
+    slowest = arrays.take(
+        steps, np.array([own[windows[own].argmax()] for _, own in rows_by(ints(steps["step_id"]))])
+    )
     if len(slowest) > 1:
         if len(slowest) < len(steps):
             yield note("The plot shows each step on the device where it took longest.")
@@ -77,17 +107,17 @@ def by_step(run: Run) -> Iterator[Block]:
     yield _times_table(run, steps, {"step_id": "Step"}, {"origin": "Marked by"})
 
 
-def _bars(run: Run, times: pd.DataFrame, noun: str) -> Iterator[Block]:
-    shown = times.iloc[peak_rows(np.arange(len(times)), times["window_ns"].to_numpy(), _MOST_BARS)]
+def _bars(run: RunSubject, times: pa.RecordBatch, noun: str) -> Iterator[Block]:
+    shown = arrays.take(times, peak_rows(np.arange(len(times)), ints(times["window_ns"]), _MOST_BARS))
     labels = run.labels(shown)
-    steps = [f"step {step}" for step in shown.get("step_id", ())]
+    steps = [f"step {step}" for step in shown["step_id"].to_pylist()] if noun == "steps" else []
     yield {
         "kind": "bars",
         "ticks": steps or labels,
         "labels": [f"{step}, {label}" for step, label in zip(steps, labels, strict=True)]
         if steps
         else labels,
-        "parts": [{"name": name, "values": shown[column].tolist()} for column, name in _PARTS.items()],
+        "parts": [{"name": name, "values": shown[column].to_pylist()} for column, name in _PARTS.items()],
     }
     if len(shown) < len(times):
         yield note(
@@ -95,12 +125,17 @@ def _bars(run: Run, times: pd.DataFrame, noun: str) -> Iterator[Block]:
         )
 
 
-def _times_table(run: Run, times: pd.DataFrame, before: dict[str, str], after: dict[str, str]) -> Block:
+def _times_table(
+    run: RunSubject, times: pa.RecordBatch, before: dict[str, str], after: dict[str, str]
+) -> Block:
     most = run.budget.rows
-    times = largest_first(times, "window_ns") if len(times) > most else times.reset_index(drop=True)
-    shares = {
-        column.replace("_ns", "_share"): share_of(times[column].to_numpy(), times["window_ns"].to_numpy())
-        for column in _PARTS
-    }
-    rows = times.assign(device=pd.Series(run.labels(times.head(most))), **shares)
+    times = largest_first(times, "window_ns") if len(times) > most else times
+    labels = arrays.strings([*run.labels(times[:most]), *[None] * (len(times) - most)])
+    rows = _with_shares(arrays.with_columns(times, device=labels))
     return table(rows, {"device": "Device", **before, **_TIMES, **after}, most, "longest")
+
+
+def _with_shares(times: pa.RecordBatch) -> pa.RecordBatch:
+    windows = ints(times["window_ns"])
+    shares = {part.replace("_ns", "_share"): share_of(ints(times[part]), windows) for part in _PARTS}
+    return arrays.with_columns(times, **shares)

@@ -4,16 +4,19 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
-from .._analysis import memory as _memory
+from .. import _analysis as analysis
+from .._base import arrays
+from .._base.arrays import floats, ints
+from .._base.groups import Groups, rows_by
+from .._base.records import records
+from .._tables import Table
 from .._tables.bandwidth import DDR, HBM, LLC
 from .._tables.links import HCCS, PCIE
-from .._tables.model import Table
 from .._tables.network import NIC, ROCE
-from .._view.profile import NONE, ints
-from .blocks import Block, note, table, tabs, text
-from .subjects import Device
+from .blocks import Block, note, or_text, table, tabs, text
+from .subjects import DeviceSubject
 from .thinning import peak_rows
 
 _MOST_LINES, _MOST_QUEUES = 64, 6
@@ -23,7 +26,7 @@ class Line(NamedTuple):
     group: str
     """Lines of one group share a colour and an entry in the legend."""
     name: str
-    samples: pd.DataFrame
+    samples: pa.RecordBatch
     """`timestamp_ns`, and the value."""
 
 
@@ -32,7 +35,7 @@ class Link(NamedTuple):
     table: Table
     rates: dict[str, str]
     """The columns to draw, and what to call each. A table with a `direction` goes by that."""
-    part: str | None = None
+    part: str = ""
     """The column that tells apart the stacks or ports."""
 
 
@@ -53,74 +56,78 @@ _LINKS = (
 )
 
 
-def queue_depth(device: Device) -> Iterator[Block]:
-    depths = device.queues.queue_depth()
-    streams = depths["stream_id"].value_counts().index
-    lines = [
-        Line(f"stream {stream}", "", depths.loc[depths["stream_id"] == stream, ["timestamp_ns", "depth"]])
-        for stream in streams[:_MOST_QUEUES]
-    ]
-    if lines:
+def queue_depth(subject: DeviceSubject) -> Iterator[Block]:
+    depths = subject.queues.queue_depth()
+    streams = sorted(rows_by(ints(depths["stream_id"])), key=lambda stream: -len(stream[1]))
+    samples = depths.select(["timestamp_ns", "depth"])
+    if lines := [
+        Line(f"stream {stream}", "", arrays.take(samples, own)) for stream, own in streams[:_MOST_QUEUES]
+    ]:
         cut = f" Only the {len(lines)} streams with the most launches are shown, of {len(streams):,}."
         yield note(
             "Tasks that are launched and not yet started. A stream whose queue stays empty is waiting for "
-            f"the host.{cut * (len(lines) < len(streams))}"
+            f"the host.{cut if len(lines) < len(streams) else ''}"
         )
-        yield _plot(device, lines, "count", holds=True)
+        yield _plot(subject, lines, "count", holds=True)
 
 
-def memory(device: Device) -> Iterator[Block]:
-    if not (series := _memory.memory_series(device.rows)):
+def memory(subject: DeviceSubject) -> Iterator[Block]:
+    if not (series := analysis.memory_series(subject.device)):
         return
-    yield _plot(device, [Line(measure, "", own) for measure, own in series.items()], "bytes", holds=True)
-    peaks, holders = _memory.memory_peaks(device.rows), _memory.memory_holders(device.rows)
-    peaks["timestamp_ns"] -= device.origin_ns
-    holders["holder"] = holders["holder"].astype("string").fillna("(no record)")
+    yield _plot(subject, [Line(measure, "", own) for measure, own in series.items()], "bytes", holds=True)
+    peaks = subject.from_zero(analysis.memory_peaks(subject.device), "timestamp_ns")
+    holders = or_text(analysis.memory_holders(subject.device), "holder", "(no record)")
     found = {"Peaks": [table(peaks, {"measure": "Measure", "peak_bytes": "Peak", "timestamp_ns": "At"}, 10)]}
-    for measure, own in holders.groupby("measure", sort=False):
-        titles = {"holder": "Holder", "size_bytes": "Size", "share": "Share"}
-        found[f"Holders at the peak: {measure}"] = [table(own, titles, device.budget.rows)]
+    for measure in series:
+        if len(own := arrays.filter(holders, arrays.is_any(holders["measure"], measure))):
+            titles = {"holder": "Holder", "size_bytes": "Size", "share": "Share"}
+            found[f"Holders at the peak: {measure}"] = [table(own, titles, subject.budget.rows)]
     yield tabs(found)
 
 
-def bandwidth(device: Device) -> Iterator[Block]:
+def bandwidth(subject: DeviceSubject) -> Iterator[Block]:
     plots = [
-        _plot(device, lines, "rate", holds=False) | {"title": link.title}
+        _plot(subject, lines, "rate", holds=False) | {"title": link.title}
         for link in _LINKS
-        if (lines := list(_link_lines(device, link)))
+        if (lines := list(_link_lines(subject, link)))
     ]
     if plots:
         yield {"kind": "grid", "blocks": plots}
 
 
-def _link_lines(device: Device, link: Link) -> Iterator[Line]:
-    part = link.part or "device_id"
-    rows = device.rows.read(link.table, f"timestamp_ns direction {part} {' '.join(link.rates)}")
-    for (direction, number), own in rows.groupby(["direction", part], dropna=False, observed=True):
-        name = f"{part.removesuffix('_id')} {number}" if link.part and number != NONE else ""
+def _link_lines(subject: DeviceSubject, link: Link) -> Iterator[Line]:
+    keys = [name for name in ("device_id", "direction", link.part) if name in link.table.schema.names]
+    rows = arrays.sort_by(
+        subject.device.read(link.table, ["timestamp_ns", *keys, *link.rates]), "timestamp_ns"
+    )
+    groups = Groups(rows, keys)
+    for key, (_, own) in zip(records(groups.keys), rows_by(groups.of_row), strict=True):
+        name = f"{link.part.removesuffix('_id')} {key[link.part]}" if key.get(link.part) is not None else ""
         for column, word in link.rates.items():
-            if len(samples := own.loc[np.isfinite(own[column]), ["timestamp_ns", column]]):
-                yield Line(word or text(direction), name, samples.sort_values("timestamp_ns", kind="stable"))
+            if len(known := own[np.isfinite(floats(rows[column])[own])]):
+                yield Line(
+                    word or text(key["direction"]),
+                    name,
+                    arrays.take(rows.select(["timestamp_ns", column]), known),
+                )
 
 
-def _plot(device: Device, lines: list[Line], unit: str, holds: bool) -> Block:
+def _plot(subject: DeviceSubject, lines: list[Line], unit: str, holds: bool) -> Block:
     """`holds` means that a value lasts until the next sample."""
     shown = lines[:_MOST_LINES]
-    drawn = [_points(line, device.origin_ns, device.budget.points // len(shown)) for line in shown]
+    drawn = [_points(line, subject.zero_ns, subject.budget.points // len(shown)) for line in shown]
     kept, count = sum(len(line["values"]) for line in drawn), sum(len(line.samples) for line in shown)
-    cuts = [
-        f"Thinned to {kept:,} of {count:,} samples, keeping the highs and lows." * (kept < count),
-        f"Cut to {len(shown)} of {len(lines):,} lines." * (len(shown) < len(lines)),
-    ]
-    return {"kind": "lines", "unit": unit, "holds": holds, "lines": drawn, "cut": " ".join(cuts).strip()}
+    cuts = [f"Thinned to {kept:,} of {count:,} samples, keeping the highs and lows."] if kept < count else []
+    cuts += [f"Cut to {len(shown)} of {len(lines):,} lines."] if len(shown) < len(lines) else []
+    return {"kind": "lines", "unit": unit, "holds": holds, "lines": drawn, "cut": " ".join(cuts)}
 
 
-def _points(line: Line, origin: int, most: int) -> dict[str, Any]:
-    instants, values = ints(line.samples, "timestamp_ns"), line.samples.iloc[:, 1].to_numpy()
+def _points(line: Line, zero_ns: int, most: int) -> dict[str, Any]:
+    instants, values = ints(line.samples["timestamp_ns"]), floats(line.samples[1])
     rows = peak_rows(instants, values, most)
     return {
         "group": line.group,
         "name": line.name,
-        "instants": (instants[rows] - origin).tolist(),
+        "instants": (instants[rows] - zero_ns).tolist(),
         "values": list(map(round, values[rows].tolist())),
     }

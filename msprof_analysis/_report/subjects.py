@@ -1,99 +1,91 @@
-"""What sections are about: the whole run, or one device."""
+"""What sections are about: a run, or one of its devices."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
-import pandas as pd
+import numpy as np
+import pyarrow as pa
 
-from .._analysis.idle import Queues
-from .._storage.reader import Inventory
-from .._summary.evidence import Evidence
-from .._summary.screen import device_label
-from .._view.device import DeviceRows
-from .._view.profile import NONE, profiles_of
+from .._analysis import Queues
+from .._base import arrays
+from .._base.arrays import MISSING, ints
+from .._base.records import records
+from .._summary import Evidence, device_label
+from .._view import Device, Identity, Profile, RunProblem
 from .blocks import text
 from .budget import MOST_DEVICES, Budget
 
-DeviceKey = tuple[str, int]
-
 
 @dataclass(frozen=True)
-class Run:
-    inventory: Inventory
+class RunSubject:
     evidence: Evidence
+    problems: list[RunProblem]
     budget: Budget
 
-    def label(self, identity: Mapping[Any, Any]) -> str:
+    def label(self, identity: Identity) -> str:
         """With the profile, if rank and device do not tell it from another."""
-        label = device_label(identity)
-        if pd.isna(identity["rank"]) and pd.isna(identity["device_id"]):
-            return text(identity["profile_id"])
-        return text(f"{label} of {identity['profile_id']}") if self._labels_repeat else label
+        if identity.rank is None and identity.device_id is None:
+            return text(identity.profile_id)
+        label = device_label(identity._asdict())
+        return text(f"{label} of {identity.profile_id}") if self._labels_repeat else label
 
-    def labels(self, frame: pd.DataFrame) -> list[str]:
-        return [self.label(row) for row in frame[["profile_id", "rank", "device_id"]].to_dict("records")]
+    def labels(self, rows: pa.RecordBatch) -> list[str]:
+        return [self.label(identity) for identity in _identities(rows)]
 
     @cached_property
     def _labels_repeat(self) -> bool:
-        profiles = self.inventory._manifest.profiles
-        uses = Counter((profile.rank, device) for profile in profiles for device in profile.devices or [NONE])
-        return len(uses) < uses.total()
+        return any(uses > 1 for uses in Counter(own[1:] for own in self.all_devices).values())
 
     @cached_property
-    def all_devices(self) -> list[DeviceKey]:
-        profiles = self.inventory._manifest.profiles
-        return [(profile.profile_id, device) for profile in profiles for device in profile.devices or [NONE]]
+    def all_devices(self) -> list[Identity]:
+        return [device.identity for profile in self.evidence.run.profiles() for device in _devices(profile)]
 
     @cached_property
-    def detailed_devices(self) -> list[DeviceKey]:
-        """The one that the findings describe, then those that stand out, then the first others."""
-        wanted: list[Mapping[Any, Any]] = []
+    def notable_devices(self) -> list[Identity]:
+        """The one that the findings describe, then those that stand out, then the others."""
+        wanted: list[Identity] = []
         if details := self.evidence.details:
-            times = self.evidence.devices
-            rows = [times[part].idxmax() for part in ("exposed_communication_ns", "free_ns")]
-            rows.append(times["exposed_communication_ns"].idxmin())  # The others may be waiting for it.
-            late = self.evidence.verdict.stragglers.head(MOST_DEVICES // 2)
-            wanted = [details.identity]
-            wanted += [row for own in (late, times.loc[rows], times) for row in own.to_dict("records")]
-        return list(dict.fromkeys([*map(_key, wanted), *self.all_devices]))[:MOST_DEVICES]
+            times, late = self.evidence.devices, self.evidence.verdict.stragglers[: MOST_DEVICES // 2]
+            exposed = ints(times["exposed_communication_ns"])
+            # The others may be waiting for the one with the least.
+            extremes = arrays.take(
+                times, np.array([exposed.argmax(), ints(times["free_ns"]).argmax(), exposed.argmin()])
+            )
+            wanted = [details.identity, *_identities(late), *_identities(extremes), *_identities(times)]
+        selected = set(self.all_devices)
+        return [own for own in dict.fromkeys([*wanted, *self.all_devices]) if own in selected]
 
-    def devices(self) -> Iterator["Device"]:
-        """The detailed ones, read a profile at a time."""
-        for profile in profiles_of(self.inventory):
-            for device_id in profile.entry.devices or [NONE]:  # Without a device, it still has host calls.
-                if (profile.entry.profile_id, device_id) in self.detailed_devices:
-                    share = self.budget.divided(len(self.detailed_devices))
-                    yield Device(DeviceRows(profile, device_id), share)
+    def devices(self, wanted: list[Identity], budget: Budget) -> Iterator["DeviceSubject"]:
+        """Read a profile at a time."""
+        for profile in self.evidence.run.profiles():
+            for device in _devices(profile):
+                if device.identity in wanted:
+                    yield DeviceSubject(profile, device, self.evidence.run.zero_ns, budget)
 
 
 @dataclass(frozen=True)
-class Device:
-    rows: DeviceRows
+class DeviceSubject:
+    profile: Profile
+    device: Device
+    zero_ns: int
+    """Instants go to the page less this, since JavaScript's numbers cannot hold an epoch time."""
     budget: Budget
     """Its share."""
 
-    @property
-    def key(self) -> DeviceKey:
-        return self.rows.profile.entry.profile_id, self.rows.device_id
-
     @cached_property
     def queues(self) -> Queues:
-        return Queues(self.rows)
+        return Queues(self.device)
 
-    @property
-    def work(self) -> pd.DataFrame:
-        """The tasks that are neither waits nor bookkeeping."""
-        return self.queues.work
-
-    @cached_property
-    def origin_ns(self) -> int:
-        """Instants go to the page less this, since JavaScript's numbers cannot hold an epoch time."""
-        starts = self.rows.busy.starts if len(self.rows.busy) else self.work["start_ns"].to_numpy()
-        return int(starts[0]) if len(starts) else self.rows.profile.entry.start_ns or 0
+    def from_zero(self, rows: pa.RecordBatch, column: str) -> pa.RecordBatch:
+        return arrays.with_columns(rows, **{column: ints(rows[column]) - self.zero_ns})
 
 
-def _key(identity: Mapping[Any, Any]) -> DeviceKey:
-    return identity["profile_id"], NONE if pd.isna(identity["device_id"]) else identity["device_id"]
+def _devices(profile: Profile) -> Iterator[Device]:
+    """A profile without a device still has host calls."""
+    return map(profile.device, profile.device_ids or [MISSING])
+
+
+def _identities(rows: pa.RecordBatch) -> list[Identity]:
+    return [Identity.of(row) for row in records(rows.select(Identity._fields))]

@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator
 
-from .._analysis import attribution as _attribution
-from .._analysis import limits as _limits
-from .._analysis import stats as _stats
-from .blocks import Block, note, table, tabs
-from .subjects import Device
+from .. import _analysis as analysis
+from .blocks import Block, note, or_text, table, tabs
+from .subjects import DeviceSubject
 
 _MOST_GAPS = 100
 _TOTALS = {"count": "Count", "total_ns": "Total", "share": "Share"}
@@ -21,46 +19,45 @@ _KERNEL_COLUMNS = {
 }
 
 
-def kernels(device: Device) -> Iterator[Block]:
-    if not device.rows.is_measured:
+def kernels(subject: DeviceSubject) -> Iterator[Block]:
+    if not subject.device.is_measured:
         yield note("The kernels or collectives of this device are missing from the input.")
-    elif len(device.rows.kernels):
-        yield tabs({f"By {by}": _kernels_by(device, by) for by in _KERNEL_COLUMNS})
+    elif len(subject.device.kernels):
+        yield tabs({f"By {by}": _kernels_by(subject, by) for by in _KERNEL_COLUMNS})
 
 
-def _kernels_by(device: Device, by: str) -> Iterator[Block]:
-    stats, limits = _stats.kernel_stats(device.rows, by), _limits.kernel_limits(device.rows, by)
-    rows = stats.join(limits[list(_LIMIT)])  # Both have one order.
-    yield table(rows, _KERNEL_COLUMNS[by], device.budget.rows)
-    if rows["limit"].notna().any():
+def _kernels_by(subject: DeviceSubject, by: str) -> Iterator[Block]:
+    rows = analysis.kernel_limits(subject.device, by, with_spread=True)
+    yield table(rows, _KERNEL_COLUMNS[by], subject.budget.rows)
+    if rows["limit"].null_count < len(rows):
         yield note("The busiest pipe limits a kernel if it is busy for much of the kernel's time.")
 
 
-def collectives(device: Device) -> Iterator[Block]:
-    if device.rows.is_measured and len(device.rows.collectives):
+def collectives(subject: DeviceSubject) -> Iterator[Block]:
+    if subject.device.is_measured and len(subject.device.collectives):
         keys = {"op_type": "Type", "group_name": "Group"}
         traffic = {"exposed_ns": "Exposed", "size_bytes": "Size", "bandwidth_bytes_per_s": "Bandwidth"}
-        yield table(
-            _stats.collective_stats(device.rows), keys | _TOTALS | _SPREAD | traffic, device.budget.rows
-        )
+        rows = analysis.collective_stats(subject.device)
+        yield table(rows, keys | _TOTALS | _SPREAD | traffic, subject.budget.rows)
 
 
-def launchers(device: Device) -> Iterator[Block]:
+def launchers(subject: DeviceSubject) -> Iterator[Block]:
     found = {}
     for title, column, analyse in (
-        ("PyTorch operator", "operator", _attribution.time_by_operator),
-        ("mstx range", "range", _attribution.time_by_range),
+        ("PyTorch operator", "operator", analysis.time_by_operator),
+        ("mstx range", "range", analysis.time_by_range),
     ):
-        if (rows := analyse(device.rows))[column].notna().any():
-            rows[column] = rows[column].astype("string").fillna("(not attributed)")
-            found[f"By {title}"] = [table(rows, {column: title} | _TOTALS, device.budget.rows)]
+        if (rows := analyse(subject.device))[column].null_count < len(rows):
+            rows = or_text(rows, column, "(not attributed)")
+            found[f"By {title}"] = [table(rows, {column: title} | _TOTALS, subject.budget.rows)]
     if found:
         yield note("Kernel time, by what launched the kernels.")
         yield tabs(found)
 
 
-def gaps(device: Device) -> Iterator[Block]:
-    if not device.rows.is_measured or not len(device.rows.busy.gaps):
+def gaps(subject: DeviceSubject) -> Iterator[Block]:
+    device = subject.device
+    if not device.is_measured or device.window.length == device.busy.length:
         return
     causes = {
         "free_ns": "Free time",
@@ -69,9 +66,9 @@ def gaps(device: Device) -> Iterator[Block]:
         "other_tasks_ns": "Copies and other tasks",
         "unknown_ns": "Unknown",
     }
-    yield table(device.queues.idle_time(), causes, 1)
-    if count := len(device.queues.device_gaps):
-        longest = device.queues.longest_gaps(min(_MOST_GAPS, device.budget.rows))
+    yield table(subject.queues.idle_time(), causes, 1)
+    if count := len(subject.queues.device_gaps):
+        longest = subject.queues.longest_gaps(min(_MOST_GAPS, subject.budget.rows))
         titles = {
             "duration_ns": "Gap",
             "start_ns": "At",
@@ -83,11 +80,11 @@ def gaps(device: Device) -> Iterator[Block]:
         }
         which = f"The longest {len(longest):,} of {count:,}" if len(longest) < count else "All the"
         yield note(f"{which} gaps in which nothing runs on the device:")
-        yield table(longest.assign(start_ns=longest["start_ns"] - device.origin_ns), titles, len(longest))
+        yield table(subject.from_zero(longest, "start_ns"), titles, len(longest))
 
 
-def host_calls(device: Device) -> Iterator[Block]:
-    if len(device.rows.profile.calls):
+def host_calls(subject: DeviceSubject) -> Iterator[Block]:
+    if len(subject.profile.calls):
         yield note("Of the whole process. The levels nest, so each share is of its own level.")
         keys = {"name": "Call", "level": "Level"}
-        yield table(_stats.host_call_stats(device.rows.profile), keys | _TOTALS | _SPREAD, device.budget.rows)
+        yield table(analysis.host_call_stats(subject.profile), keys | _TOTALS | _SPREAD, subject.budget.rows)

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
-from .._base.arrays import Ints
+from .._base import arrays
+from .._base.arrays import MISSING, Ints, int_columns, ints, is_null, span
+from .._base.groups import Groups, rows_by
 from .._base.index import Index
 from .._base.intervals import Intervals
-from .._view.profile import NONE, filled, ints, picked_text, span, where
-from .._view.steps import step_windows
 from .blocks import Block, note, text
-from .subjects import Device
+from .subjects import DeviceSubject
 
 _MOST_STREAMS = 10
 
@@ -21,67 +21,69 @@ class Lane(NamedTuple):
     label: str
     role: str
     """Its colour: a key of `COLOURS` in plots.js."""
-    rows: pd.DataFrame
+    rows: pa.RecordBatch
     """`start_ns`, `end_ns` and `op_name`, sorted by start."""
 
 
-def timeline(device: Device) -> Iterator[Block]:
-    if not device.rows.is_measured:
+def timeline(subject: DeviceSubject) -> Iterator[Block]:
+    device, zero = subject.device, subject.zero_ns
+    if not device.is_measured:
         return
-    streams = _streams(device)
-    steps = step_windows(device.rows)
+    streams, step_names = _streams(subject), arrays.number_names(device.steps["step_id"], "step {}".format)
     lanes = [
-        Lane("Steps", "step", steps.assign(op_name="step " + steps["step_id"].astype(str))),
-        Lane("Compute", "compute", device.rows.kernels),
-        Lane("Communication", "communication", device.rows.collectives),
+        Lane("Steps", "step", arrays.with_columns(device.steps, op_name=step_names)),
+        Lane("Compute", "compute", device.kernels),
+        Lane("Communication", "communication", device.collectives),
         *streams[:_MOST_STREAMS],
     ]
     if not (lanes := [lane for lane in lanes if len(lane.rows)]):
         return
-    origin = device.origin_ns
-    first = min(int(lane.rows["start_ns"].min()) for lane in lanes)
-    last = max(first + 1, *(int(lane.rows["end_ns"].max()) for lane in lanes))
-    fits = _fitting([len(lane.rows) for lane in lanes], device.budget.spans)
-    edges = _bin_edges(first, last, device.budget.bins // max(fits.count(False), 1))
+    first = min(int(ints(lane.rows["start_ns"]).min()) for lane in lanes)
+    last = max(first + 1, *(int(ints(lane.rows["end_ns"]).max()) for lane in lanes))
+    if (window := device.period and device.period.window) and len(
+        shown := window & Intervals.between(first, last)
+    ):
+        first, last = int(shown.starts[0]), int(shown.ends[0])
+    fits = _fitting([len(lane.rows) for lane in lanes], subject.budget.spans)
+    edges = _bin_edges(first, last, subject.budget.bins // max(fits.count(False), 1))
     yield {
         "kind": "timeline",
-        "range": [first - origin, last - origin],
+        "range": [first - zero, last - zero],
         "lanes": [
             {"label": lane.label, "role": lane.role}
-            | (_spans(lane.rows, origin) if has_room else _bins(lane.rows, edges))
+            | (_spans(lane.rows, zero) if has_room else _bins(lane.rows, edges))
             for lane, has_room in zip(lanes, fits, strict=True)
         ],
     }
     cut = f" Only the {_MOST_STREAMS} busiest of {len(streams):,} streams are shown."
     yield note(
-        f"Time 0 is {origin} ns after the Unix epoch. Streams show kernels, copies and other work, "
-        f"but not waits.{cut * (len(streams) > _MOST_STREAMS)}"
+        f"Time 0, from which --start-ms counts too, is {zero} ns after the Unix epoch. Streams show kernels, "
+        f"copies and other work, but not waits.{cut if len(streams) > _MOST_STREAMS else ''}"
     )
 
 
-def _streams(device: Device) -> list[Lane]:
+def _streams(subject: DeviceSubject) -> list[Lane]:
     """The busiest first. A task goes by the name of its kernel or collective, or else by its type."""
-    work = device.work
-    kernels = _names_in(device.rows.kernels, work, ("start_ns", "stream_id"))
-    ops = device.rows.collectives
+    work, device = subject.queues.work, subject.device.whole
+    kernels = _names_in(device.kernels, work, ("start_ns", "stream_id"))
+    ops = device.collectives
     # The replays of a graph share their connections.
-    launched_once = (ints(ops, "connection_id") != NONE) & (ints(ops, "model_id") == NONE)
-    collectives = _names_in(where(ops, launched_once), work, ("connection_id",))
-    named = work[["start_ns", "end_ns"]].assign(
-        op_name=filled(filled(kernels, collectives), work["task_type"])
+    launched_once = ~is_null(ops["connection_id"]) & is_null(ops["model_id"])
+    collectives = _names_in(arrays.filter(ops, launched_once), work, ("connection_id",))
+    starts, ends = span(work)
+    named = arrays.batch_of(
+        start_ns=starts, end_ns=ends, op_name=arrays.coalesce(kernels, collectives, work["task_type"])
     )
-    rows_by_stream = work.groupby("stream_id").indices
-    totals = (work["end_ns"] - work["start_ns"]).groupby(work["stream_id"]).sum()
+    streams = sorted(rows_by(ints(work["stream_id"])), key=lambda own: (starts[own[1]] - ends[own[1]]).sum())
     return [
-        Lane(f"Stream {stream}", "stream", named.iloc[rows_by_stream[stream]])
-        for stream in totals.sort_values(ascending=False, kind="stable").index
-        if stream != NONE
+        Lane(f"Stream {stream}", "stream", arrays.take(named, own))
+        for stream, own in streams
+        if stream != MISSING
     ]
 
 
-def _names_in(ops: pd.DataFrame, tasks: pd.DataFrame, key: tuple[str, ...]) -> "pd.Series[Any]":
-    rows = Index([ints(ops, name) for name in key]).first([ints(tasks, name) for name in key])
-    return pd.Series(picked_text(ops["op_name"], rows))
+def _names_in(ops: pa.RecordBatch, tasks: pa.RecordBatch, key: tuple[str, ...]) -> pa.Array:
+    return arrays.take_column(ops["op_name"], Index(int_columns(ops, key)).first(int_columns(tasks, key)))
 
 
 def _fitting(counts: list[int], room: int) -> list[bool]:
@@ -89,19 +91,19 @@ def _fitting(counts: list[int], room: int) -> list[bool]:
     fits = []
     for count in counts:
         fits.append(count <= room)
-        room -= count * fits[-1]
+        room -= count if fits[-1] else 0
     return fits
 
 
-def _spans(rows: pd.DataFrame, origin: int) -> dict[str, Any]:
+def _spans(rows: pa.RecordBatch, zero: int) -> dict[str, Any]:
     """Each start is counted from the one before, which takes fewer digits."""
     starts, ends = span(rows)
-    codes, names = pd.factorize(rows["op_name"], use_na_sentinel=False)
+    names = Groups(rows, ["op_name"])
     return {
-        "start_deltas": np.diff(starts, prepend=origin).tolist(),
+        "start_deltas": np.diff(starts, prepend=zero).tolist(),
         "durations": (ends - starts).tolist(),
-        "name_codes": codes.tolist(),
-        "names": list(map(text, names)),
+        "name_codes": names.of_row.tolist(),
+        "names": list(map(text, names.keys[0].to_pylist())),
     }
 
 
@@ -110,7 +112,7 @@ def _bin_edges(first: int, last: int, most: int) -> Ints:
     return first + width * np.arange(-(-(last - first) // width) + 1)
 
 
-def _bins(rows: pd.DataFrame, edges: Ints) -> dict[str, Any]:
+def _bins(rows: pa.RecordBatch, edges: Ints) -> dict[str, Any]:
     width = int(edges[1] - edges[0])
     busy = Intervals.of(*span(rows)).covered(edges[:-1], edges[1:])
     # Rounded up, so that a lone short kernel does not vanish.

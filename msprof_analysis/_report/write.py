@@ -3,11 +3,11 @@
 import os
 from pathlib import Path
 
-from .._api import Source, opened_for_analysis
+from .._api import Source, opened, with_warning
 from .._base.output import OutputFile
 from .._base.paths import user_path
-from .._storage.reader import Inventory
-from .._summary.gather import gather
+from .._summary import gather
+from .._view import View
 from .budget import Budget
 from .contents import contents
 from .page import is_report, page
@@ -21,8 +21,8 @@ def report(source: Source, output: str | os.PathLike[str], *, force: bool = Fals
     """Write one HTML page that works offline: the findings, a timeline, tables and plots. Returns its path.
 
     Args:
-        source: An inventory, its path, or anything that `export` takes. If it is incomplete, the page says
-            so and a `CaptureWarning` is issued.
+        source: An inventory or a selection of one, its path, or anything that `export` takes. If it is
+            incomplete, the page says so and a `CaptureWarning` is issued.
         output: The file to write. An earlier report or an empty file there is replaced.
         force: Replace any other file too.
 
@@ -32,7 +32,7 @@ def report(source: Source, output: str | os.PathLike[str], *, force: bool = Fals
     """
     file = report_file(output, force)
     file.check()
-    html = _fitting_page(opened_for_analysis(source))
+    html = _fitting_page(with_warning(opened(source)))
     with file.publishing() as draft:
         draft.write_bytes(html)
     return file.path
@@ -42,10 +42,10 @@ def report_file(output: str | os.PathLike[str], force: bool) -> OutputFile:
     return OutputFile(user_path(output), "a report of msprof-analysis", is_report, force)
 
 
-def _fitting_page(inventory: Inventory) -> bytes:
-    evidence = gather(inventory)
+def _fitting_page(view: View) -> bytes:
+    evidence, problems = gather(view)
     for divisor in _DIVISORS:
-        html = page(contents(inventory, evidence, Budget().divided(divisor)))
+        html = page(contents(view, evidence, problems, Budget().divided(divisor)))
         if len(html) <= MOST_BYTES:
             break
     return html
