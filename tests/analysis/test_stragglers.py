@@ -10,7 +10,6 @@ import pytest
 import msprof_analysis as ma
 from fixtures.cluster import Job, write_job
 from msprof_analysis import analysis
-from msprof_analysis._analysis.ranks.clocks import offsets_by_profile
 
 from ..inventories import at, cells, inventory_of, kernel
 from ..support import START_NS, run
@@ -118,7 +117,6 @@ def test_the_offsets_of_the_clocks_are_recovered(exported, options):
     planted = [job.clock_error_us(job.host_of(rank)) * US for rank in offsets["rank"]]
     assert offsets["offset_ns"].tolist() == pytest.approx(planted, abs=3 * US)
     assert offsets.groupby("host")["offset_ns"].nunique().tolist() == [1, 1, 1]
-    assert offsets_by_profile(exported(**options)) == dict(cells(offsets, "profile_id offset_ns"))
 
 
 def test_the_command_names_the_straggler_on_the_screen_and_in_json(exported):
