@@ -4,8 +4,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import msprof_analysis as ma
-from msprof_analysis._processors.registry import RECIPES
-from msprof_analysis._storage.manifest import FileEntry, Manifest, ProfileEntry, TableEntry, write_manifest
+from msprof_analysis._storage import FileEntry, Manifest, ProfileEntry, TableEntry, write_manifest
+from msprof_analysis._tables import TABLES
 
 from .support import START_NS
 
@@ -43,12 +43,12 @@ def inventory_of(path, *ranks, **tables):
             if name != "profile":
                 files.setdefault(name, []).append(_write(path, name, rows, profiles[-1]))
     entries = {name: TableEntry(sum(file.rows for file in own), own) for name, own in files.items()}
-    write_manifest(path, Manifest("0", str(path), None, profiles, entries, [], [], [], [], []))
+    write_manifest(path, Manifest("0", str(path), None, profiles, entries, [], [], [], []))
     return ma.open(path)
 
 
 def _write(path, name, rows, profile):
-    schema = RECIPES[name].table.schema
+    schema = TABLES[name].schema
     for extra in (
         sorted({column for row in rows for column in row} - set(schema.names)) if name == "pmu" else ()
     ):

@@ -54,17 +54,12 @@ def export(
         OutputError: The output is another non-empty folder, or cannot be written.
         ClusterError: The scheduler or its workers cannot be used.
     """
-    from .._export.pipeline import (
-        Options,
-        default_output,
-        export_inventory,
-    )  # Reading an inventory needs none of it.
-    from .._export.selection import Selection
+    from .._export import Options, default_output, export_inventory  # Reading an inventory needs none of it.
 
     root = user_path(input)
     target = default_output(root) if output is None else user_path(output)
     names = [tables] if isinstance(tables, str) else None if tables is None else list(tables)
-    options = Options(names, source, jobs, scheduler, Selection(frozenset(ranks), frozenset(devices)))
+    options = Options(names, source, jobs, scheduler, frozenset(ranks), frozenset(devices))
     manifest = export_inventory(root, target, options, progress)
     return _with_warning(Inventory(target, manifest))
 
@@ -95,7 +90,7 @@ def opened(source: Source, progress: Callable[[float], None] | None = None) -> I
     folder = user_path(source)
     if manifest := read_manifest(folder):
         return Inventory(folder, manifest)
-    from .._export.pipeline import Options, export_inventory
+    from .._export import Options, export_inventory
 
     scratch = tempfile.mkdtemp(prefix="msprof-analysis-")
     target = Path(scratch, "inventory")

@@ -11,7 +11,9 @@ __all__ = [
     "output",
     "paths",
     "problems",
+    "progress",
     "records",
+    "text",
     "version",
     "wording",
 ]

@@ -11,8 +11,8 @@ from . import arrays
 from .index import NO_ROW, Index
 
 
-def gathered(chunks: Iterable[Sequence[NDArray[Any]]]) -> list[NDArray[Any]]:
-    """Whole columns from at least one chunk of them, as int32 where that loses nothing."""
+def concat_columns(chunks: Iterable[Sequence[NDArray[Any]]]) -> list[NDArray[Any]]:
+    """Returns whole columns from at least one chunk of them, as int32 where that loses nothing."""
     # Always copies: a view would keep the driver's whole batch alive, with all its text.
     narrow = [[narrowed(column, copy=True) for column in chunk] for chunk in chunks]
     return [np.concatenate([chunk.pop(0) for chunk in narrow]) for _ in range(len(narrow[0]))]
@@ -35,7 +35,7 @@ class Lookup:
             distinct.append(arrays.take(values, examples))
             return [numbers + earlier, *key]
 
-        value_numbers, *key = gathered(numbered(*chunk) for chunk in chunks)
+        value_numbers, *key = concat_columns(numbered(*chunk) for chunk in chunks)
         self._value_numbers = np.append(value_numbers, np.int32(NO_ROW))  # The last is what NO_ROW picks.
         self.distinct_values = arrays.concat(distinct)
         self.index = Index(key)

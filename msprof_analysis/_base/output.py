@@ -98,17 +98,17 @@ class OutputFolder:
         """Yield an empty folder to fill. It becomes `path` if the block ends without an error."""
         self.check()
         real = Path(os.path.realpath(self.path))
-        workshop = _draft_beside(real)
+        staging = _draft_beside(real)
         with writing(self.path):
             try:
-                (new := workshop / "new").mkdir(parents=True)
+                (new := staging / "new").mkdir(parents=True)
                 yield new
                 for path in (*new.rglob("*"), new):
                     sync(path)
                 self.check()
-                swap(new, real, workshop / "old")
+                swap(new, real, staging / "old")
             finally:
-                shutil.rmtree(workshop, ignore_errors=True)
+                shutil.rmtree(staging, ignore_errors=True)
 
 
 def _draft_beside(path: Path) -> Path:

@@ -15,7 +15,7 @@ from .._api import Inventory, Source, opened_for_analysis
 from .._base.output import OutputFile, OutputFolder
 from .._base.paths import user_path
 from .._base.wording import printable
-from .._sources.exports import DB_SUFFIXES, MSPROF_OUTPUT
+from .._sources import DB_SUFFIXES, MSPROF_OUTPUT
 from .._tables.workload import OPS
 from .._view.profile import ProfileRows, profiles_of
 from ..errors import CaptureWarning, OutputError, UsageError

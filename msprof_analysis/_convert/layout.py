@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from .._storage.manifest import ProfileEntry
+from .._storage import ProfileEntry
 
 _KINDS = "op_summary|task_time|(op|api|communication)_statistic|step_trace"
 _KINDS += "|npu_(module_)?mem|memory_record|operator_memory"

@@ -8,17 +8,16 @@ import json
 import os
 import shutil
 import threading
-from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from .._base.output import sync
-from .._processors.ledger import Ledger
-from .._storage.manifest import MANIFEST_NAME, Manifest, read_manifest
-from .._tables.model import Reason
+from .._storage import MANIFEST_NAME, Manifest, read_manifest
 from ..errors import InputError
-from .execute import Outcome
+from .execute import Outcome, Result
 from .fingerprints import Fingerprints
 from .plan import Unit
 
@@ -43,7 +42,7 @@ class Checkpoint:
             **(earlier.checkpoint.get("units", {}) if earlier else {}),
             **self._read_journal(),
         }
-        self._outcomes: dict[str, Outcome] = {}
+        self._results: dict[str, Result] = {}
         self._kept: set[str] = set()
 
     def _read_journal(self) -> dict[str, Record]:
@@ -62,42 +61,44 @@ class Checkpoint:
         path = self.path(unit)
         try:
             record = self._earlier[path.stem]
-            outcome = _outcome(unit, record)
-            if outcome.collected and not path.exists():
+            result = msgspec.convert(record, Result)
+            if result.collected and not path.exists():
                 published = self.target / unit.file_name
                 if published.stat().st_mtime_ns > (self.target / MANIFEST_NAME).stat().st_mtime_ns:
                     return False  # Someone has changed it since.
                 _link(published, path)
-            if outcome.collected and path.stat().st_size != record["bytes"]:
+            if result.collected and path.stat().st_size != record["bytes"]:
                 return False
-        except (KeyError, TypeError, ValueError, OSError):
+        except (KeyError, TypeError, ValueError, OSError, msgspec.ValidationError):
             return False
-        self._outcomes[path.stem] = outcome
+        self._results[path.stem] = result
         self._kept.add(path.stem)
         return True
 
     def finish(self, outcome: Outcome) -> None:
         """Called from any thread. A failure is not kept, so that the next export tries again."""
-        key = self._fingerprints.of(outcome.unit)
-        self._outcomes[key] = outcome
-        if not outcome.failures:
+        self._results[self._fingerprints.of(outcome.unit)] = outcome.result
+        if record := self.records([outcome]):
             with self._lock, self._journal.open("a") as journal:
-                journal.write(f"\n{json.dumps(self.records([outcome]))}")
+                journal.write(f"\n{json.dumps(record)}")
 
     def outcome(self, unit: Unit) -> Outcome:
-        return self._outcomes[self._fingerprints.of(unit)]
+        return Outcome(unit, self._results[self._fingerprints.of(unit)])
 
     def was_kept(self, unit: Unit) -> bool:
         return self._fingerprints.of(unit) in self._kept
 
     def assemble(self, outcomes: list[Outcome], inventory: Path) -> None:
-        for unit in (outcome.unit for outcome in outcomes if outcome.collected):
+        for unit in (unit for unit, result in outcomes if result.collected):
             (inventory / unit.file_name).parent.mkdir(exist_ok=True)
             _link(self.path(unit), inventory / unit.file_name)
 
     def records(self, outcomes: list[Outcome]) -> dict[str, Record]:
-        paths = ((outcome, self.path(outcome.unit)) for outcome in outcomes if not outcome.failures)
-        return {path.stem: _record(outcome, path) for outcome, path in paths}
+        return {
+            path.stem: msgspec.to_builtins(result)
+            | ({"bytes": path.stat().st_size} if result.collected else {})
+            for path, result in ((self.path(unit), result) for unit, result in outcomes if result.is_final)
+        }
 
 
 def _link(source: Path, target: Path) -> None:
@@ -108,25 +109,3 @@ def _link(source: Path, target: Path) -> None:
     except OSError:  # Some shared file systems have no hard links. A cut copy fails the check of its size.
         shutil.copy2(source, target)
         sync(target)
-
-
-def _record(outcome: Outcome, path: Path) -> Record:
-    ledger = outcome.ledger
-    record = {
-        "bytes": path.stat().st_size if outcome.collected else 0,
-        "rows": outcome.rows,
-        "dropped": [[*reason, rows] for reason, rows in sorted(ledger.dropped.items())],
-        "flagged": [[*reason, rows] for reason, rows in sorted(ledger.flagged.items())],
-        "unreadable_cells": dict(ledger.unreadable_cells),
-        "notes": ledger.notes,
-    }
-    return {name: value for name, value in record.items() if value}
-
-
-def _outcome(unit: Unit, record: Record) -> Outcome:
-    def counts(kind: str) -> Counter[Reason]:
-        return Counter({Reason(name, warning): int(rows) for name, warning, rows in record.get(kind, ())})
-
-    cells: Counter[str] = Counter(record.get("unreadable_cells", {}))
-    ledger = Ledger(counts("dropped"), counts("flagged"), cells, list(record.get("notes", ())))
-    return Outcome(unit, int(record.get("rows", 0)), ledger, collected="bytes" in record)

@@ -14,17 +14,17 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from .._base.problems import failure
+from .._base.progress import Progress
 from .._base.wording import listed
-from .._processors.importers import importers
-from .._processors.ledger import Ledger
-from .._processors.registry import RECIPES
+from .._processors.alignment import aligned_recipe
 from .._processors.threads import Threads
 from .._tables.model import Table
 from ..errors import ClusterError, OutputError, UsageError
 from .checkpoint import Checkpoint
-from .execute import Outcome, Progress, execute
+from .execute import Outcome, Result, execute, outcome_of
 from .fingerprints import code_version
-from .plan import Unit, store_and_recipe
+from .plan import Unit
 from .workers import file_sink
 
 if TYPE_CHECKING:
@@ -42,26 +42,19 @@ class _Parcel(NamedTuple):
     path: Path
 
 
-class _Result(NamedTuple):
-    rows: int
-    ledger: Ledger
-    error: str | None
-    collected: bool
-
-
-def _run_on_worker(parcels: list[_Parcel], version: str, target: Path) -> list[_Result]:
+def _run_on_worker(parcels: list[_Parcel], version: str, target: Path) -> list[Result]:
     if code_version() != version:  # It joined after the check at the start.
         raise ClusterError(f"a worker runs version {code_version()}, and this export {version}")
     units, paths = [], {}
     for parcel in parcels:
-        _, recipe = store_and_recipe(parcel.unit["profile"], RECIPES[parcel.table.name], importers)
+        recipe = aligned_recipe(parcel.unit["profile"], parcel.unit["store"], parcel.table.name)
         assert recipe
         units.append(unit := Unit(**parcel.unit, recipe=replace(recipe, table=parcel.table)))
         paths[unit.file_name] = parcel.path
     if not all(path.exists() for path in (units[0].store.location, parcels[0].path.parent)):
         raise ClusterError(f"a worker cannot see {units[0].store.location} or {target}")
     outcomes = execute(units, file_sink(lambda unit: paths[unit.file_name], target), Threads(1), None)
-    return [_Result(o.rows, o.ledger, o.error, o.collected) for o in outcomes]
+    return [result for _, result in outcomes]
 
 
 def _probe() -> Callable[[str, str], tuple[str, list[str]]]:
@@ -133,7 +126,8 @@ class Cluster:
         for unit in suspects:
             [(group, future)] = self._completed([[unit]], checkpoint)
             if isinstance(outcomes := _outcomes(future, group), str):
-                outcomes = [Outcome(unit, error=f"{Outcome(unit).place}: failed on the cluster ({outcomes})")]
+                failed = failure(unit.place, f"failed on the cluster ({outcomes})")
+                outcomes = [outcome_of(unit, Result(problems=[failed]))]
             finish(outcomes[0])
 
     def _completed(
@@ -180,7 +174,7 @@ class Cluster:
 def _outcomes(future: Any, group: list[Unit]) -> list[Outcome] | str:
     """Or why there are none. After a lost worker, Dask has already tried again."""
     try:
-        return [Outcome(unit, *result) for unit, result in zip(group, future.result(), strict=True)]
+        return [Outcome(unit, result) for unit, result in zip(group, future.result(), strict=True)]
     except (OutputError, CancelledError, OSError):
         raise
     except Exception as error:
@@ -188,10 +182,12 @@ def _outcomes(future: Any, group: list[Unit]) -> list[Outcome] | str:
 
 
 def _groups(units: list[Unit]) -> Iterator[list[Unit]]:
-    """Units that share what their store decodes go to one worker."""
-    for _, own in itertools.groupby(units, lambda unit: unit.profile.profile_id):
-        group = list(own)
-        yield from [group] if group[0].profile.store.decodes_whole else ([unit] for unit in group)
+    """Yields the units that go to one worker together, since they share what a store decodes."""
+    groups: dict[object, list[Unit]] = {}
+    for unit in units:
+        store = unit.profile.main_store if unit.profile.main_store.decodes_whole else unit.store
+        groups.setdefault(store.key if store.decodes_whole else unit.file_name, []).append(unit)
+    yield from groups.values()
 
 
 @contextmanager

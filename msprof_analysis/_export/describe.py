@@ -1,33 +1,45 @@
 """The manifest of what the work units did."""
 
 import os
-from collections import Counter
-from collections.abc import Iterable
 
+from msgspec.structs import replace
+
+from .._base.problems import merged
 from .._base.version import __version__
 from .._sources.profile import Profile
-from .._storage.manifest import Failure, FileEntry, Manifest, ProfileEntry, RowCount, TableEntry
-from .._tables.model import Reason
-from .execute import Outcome, all_warnings
+from .._storage import FileEntry, Manifest, ProfileEntry, RowCount, TableEntry
+from .._tables.reasons import without_repeated_rows
+from .execute import Outcome
 from .plan import Plan, Request, Unit
 
 
 def describe(request: Request, tables_were_named: bool, plan: Plan, outcomes: list[Outcome]) -> Manifest:
     files: dict[str, list[FileEntry]] = {name: [] for name in plan.tables}
-    failures = [Failure(message) for message in plan.unreadable]
-    for outcome in outcomes:
-        table, profile_id, device_id = _address(outcome.unit)
-        failures += [Failure(message, table, profile_id, device_id) for message in outcome.failures]
-        if outcome.collected:
-            entry = FileEntry(outcome.unit.file_name, profile_id, device_id, outcome.rows)
-            files[table].append(entry)
-    failed = {failure.table for failure in failures}
+    problems = list(plan.problems)
+    dropped: list[RowCount] = []
+    flagged: list[RowCount] = []
+    for unit, result in outcomes:
+        table, profile_id, device_id = address = (
+            unit.recipe.table.name,
+            unit.profile.profile_id,
+            unit.folder.device_id,
+        )
+        problems += (
+            replace(p, profile_id=profile_id, device_id=device_id, tables=(table,)) for p in result.problems
+        )
+        dropped += (RowCount(*address, *count) for count in result.dropped.items())
+        flagged += (RowCount(*address, *count) for count in result.flagged.items())
+        if result.collected:
+            files[table].append(
+                FileEntry(unit.file_name, profile_id, device_id, result.rows, unit.store.source)
+            )
+    failed = {unit.recipe.table.name for unit, result in outcomes if result.failures}
     return Manifest(
         written_by=__version__,
         input=os.path.abspath(request.root),
         requested_tables=list(plan.tables) if tables_were_named else None,
-        selected_ranks=sorted(request.selection.ranks) or None,
-        selected_devices=sorted(request.selection.devices) or None,
+        selected_ranks=sorted(request.devices.ranks) or None,
+        selected_devices=sorted(request.devices.devices) or None,
         profiles=[_profile_entry(profile, request) for profile in plan.profiles],
         tables={
             name: TableEntry(sum(f.rows for f in entries), entries)
@@ -35,23 +47,13 @@ def describe(request: Request, tables_were_named: bool, plan: Plan, outcomes: li
             if entries
         },
         not_collected=[name for name, entries in files.items() if not entries and name not in failed],
-        dropped=_row_counts((outcome.unit, outcome.ledger.dropped) for outcome in outcomes),
-        flagged=_row_counts((outcome.unit, outcome.ledger.flagged) for outcome in outcomes),
-        failures=failures,
-        warnings=all_warnings(plan, outcomes),
+        dropped=dropped,
+        flagged=flagged,
+        problems=[
+            replace(problem, file=problem.file and os.path.relpath(problem.file, request.root))
+            for problem in merged(without_repeated_rows(problems))
+        ],
     )
-
-
-def _address(unit: Unit) -> tuple[str, str, int | None]:
-    return unit.recipe.table.name, unit.profile.profile_id, unit.folder.device_id
-
-
-def _row_counts(counters: Iterable[tuple[Unit, Counter[Reason]]]) -> list[RowCount]:
-    return [
-        RowCount(*_address(unit), reason.name, rows)
-        for unit, counter in counters
-        for reason, rows in sorted(counter.items())
-    ]
 
 
 def _profile_entry(profile: Profile, request: Request) -> ProfileEntry:
@@ -61,19 +63,19 @@ def _profile_entry(profile: Profile, request: Request) -> ProfileEntry:
         host=profile.host_name,
         pid=profile.pid,
         rank=profile.rank,
-        devices=[device_id for device_id in request.selection.devices_of(profile) if device_id is not None],
+        devices=[device_id for device_id in request.devices.devices_of(profile) if device_id is not None],
         chip=profile.chip.name if profile.chip else None,
         chip_code=profile.chip.code if profile.chip else None,
         versions=dict(profile.versions),
         level=profile.level,
-        source=profile.store.source,
+        source=profile.main_store.source,
         start_ns=profile.start_ns,
         end_ns=profile.end_ns,
     )
 
 
 def changes(earlier: Manifest | None, now: Manifest, units_run: list[Unit]) -> dict[str, list[str]]:
-    """The profiles, by what this export did to them."""
+    """Returns the profiles, by what this export did to them."""
     before = {profile.profile_id: profile for profile in earlier.profiles} if earlier else {}
     worked_on = {unit.profile.profile_id for unit in units_run}
     found: dict[str, list[str]] = {"kept": [], "added": [], "redone": [], "dropped": []}

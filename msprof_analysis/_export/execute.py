@@ -4,45 +4,51 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import ExitStack
-from dataclasses import dataclass, field
+from contextlib import ExitStack, suppress
+from typing import NamedTuple
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 
 from .._base import arrays
-from .._processors.context import Context, NotCollected
-from .._processors.ledger import Ledger
+from .._base.problems import FileError, Problem, Severity, failure, merged
+from .._base.progress import Progress
+from .._processors.context import Context, NotCollected, Produce, StartOver
 from .._processors.threads import Threads
-from .._sources.parser_table import ParserTable, Side
+from .._sources.parser_table import Origin, ParserTable
+from .._tables import reasons
 from .._tables.conform import conform
-from .._tables.model import Reason
-from ..errors import InputError, OutputError
-from .plan import Plan, Unit
+from ..errors import OutputError
+from .plan import Unit, left_out
 
 Sink = Callable[[Unit, Iterator[pa.RecordBatch]], None]
 """Takes the rows of a unit, and keeps none of them if the iterator raises."""
-Progress = Callable[[float], None]
-_NOT_SELECTED = Reason("not_selected")
 
 
-@dataclass
-class Outcome:
-    unit: Unit
-    rows: int = 0
-    ledger: Ledger = field(default_factory=Ledger)
-    error: str | None = None
+class Result(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What came of a unit. It is sent back by a worker, and kept by the checkpoint."""
+
     collected: bool = False
-    """Whether the sink has kept the unit's rows."""
+    """Whether its rows are in the sink, and belong in the inventory."""
+    rows: int = 0
+    dropped: dict[str, int] = {}
+    flagged: dict[str, int] = {}
+    problems: list[Problem] = []
 
     @property
-    def failures(self) -> list[str]:
-        return [self.error] if self.error else list(dict.fromkeys(self.ledger.failed_labels))
+    def failures(self) -> list[Problem]:
+        return [problem for problem in self.problems if problem.severity is Severity.ERROR]
 
     @property
-    def place(self) -> str:
-        paths = {self.unit.store.path(self.unit.folder, source) for source in self.unit.recipe.sources}
-        return str(paths.pop() if len(paths) == 1 else self.unit.folder.path)
+    def is_final(self) -> bool:
+        """Whether there is no point in trying again."""
+        return all(problem.severity is Severity.WARNING for problem in self.problems)
+
+
+class Outcome(NamedTuple):
+    unit: Unit
+    result: Result
 
 
 def execute(
@@ -56,65 +62,61 @@ def execute(
     unfinished, lock = Counter(unit.profile.profile_id for unit in units), threading.Lock()
 
     def run(unit: Unit) -> Outcome:
-        outcome = _run(unit, sink, threads, meter)
+        outcome = outcome_of(unit, _run(unit, unit.recipe.produce, sink, threads, meter))
+        meter.update(unit, 1.0)
         finished(outcome)
         with lock:
             unfinished[unit.profile.profile_id] -= 1
             if not unfinished[unit.profile.profile_id]:
-                unit.profile.store.release()
+                for store in unit.profile.stores:
+                    store.release()
         return outcome
 
     return threads.run_all(run, units)
 
 
-def all_failures(plan: Plan, outcomes: list[Outcome]) -> list[str]:
-    return list(dict.fromkeys([*plan.unreadable, *(failure for o in outcomes for failure in o.failures)]))
+def outcome_of(unit: Unit, result: Result) -> Outcome:
+    """Returns the outcome. An extra table is taken whole or not at all, to cast no doubt on the rest."""
+    if unit.is_extra and result.problems:
+        return Outcome(unit, Result(problems=[left_out(result.problems[0], unit.store)]))
+    return Outcome(unit, result)
 
 
-def all_warnings(plan: Plan, outcomes: list[Outcome]) -> list[str]:
-    of_units = [warning for o in outcomes for warning in o.ledger.warnings(o.place, o.unit.recipe.table.name)]
-    return list(dict.fromkeys([*plan.warnings, *of_units]))
+def _run(unit: Unit, produce: Produce, sink: Sink, threads: Threads, meter: "_Meter") -> Result:
+    recipe, rows, collected = unit.recipe, 0, False
 
-
-def _run(unit: Unit, sink: Sink, threads: Threads, meter: "_Meter") -> Outcome:
     def on_read(source: ParserTable, share: float) -> None:
-        if source.name == unit.recipe.sources[0].name and not source.conditions:
+        if source.name == recipe.sources[0].name and not source.conditions:
             meter.update(unit, share)
 
-    outcome = Outcome(unit)
-    recipe = unit.recipe
+    def table_rows() -> Iterator[pa.RecordBatch]:
+        nonlocal rows
+        for batch in produce(context):
+            if len(batch) and len(batch := _selected(context, _labelled(batch, unit), unit)):
+                rows += len(batch)
+                yield conform(batch, recipe.table)
+
     try:
-        with ExitStack() as resources:
+        with ExitStack() as resources, suppress(NotCollected):
             context = Context(
-                unit.profile,
-                unit.folder,
-                recipe.table,
-                unit.store,
-                threads,
-                resources,
-                on_read,
-                outcome.ledger,
+                unit.profile, unit.folder, recipe.table, unit.store, threads, resources, on_read
             )
             if recipe.from_metadata or any(map(context.has, recipe.sources)):
-                sink(unit, _table_rows(context, outcome))
-                outcome.collected = True
+                sink(unit, table_rows())
+                collected = True
     except (OutputError, CancelledError):
         raise
-    except NotCollected:
-        pass
-    except InputError as error:
-        outcome = Outcome(unit, error=str(error))
+    except StartOver as again:
+        return _run(unit, again.produce, sink, threads, meter)
+    except FileError as error:
+        return Result(problems=[error.as_failure()])
     except Exception as error:  # A bug in one processor costs only its own table.
-        outcome = Outcome(unit, error=f"{outcome.place}: internal error ({type(error).__name__}: {error})")
-    meter.update(unit, 1.0)
-    return outcome
-
-
-def _table_rows(context: Context, outcome: Outcome) -> Iterator[pa.RecordBatch]:
-    for batch in outcome.unit.recipe.produce(context):
-        if len(batch) and len(batch := _selected(context, _labelled(batch, outcome.unit), outcome.unit)):
-            outcome.rows += len(batch)
-            yield conform(batch, context.table)
+        return Result(problems=[failure(unit.place, f"internal error ({type(error).__name__}: {error})")])
+    ledger = context.ledger
+    dropped, flagged = ({r.name: n for r, n in sorted(c.items())} for c in (ledger.dropped, ledger.flagged))
+    return Result(
+        collected, rows, dropped, flagged, merged(ledger.all_problems(unit.place, recipe.table.name))
+    )
 
 
 def _selected(context: Context, batch: pa.RecordBatch, unit: Unit) -> pa.RecordBatch:
@@ -122,13 +124,13 @@ def _selected(context: Context, batch: pa.RecordBatch, unit: Unit) -> pa.RecordB
     if unit.only_devices is None:
         return batch
     wanted = [-1, *(device for device in unit.only_devices if device is not None)]
-    return context.drop(batch, ~np.isin(arrays.ints(batch["device_id"]), wanted), _NOT_SELECTED)
+    return context.drop(batch, ~np.isin(arrays.ints(batch["device_id"]), wanted), reasons.NOT_SELECTED)
 
 
 def _labelled(batch: pa.RecordBatch, unit: Unit) -> pa.RecordBatch:
     profile, count = unit.profile, len(batch)
     if "device_id" not in batch.schema.names:
-        own_device = unit.folder.device_id if unit.recipe.side is Side.DEVICE else None
+        own_device = unit.folder.device_id if unit.recipe.origin is Origin.DEVICE else None
         batch = arrays.with_columns(batch, device_id=arrays.repeated(own_device, count))
     ranks = np.full(count, -1 if profile.rank is None else profile.rank)
     for device_id, rank in profile.device_ranks.items():

@@ -8,8 +8,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from .._base.problems import Problem, ProblemKind, warning
 from .._base.version import __version__
-from .._storage.manifest import Manifest
+from .._storage import Manifest
 from .._tables.model import Column, Kind
 from .plan import ColumnMemory, Unit
 
@@ -54,10 +55,11 @@ class Fingerprints:
 
     def _of_input(self, unit: Unit) -> str:
         places = unit.store.inputs(unit.folder)
-        if (
-            unit.store is not unit.profile.store
-        ):  # The framework's launches are linked to the profile's calls.
-            places = [*places, *unit.profile.store.inputs(None)]
+        if (main := unit.profile.main_store).key != unit.store.key:  # Its rows may be aligned with these.
+            places = [
+                *places,
+                *(p for folder in (None, *unit.profile.capture.devices) for p in main.inputs(folder)),
+            ]
         # An importer may take a clock rate from the capture around its export.
         places = [*places, *(folder.path for folder in unit.profile.capture.folders)]
         for place in places:
@@ -69,13 +71,14 @@ class Fingerprints:
 
     def of(self, unit: Unit) -> str:
         profile, names = unit.profile, [column.name for column in unit.recipe.table.columns]
-        labels = profile.rank, dict(profile.device_ranks), profile.level, profile.store.source
+        labels = profile.rank, dict(profile.device_ranks), profile.level, profile.main_store.source
         return _digest(self._of_input(unit), names, labels, unit.only_devices)
 
-    def changed_meanwhile(self) -> Iterator[str]:
+    def changed_meanwhile(self, root: Path) -> Iterator[Problem]:
         changed = (self._captures[place] for place, state in self._states.items() if _state(place) != state)
         for capture in dict.fromkeys(changed):
-            yield f"{capture}: changed during the export, so it is still being written; export it again"
+            message = "changed during the export, so it is still being written; export it again"
+            yield warning(ProblemKind.INPUT_CHANGED, capture.relative_to(root), message)
 
     def column_memory(self, earlier: Manifest | None) -> ColumnMemory:
         """Finding a unit's counters can take a pass over a whole db, so they are kept like its rows."""

@@ -4,22 +4,21 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from .._processors.importers import importers
-from .._processors.registry import select_recipes
+from .._base.progress import Progress
+from .._processors.registry import select_tables
 from .._processors.threads import check_jobs
-from .._sources.choice import check_source
-from .._storage.manifest import Manifest, write_manifest
-from .._storage.publish import check_replaceable, publishing
+from .._sources import check_source
+from .._storage import Manifest, check_replaceable, publishing, write_manifest
 from .checkpoint import Checkpoint, earlier_manifest
 from .describe import changes, describe
-from .execute import Outcome, Progress
+from .device_filter import DeviceFilter
+from .execute import Outcome
 from .fallback import run
 from .fingerprints import Fingerprints
 from .plan import Request, Unit, make_plan
-from .selection import Selection
 from .workers import LocalThreads, Workers
 
 
@@ -29,11 +28,13 @@ class Options:
     source: str = "auto"
     jobs: int | None = None
     scheduler: str | None = None
-    selection: Selection = field(default_factory=Selection)
+    ranks: frozenset[int] = frozenset()
+    devices: frozenset[int] = frozenset()
+    """Where one of these two is empty, all are exported."""
 
 
 def default_output(source: Path) -> Path:
-    """`<input name>.inventory` in the current directory, or beside the input if that is inside it."""
+    """Returns `<input name>.inventory` in the current directory, or beside the input if that is inside it."""
     name = f"{Path(os.path.abspath(source)).name}.inventory"
     real = Path(os.path.realpath(source))
     return real.parent / name if Path.cwd().is_relative_to(real) else Path(name)
@@ -43,18 +44,19 @@ def export_inventory(root: Path, target: Path, options: Options, progress: Progr
     check_source(options.source)
     check_jobs(options.jobs)
     root = root.absolute()  # Workers and later runs have other working directories.
-    recipes, seconds = select_recipes(options.tables), dict.fromkeys(("plan", "work", "assemble"), 0.0)
+    tables, seconds = select_tables(options.tables), dict.fromkeys(("plan", "work", "assemble"), 0.0)
     check_replaceable(target)
     with ExitStack() as resources:
         workers = _workers(options, resources)
         with _timed(seconds, "plan"):
             earlier, fingerprints = earlier_manifest(target), Fingerprints()
             known_columns = fingerprints.column_memory(earlier)
-            request = Request(root, recipes, importers, options.source, options.selection, known_columns)
+            devices = DeviceFilter(options.ranks, options.devices)
+            request = Request(root, tables, options.source, devices, known_columns)
             plan = make_plan(request)
-        workshop = resources.enter_context(publishing(target))
-        checkpoint = Checkpoint(workshop.units, target, earlier, fingerprints)
-        workers.check(root, workshop.units)
+        staging = resources.enter_context(publishing(target))
+        checkpoint = Checkpoint(staging.units, target, earlier, fingerprints)
+        workers.check(root, staging.units)
 
         def execute(units: list[Unit]) -> list[Outcome]:
             pending = [unit for unit in units if not checkpoint.restore(unit)]
@@ -64,17 +66,17 @@ def export_inventory(root: Path, target: Path, options: Options, progress: Progr
         with _timed(seconds, "work"):
             plan, outcomes = run(request, plan, execute)
         with _timed(seconds, "assemble"):
-            checkpoint.assemble(outcomes, workshop.new)
+            checkpoint.assemble(outcomes, staging.new)
             manifest = describe(request, options.tables is not None, plan, outcomes)
-            warnings = [*manifest.warnings, *fingerprints.changed_meanwhile()]
+            problems = [*manifest.problems, *fingerprints.changed_meanwhile(root)]
         manifest = replace(
             manifest,
-            warnings=warnings,
+            problems=problems,
             phase_seconds=seconds,
             changes=changes(earlier, manifest, [o.unit for o in outcomes if not checkpoint.was_kept(o.unit)]),
             checkpoint={"units": checkpoint.records(outcomes), "columns": fingerprints.columns_to_keep()},
         )
-        write_manifest(workshop.new, manifest)
+        write_manifest(staging.new, manifest)
     return manifest
 
 

@@ -1,50 +1,33 @@
 """From an input path to work units."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-import pyarrow as pa
+from msgspec import structs
 
-from .._base.wording import listed
-from .._processors.context import Context
+from .._base.problems import FileError, Problem, ProblemKind, Severity, raise_failures, warning
+from .._processors.alignment import MAIN_STORE_ONLY, aligned_recipe
+from .._processors.context import Context, Recipe
 from .._processors.threads import Threads
-from .._sources.choice import StoreKey, choose, key_of
+from .._sources.choice import Choice, choose
 from .._sources.discovery import discover
 from .._sources.folder import Folder
-from .._sources.parser_table import ParserTable, Side
+from .._sources.parser_table import Origin
 from .._sources.profile import Profile, identify, rank_by_name
-from .._sources.store import ExportStore, Store
-from .._storage.manifest import MANIFEST_NAME, manifest_json
+from .._sources.store import Store, StoreKey
+from .._storage import MANIFEST_NAME, manifest_json
+from .._tables import TABLES
+from .._tables.framework import FRAMEWORK_LAUNCHES, FRAMEWORK_OPS
 from .._tables.model import Column, Table
 from ..errors import InputError
-from .selection import Selection
+from .device_filter import DeviceFilter
 
+# Launches name their operators by position.
+_SAME_STORE_AS = {FRAMEWORK_LAUNCHES.name: FRAMEWORK_OPS.name}
 
-@dataclass(frozen=True)
-class Recipe:
-    """How one table is made. It runs once for each folder in which one of `sources` was collected."""
-
-    table: Table
-    sources: Sequence[ParserTable]
-    produce: Callable[[Context], Iterable[pa.RecordBatch]]
-    """Yields the table's own columns; the runner adds the profile, the rank and the folder's device."""
-    expected: bool = False
-    """Whether every whole capture has the source, so that its absence deserves a warning."""
-    from_metadata: bool = False
-    """Whether it also runs, on metadata alone, in a parsed folder that has none of the sources."""
-    more_columns: Callable[[Context], Iterable[Column]] | None = None
-    """Columns that depend on the capture. The table gets their union over all folders."""
-
-    @property
-    def side(self) -> Side:
-        return self.sources[0].side
-
-
-Importers = Callable[[str], Mapping[str, Recipe]]
-"""For the sources that are official exports: the recipes that replace the processors' own, by table."""
 ColumnMemory = Callable[["Unit", Callable[[], list[Column]]], list[Column]]
 """Gives a unit's further columns, and calls the function only if it does not know them."""
 
@@ -52,23 +35,10 @@ ColumnMemory = Callable[["Unit", Callable[[], list[Column]]], list[Column]]
 @dataclass(frozen=True)
 class Request:
     root: Path
-    recipes: Sequence[Recipe]
-    importers: Importers
+    tables: Sequence[str]
     source: str = "auto"
-    selection: Selection = field(default_factory=Selection)
+    devices: DeviceFilter = field(default_factory=DeviceFilter)
     known_columns: ColumnMemory = lambda _, find: find()
-
-
-def recipe_for(store: Store, wanted: Recipe, importers: Importers) -> Recipe | None:
-    if isinstance(store, ExportStore):
-        return importers(store.source).get(wanted.table.name)
-    return None if wanted.side is Side.FRAMEWORK else wanted
-
-
-def store_and_recipe(profile: Profile, wanted: Recipe, importers: Importers) -> tuple[Store, Recipe | None]:
-    if wanted.side is Side.FRAMEWORK and profile.framework:
-        return profile.framework, wanted
-    return profile.store, recipe_for(profile.store, wanted, importers)
 
 
 @dataclass(frozen=True)
@@ -85,8 +55,19 @@ class Unit:
 
     @property
     def identity(self) -> Hashable:
-        """With the profile's own store, since the framework's launches are linked to the calls in it."""
-        return self.file_name, key_of(self.store), key_of(self.profile.store), self.recipe.table
+        """With the main store, since a table from another is aligned with it."""
+        return self.file_name, self.store.key, self.profile.main_store.key, self.recipe.table
+
+    @property
+    def is_extra(self) -> bool:
+        """Whether it only adds to a profile that is whole without it."""
+        return self.store.key != self.profile.main_store.key and self.recipe.origin is not Origin.FRAMEWORK
+
+    @property
+    def place(self) -> Path:
+        """The file that its rows come from, or the folder of several."""
+        paths = {self.store.path(self.folder, source) for source in self.recipe.sources}
+        return paths.pop() if len(paths) == 1 else self.folder.path
 
     @property
     def file_name(self) -> str:
@@ -100,56 +81,88 @@ class Plan:
     profiles: list[Profile]
     tables: dict[str, Table]
     units: list[Unit]
-    unreadable: list[str]
-    warnings: list[str]
+    problems: list[Problem]
 
 
-def make_plan(request: Request, damaged: Mapping[StoreKey, str] | None = None) -> Plan:
+def make_plan(request: Request, damaged: Mapping[StoreKey, Problem] | None = None) -> Plan:
     found = discover(request.root)
-    choices, unreadable = [], list(found.unreadable)
+    choices, problems, ranks = [], found.problems, request.devices.ranks
+    mixed = request.source == "auto" and not MAIN_STORE_ONLY.issuperset(request.tables)
     for capture in found.captures:
-        try:
-            choices.append(choose(capture, request.source, damaged or {}))
-        except InputError as error:
-            if not request.selection.ranks or rank_by_name(capture) in (None, *request.selection.ranks):
-                unreadable.append(str(error))
+        if isinstance(choice := choose(capture, request.source, damaged or {}, mixed), Choice):
+            choices.append(choice)
+        elif not ranks or rank_by_name(capture) in (None, *ranks):
+            problems += choice
     if not choices:
-        raise InputError(_why_nothing(request.root, unreadable))
+        if manifest_json(request.root):
+            raise FileError(request.root, f"an inventory (see its {MANIFEST_NAME}), not a capture")
+        raise_failures(problems)
+        raise FileError(
+            request.root, "no profile found (no capture with host/ or device_N/, and no exported db or CSV)"
+        )
     units: list[Unit] = []
-    warnings = list(found.warnings)
-    profiles = request.selection.among(identify(choices, request.root), unreadable, warnings)
+    profiles = request.devices.among(identify(choices, request.root), problems)
     for profile in profiles:
-        warnings += profile.warnings
-        for recipe in request.recipes:
-            units += _units(request, profile, recipe, warnings)
+        own = list(profile.problems)
+        units += _of_profile(request, profile, own)
+        problems += (structs.replace(problem, profile_id=profile.profile_id) for problem in own)
     tables = _widened(request, units)
     units = [
         replace(unit, recipe=replace(unit.recipe, table=tables[unit.recipe.table.name])) for unit in units
     ]
-    return Plan(profiles, tables, units, unreadable, warnings)
+    return Plan(profiles, tables, units, problems)
 
 
-def _units(request: Request, profile: Profile, wanted: Recipe, warnings: list[str]) -> Iterator[Unit]:
-    store, recipe = store_and_recipe(profile, wanted, request.importers)
-    if not recipe:
+def _of_profile(request: Request, profile: Profile, problems: list[Problem]) -> Iterator[Unit]:
+    """Yields the units of each table, from the first store that has it."""
+    stores = list(profile.stores)
+    for table in request.tables:
+        for store in list(stores):
+            try:
+                units = list(_units(request, profile, store, table, problems))
+                leader = _SAME_STORE_AS.get(table)
+                if any(_units(request, profile, store, leader, []) if leader else units):
+                    yield from (unit for unit in units if request.source == "auto" or not unit.is_extra)
+                    break
+            except FileError as error:  # The main store has been opened before, so this is a lesser one.
+                problems.append(left_out(error.as_failure(), store))
+                stores.remove(store)
+
+
+def _units(
+    request: Request, profile: Profile, store: Store, table: str, problems: list[Problem]
+) -> Iterator[Unit]:
+    if not (recipe := aligned_recipe(profile, store, table)):
         return
-    devices = request.selection.devices_of(profile)
+    devices = request.devices.devices_of(profile)
     only_devices = tuple(devices) if len(devices) < len(profile.device_ranks) else None
-    for folder in store.folders(recipe.side):
-        if only_devices and recipe.side is Side.DEVICE and folder.device_id not in (None, *only_devices):
+    for folder in store.folders(recipe.origin):
+        if only_devices and recipe.origin is Origin.DEVICE and folder.device_id not in (None, *only_devices):
             continue
-        files = {store.path(folder, source): source for source in recipe.sources}
-        sizes = [size for s in files.values() if (size := store.stored_bytes(folder, s)) is not None]
+        sizes = {
+            store.path(folder, s): size
+            for s in recipe.sources
+            if (size := store.stored_bytes(folder, s)) is not None
+        }
         if sizes or (recipe.from_metadata and store.has_rows_of(folder)):
-            yield Unit(profile, store, folder, recipe, sum(sizes), only_devices)
+            yield Unit(profile, store, folder, recipe, sum(sizes.values()), only_devices)
         elif recipe.expected:
-            warnings.append(
-                f"{next(iter(files))}: missing or empty, so {recipe.table.name} were not collected"
+            path, message = (
+                store.path(folder, recipe.sources[0]),
+                f"missing or empty, so {table} were not collected",
             )
+            missing = warning(ProblemKind.NOT_COLLECTED, path, message)
+            problems.append(structs.replace(missing, device_id=folder.device_id, tables=(table,)))
+
+
+def left_out(flaw: Problem, store: Store) -> Problem:
+    """Returns the note that a lesser store gives no extra table, because of a flaw in it."""
+    message = f"{flaw.message}; so an extra table from the {store.source} source is left out"
+    return Problem(Severity.NOTE, ProblemKind.EXTRA_TABLE_LEFT_OUT, message, file=flaw.file)
 
 
 def _widened(request: Request, units: list[Unit]) -> dict[str, Table]:
-    tables = {recipe.table.name: recipe.table for recipe in request.recipes}
+    tables = {name: TABLES[name] for name in request.tables}
     more: dict[str, dict[str, Column]] = {name: {} for name in tables}
     for unit in units:
         if unit.recipe.more_columns:
@@ -165,19 +178,8 @@ def _more_columns(unit: Unit) -> list[Column]:
     assert unit.recipe.more_columns
     with ExitStack() as resources:
         resources.callback(unit.store.release)
-        context = Context(
-            unit.profile, unit.folder, unit.recipe.table, unit.store, Threads(1), resources, lambda *_: None
-        )
+        context = Context(unit.profile, unit.folder, unit.recipe.table, unit.store, Threads(1), resources)
         try:
             return list(unit.recipe.more_columns(context))
         except InputError:
             return []  # The unit will fail, and say why.
-
-
-def _why_nothing(root: Path, unreadable: list[str]) -> str:
-    if manifest_json(root):
-        return f"{root}: an inventory (see its {MANIFEST_NAME}), not a capture"
-    return (
-        listed(unreadable)
-        or f"{root}: no profile found (no capture with host/ or device_N/, and no exported db or CSV)"
-    )

@@ -9,10 +9,11 @@ from typing import Protocol
 import pyarrow as pa
 
 from .._base.output import writing
+from .._base.progress import Progress
 from .._processors.threads import Threads
-from .._storage.parquet import write_table_file
+from .._storage import write_table_file
 from .checkpoint import Checkpoint
-from .execute import Progress, Sink, execute
+from .execute import Sink, execute
 from .plan import Unit
 
 

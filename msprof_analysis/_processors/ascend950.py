@@ -2,15 +2,17 @@
 
 from .._sources.parser_table import on_device, on_host
 from .._tables.ascend950 import BIU_INSTRUCTIONS, DPU_TASKS, FUSION_TASKS, KERNEL_BLOCKS
-from .base import Processor
 from .communication import NOTIFY_ID
 from .fields import constant, named, non_negative, scaled
 from .plain import plain, rows
 from .times import Early, device_counter, device_end, host_counter, monotonic, monotonic_end
 
+_DPU_IDS = "dpu_device_id thread_id stream_id task_id"
+_DPU_SPAN = {"start_ns": host_counter("start_time"), "end_ns": host_counter("end_time")}
 
-class FusionTaskProcessor(Processor):
-    _recipe = plain(
+
+RECIPES = [
+    plain(
         FUSION_TASKS,
         rows(
             on_device("fusion_task.db", "FusionTask"),
@@ -20,11 +22,8 @@ class FusionTaskProcessor(Processor):
             end_ns=monotonic("end_time"),
         ).lacking("mission_id ccu_die_id"),
         early=Early.DROP_IF_OVER,
-    )
-
-
-class KernelBlockProcessor(Processor):
-    _recipe = plain(
+    ),
+    plain(
         KERNEL_BLOCKS,
         rows(
             on_device("metric_summary.db", "V6BlockPmu", may_be_absent=True),
@@ -35,11 +34,8 @@ class KernelBlockProcessor(Processor):
             end_ns=monotonic_end("start_time", "duration", unit_ns=1000),
         ),
         early=Early.KEEP,
-    )
-
-
-class BiuInstructionProcessor(Processor):
-    _recipe = plain(
+    ),
+    plain(
         BIU_INSTRUCTIONS,
         rows(
             on_device("biu_perf.db", "BiuInstrStatus", may_be_absent=True),
@@ -49,15 +45,8 @@ class BiuInstructionProcessor(Processor):
             end_ns=device_end("timestamp", ticks="duration"),
         ),
         early=Early.KEEP,
-    )
-
-
-_DPU_IDS = "dpu_device_id thread_id stream_id task_id"
-_DPU_SPAN = {"start_ns": host_counter("start_time"), "end_ns": host_counter("end_time")}
-
-
-class DpuTaskProcessor(Processor):
-    _recipe = plain(
+    ),
+    plain(
         DPU_TASKS,
         rows(
             on_host("dpu.db", "DPUTaskTrack", may_be_absent=True),
@@ -81,4 +70,5 @@ class DpuTaskProcessor(Processor):
             estimated_duration_ns=scaled("duration_estimated", 1000),
             **_DPU_SPAN,
         ).lacking("group_name_id"),
-    )
+    ),
+]

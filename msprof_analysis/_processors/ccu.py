@@ -7,12 +7,10 @@ import pyarrow as pa
 
 from .._base import arrays
 from .._base.index import Index
-from .._export.plan import Recipe
-from .._sources.parser_table import ParserTable, Side, reading
+from .._sources.parser_table import Origin, ParserTable, reading
+from .._tables import reasons
 from .._tables.ascend950 import CCU_CHANNELS, CCU_MISSIONS
-from . import reasons
-from .base import Processor
-from .context import Context
+from .context import Context, Recipe
 from .fields import constant, fill, rest_as_null
 from .plain import plain, rows
 from .tasks import key_of
@@ -20,7 +18,7 @@ from .times import Early, device_counter, device_end, drop_before_start
 
 _INSTRUCTION = ("stream_id", "task_id", "instr_id")
 _MISSIONS = ParserTable(
-    Side.DEVICE,
+    Origin.DEVICE,
     "ccu.db",
     "OriginMission",
     reading(
@@ -30,14 +28,14 @@ _MISSIONS = ParserTable(
     may_be_absent=True,
 )
 _CHANNELS = ParserTable(
-    Side.DEVICE,
+    Origin.DEVICE,
     "ccu.db",
     "OriginChannel",
     reading(ints="channel_id timestamp", reals="avg_bw"),
     may_be_absent=True,
 )
 _LOOP_GROUPS = ParserTable(
-    Side.HOST,
+    Origin.HOST,
     "ccu_add_info.db",
     "CCUGroupInfo",
     reading(
@@ -47,7 +45,7 @@ _LOOP_GROUPS = ParserTable(
     may_be_absent=True,
 )
 _WAITS = ParserTable(
-    Side.HOST,
+    Origin.HOST,
     "ccu_add_info.db",
     "CCUWaitSignalInfo",
     reading(ints="stream_id task_id instr_id die_id mask channel_id"),
@@ -125,13 +123,11 @@ def _mission_rows(context: Context) -> Iterator[pa.RecordBatch]:
         yield rest_as_null(context, fill(context, events, kind=constant(kind)))
 
 
-class CcuMissionProcessor(Processor):
-    _recipe = Recipe(CCU_MISSIONS, [_MISSIONS], _mission_rows)
-
-
-class CcuChannelProcessor(Processor):
-    _recipe = plain(
+RECIPES = [
+    Recipe(CCU_MISSIONS, [_MISSIONS], _mission_rows),
+    plain(
         CCU_CHANNELS,
         rows(_CHANNELS, "channel_id max_bw min_bw avg_bw", timestamp_ns=device_counter("timestamp")),
         early=Early.KEEP,
-    )
+    ),
+]

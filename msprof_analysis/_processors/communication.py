@@ -8,17 +8,16 @@ import pyarrow as pa
 
 from .._base import arrays
 from .._base.index import NO_ROW, Index
-from .._export.plan import Recipe
-from .._sources.parser_table import ParserTable, Side, reading
+from .._sources.parser_table import Origin, ParserTable, reading
+from .._tables import reasons
 from .._tables.communication import COMM_OPS, COMM_STEPS
-from . import hashes, reasons
-from .base import Processor
-from .context import Context
+from . import hashes
+from .context import Context, Recipe
 from .fields import Field, constant, fill, non_negative, reworded, scaled, yes_or_no
 from .times import Early, drop_before_start, monotonic, monotonic_end
 
 _HCCL_STEPS = ParserTable(
-    Side.DEVICE,
+    Origin.DEVICE,
     "hccl_single_device.db",
     "HCCLTaskSingleDevice",
     reading(
@@ -178,9 +177,4 @@ def _op_rows(context: Context) -> Iterator[pa.RecordBatch]:
         )
 
 
-class CommOpProcessor(Processor):
-    _recipe = Recipe(COMM_OPS, _SOURCES, _op_rows)
-
-
-class CommStepProcessor(Processor):
-    _recipe = Recipe(COMM_STEPS, _SOURCES, _step_rows)
+RECIPES = [Recipe(COMM_OPS, _SOURCES, _op_rows), Recipe(COMM_STEPS, _SOURCES, _step_rows)]

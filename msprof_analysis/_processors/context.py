@@ -1,7 +1,7 @@
-"""What a processor gets: its folder's tables and clocks, and a way to account for rows."""
+"""What a recipe is, and what it gets: its folder's tables and clocks, and a way to account for rows."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,22 +10,51 @@ from typing import Any, TypeVar
 import pyarrow as pa
 
 from .._base import arrays
+from .._base.problems import FileError, ProblemKind, warning
 from .._sources.folder import Folder
-from .._sources.parser_table import ParserTable, Side
+from .._sources.parser_table import Origin, ParserTable
 from .._sources.profile import Profile
 from .._sources.store import Findings, Store, Tables
-from .._tables.model import Reason, Table
-from ..errors import InputError
+from .._tables.model import Column, Table
+from .._tables.reasons import Reason
 from .ledger import Ledger
 from .threads import Threads
 
 BATCH_ROWS = 131_072
 
 T = TypeVar("T")
+Produce = Callable[["Context"], Iterable[pa.RecordBatch]]
 
 
 class NotCollected(Exception):
     """Raised by a recipe that finds that its table does not apply to this folder."""
+
+
+class StartOver(Exception):
+    """Raised by a recipe that takes its rows back, for `produce` to make them anew."""
+
+    def __init__(self, produce: Produce) -> None:
+        self.produce = produce
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How one table is made. It runs once for each folder in which one of `sources` was collected."""
+
+    table: Table
+    sources: Sequence[ParserTable]
+    produce: Produce
+    """Yields the table's own columns; the runner adds the profile, the rank and the folder's device."""
+    expected: bool = False
+    """Whether every whole capture has the source, so that its absence deserves a warning."""
+    from_metadata: bool = False
+    """Whether it also runs, on metadata alone, in a parsed folder that has none of the sources."""
+    more_columns: Callable[["Context"], Iterable[Column]] | None = None
+    """Columns that depend on the capture. The table gets their union over all folders."""
+
+    @property
+    def origin(self) -> Origin:
+        return self.sources[0].origin
 
 
 @dataclass(frozen=True)
@@ -33,10 +62,10 @@ class Context:
     profile: Profile
     folder: Folder
     table: Table
-    _store: Store
+    store: Store
     _threads: Threads
     _resources: ExitStack
-    _on_read: Callable[[ParserTable, float], None]
+    _on_read: Callable[[ParserTable, float], None] = lambda *_: None
     ledger: Ledger = field(default_factory=Ledger)
     _databases: dict[Path, Tables] = field(default_factory=dict)
     _accounted: set[str] = field(default_factory=set)
@@ -46,14 +75,12 @@ class Context:
         """The same unit and ledger, converting times with the host's time record."""
         return replace(self, folder=self.profile.capture.host_side, _results={})
 
-    def on_own_store(self) -> "Context":
-        """For a unit of the framework's db: the host's rows in the profile's store, on a ledger apart."""
-        store = self.profile.store
-        [folder] = store.folders(Side.HOST)
-        return Context(self.profile, folder, self.table, store, self._threads, self._resources, self._on_read)
+    def elsewhere(self, store: Store, folder: Folder, table: Table) -> "Context":
+        """Returns a context for another table of the profile, on a ledger apart."""
+        return Context(self.profile, folder, table, store, self._threads, self._resources)
 
     def path(self, source: ParserTable) -> Path:
-        return self._store.path(self.folder, source)
+        return self.store.path(self.folder, source)
 
     def column_names(self, source: ParserTable) -> list[str] | None:
         """None if the table was not collected."""
@@ -72,7 +99,7 @@ class Context:
         rows_read = 0
         for chunk in self._threads.read_ahead(scan.read, scan.ranges(BATCH_ROWS)):
             for column, cells in chunk.unreadable.items():
-                self.ledger.unreadable_cells[f"{self.path(source)}: {source.name}.{column}"] += cells
+                self.ledger.unreadable_cells[self.path(source), f"{source.name}.{column}"] += cells
             rows_read += len(chunk.batch)
             if len(chunk.batch):
                 yield chunk.batch
@@ -94,8 +121,8 @@ class Context:
     def labels_as(self, gather: Callable[[Iterable[pa.RecordBatch]], T], source: ParserTable) -> T:
         try:
             return gather(self.chunks(source))
-        except InputError as error:
-            self.ledger.failed_labels.append(str(error))
+        except FileError as error:
+            self.ledger.problems.append(error.as_failure())
             return gather([_no_rows(source)])
 
     def once(self, prepare: Callable[["Context"], T]) -> T:
@@ -105,8 +132,8 @@ class Context:
         result: T = self._results[prepare]
         return result
 
-    def warn(self, source: ParserTable, message: str) -> None:
-        self.ledger.notes.append(f"{self.path(source)}: {message}")
+    def warn(self, kind: ProblemKind, source: ParserTable, message: str) -> None:
+        self.ledger.problems.append(warning(kind, self.path(source), message))
 
     def drop(self, batch: pa.RecordBatch, unwanted: arrays.Mask, reason: Reason) -> pa.RecordBatch:
         """Leave rows out, and count them. A processor must not lose rows in any other way."""
@@ -126,15 +153,15 @@ class Context:
     def _account_for(self, source: ParserTable, findings: Findings) -> None:
         if source.name not in self._accounted:
             self._accounted.add(source.name)
-            self.ledger.notes += findings.warnings
+            self.ledger.problems += findings.problems
             for loss in findings.losses:
                 if loss.table == self.table.name:
                     self.ledger.dropped[loss.reason] += loss.rows
 
     def _database(self, source: ParserTable) -> Tables | None:
         path = self.path(source)
-        if path not in self._databases and self._store.stored_bytes(self.folder, source) is not None:
-            self._databases[path] = self._resources.enter_context(self._store.open(self.folder, source))
+        if path not in self._databases and self.store.stored_bytes(self.folder, source) is not None:
+            self._databases[path] = self._resources.enter_context(self.store.open(self.folder, source))
         return self._databases.get(path)
 
 

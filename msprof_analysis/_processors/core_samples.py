@@ -7,12 +7,10 @@ import pyarrow as pa
 
 from .._base import arrays
 from .._base.index import NO_ROW, previous_in_group
-from .._export.plan import Recipe
-from .._sources.parser_table import ParserTable, Read, Side, reading
+from .._sources.parser_table import Origin, ParserTable, Read, reading
+from .._tables import reasons
 from .._tables.cores import CORE_METRICS, CORE_SAMPLES
-from . import reasons
-from .base import Processor
-from .context import Context, NotCollected
+from .context import Context, NotCollected, Recipe
 from .fields import constant, fill
 from .metrics import metric
 from .times import Early, drop_before_start, monotonic
@@ -21,7 +19,7 @@ from .times import Early, drop_before_start, monotonic
 def _by_core_type(name: str, columns: dict[str, Read]) -> dict[str, ParserTable]:
     databases = {"AIC": "aicore.db", "AIV": "ai_vector_core.db"}
     return {
-        core: ParserTable(Side.DEVICE, db, name, columns, may_be_absent=True)
+        core: ParserTable(Origin.DEVICE, db, name, columns, may_be_absent=True)
         for core, db in databases.items()
     }
 
@@ -75,9 +73,7 @@ def _metric_rows(context: Context) -> Iterator[pa.RecordBatch]:
         )
 
 
-class CoreSampleProcessor(Processor):
-    _recipe = Recipe(CORE_SAMPLES, list(_SAMPLES.values()), _sample_rows)
-
-
-class CoreMetricProcessor(Processor):
-    _recipe = Recipe(CORE_METRICS, list(_METRICS.values()), _metric_rows)
+RECIPES = [
+    Recipe(CORE_SAMPLES, list(_SAMPLES.values()), _sample_rows),
+    Recipe(CORE_METRICS, list(_METRICS.values()), _metric_rows),
+]

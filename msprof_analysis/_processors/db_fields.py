@@ -7,12 +7,11 @@ import pyarrow as pa
 
 from .._base import arrays
 from .._base.index import NO_ROW, Index
-from .._export.plan import Recipe
 from .._sources.parser_table import ParserTable, Read
 from .._sources.unified_db import in_db
+from .._tables import reasons
 from .._tables.model import Table
-from . import reasons
-from .context import Context
+from .context import Context, Recipe
 from .fields import Field, constant, named, of_column
 from .plain import plain, rows
 from .times import Early

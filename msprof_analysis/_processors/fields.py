@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from .._base import arrays
 from .._sources.parser_table import Read
-from . import reasons
+from .._tables import reasons
 from .context import Context
 
 KB = 2**10

@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 
 from .._base import arrays
 from .._base.index import NO_ROW, Index
-from .._export.plan import Recipe
-from .._sources.parser_table import ParserTable, Side
+from .._sources.parser_table import Origin, ParserTable
 from .._sources.unified_db import in_db
+from .._tables import reasons
 from .._tables.framework import (
     FRAMEWORK_ALLOCATIONS,
     FRAMEWORK_LAUNCHES,
@@ -19,18 +19,15 @@ from .._tables.framework import (
     FRAMEWORK_OPS,
     STEPS,
 )
-from . import reasons
-from .base import Processor
-from .context import Context
+from .context import Context, Recipe
 from .db_fields import SPAN, THREAD, imported, int_unless, interned, unsigned
 from .fields import constant, fill, named
-from .launch_calls import own_connection_ids
 from .times import Early, drop_before_start
 
 
 def _of_framework(name: str, *, ints: str = "", optional: str = "") -> ParserTable:
     source = in_db(name, ints=ints, optional=optional)
-    return replace(source, side=Side.FRAMEWORK, database="ascend_pytorch_profiler*.db")
+    return replace(source, origin=Origin.FRAMEWORK, database="ascend_pytorch_profiler*.db")
 
 
 _PYTORCH_API = _of_framework(
@@ -46,10 +43,6 @@ _LAUNCH_CALLS = _of_framework("CANN_API", ints="connectionId globalTid startNs e
 )
 _QUEUE = 50002
 _KINDS = {50001: "op", _QUEUE: "queue", 50003: "trace", 50004: "mstx"}
-
-
-class StepProcessor(Processor):
-    _recipe = imported(STEPS, _of_framework("STEP_TIME"), step_id="id", origin=constant("host"), **SPAN)
 
 
 def _numbered(context: Context, source: ParserTable) -> Iterator[pa.RecordBatch]:
@@ -99,10 +92,6 @@ def _op_rows(context: Context) -> Iterator[pa.RecordBatch]:
         )
 
 
-class FrameworkOpProcessor(Processor):
-    _recipe = Recipe(FRAMEWORK_OPS, [_PYTORCH_API], _op_rows)
-
-
 def _launch_rows(context: Context) -> Iterator[pa.RecordBatch]:
     links, stored = context.load(_LINKS), context.load(_LAUNCH_CALLS)
     calls = arrays.batch_of(
@@ -112,7 +101,6 @@ def _launch_rows(context: Context) -> Iterator[pa.RecordBatch]:
         end_ns=stored["endNs"],
     )
     call_of_link = Index([arrays.ints(calls["connection_id"])]).first([arrays.ints(links["connectionId"])])
-    calls = arrays.with_columns(calls, connection_id=own_connection_ids(context, calls))
     by_id, is_launch = Index([arrays.ints(links["id"])]), np.zeros(len(links), np.bool_)
     for batch in _numbered(context, _PYTORCH_API.only("connectionId", "type")):
         # The queue counts its own ids, which may happen to be those of calls.
@@ -123,21 +111,18 @@ def _launch_rows(context: Context) -> Iterator[pa.RecordBatch]:
         launches = arrays.with_columns(
             arrays.take(calls, call_of_link[link[found]]), op_id=arrays.ints(ops["op_id"])[positions[found]]
         )
-        launches = context.drop(launches, arrays.is_null(launches["start_ns"]), reasons.INVALID_TIME)
-        context.flag(arrays.is_null(launches["connection_id"]), reasons.NO_MATCHING_CALL)
-        yield launches
+        yield context.drop(launches, arrays.is_null(launches["start_ns"]), reasons.INVALID_TIME)
     context.count_dropped(~is_launch, reasons.NOT_A_LAUNCH)
-
-
-class FrameworkLaunchProcessor(Processor):
-    _recipe = Recipe(FRAMEWORK_LAUNCHES, [_LINKS], _launch_rows)
 
 
 _POOL_TOTALS = ("allocated", "reserved", "active")
 
 
-class FrameworkMemoryProcessor(Processor):
-    _recipe = imported(
+RECIPES = [
+    imported(STEPS, _of_framework("STEP_TIME"), step_id="id", origin=constant("host"), **SPAN),
+    Recipe(FRAMEWORK_OPS, [_PYTORCH_API], _op_rows),
+    Recipe(FRAMEWORK_LAUNCHES, [_LINKS], _launch_rows),
+    imported(
         FRAMEWORK_MEMORY,
         _of_framework("MEMORY_RECORD"),
         device_id="deviceId",
@@ -145,11 +130,8 @@ class FrameworkMemoryProcessor(Processor):
         component=interned("component"),
         stream_address=unsigned("streamPtr"),
         **{f"{total}_bytes": f"total{total.title()}" for total in _POOL_TOTALS},
-    )
-
-
-class FrameworkAllocationProcessor(Processor):
-    _recipe = imported(
+    ),
+    imported(
         FRAMEWORK_ALLOCATIONS,
         _of_framework("OP_MEMORY", ints="size allocationTime"),
         device_id="deviceId",
@@ -164,4 +146,5 @@ class FrameworkAllocationProcessor(Processor):
             for event in ("allocation", "release")
             for total in _POOL_TOTALS
         },
-    )
+    ),
+]

@@ -8,24 +8,23 @@ import pyarrow.compute as pc
 
 from .._base import arrays
 from .._base.index import Index
-from .._export.plan import Recipe
-from .._sources.parser_table import ParserTable, Read, Side, on_host, reading
+from .._sources.parser_table import Origin, ParserTable, Read, on_host, reading
+from .._tables import reasons
 from .._tables.graphs import FUSED_OPS, LOGICAL_STREAMS, MODELS
-from . import hashes, reasons
-from .base import Processor
-from .context import Context
+from . import hashes
+from .context import Context, Recipe
 from .fields import Field
 from .plain import plain, rows
 
 _MODEL_NAMES = ParserTable(
-    Side.HOST,
+    Origin.HOST,
     "ge_model_info.db",
     "ModelName",
     reading(ints="model_id", texts="model_name"),
     may_be_absent=True,
 )
 _STREAMS = ParserTable(
-    Side.HOST, "ge_logic_stream_info.db", "GeLogicStreamInfo", reading(ints="physic_stream logic_stream")
+    Origin.HOST, "ge_logic_stream_info.db", "GeLogicStreamInfo", reading(ints="physic_stream logic_stream")
 )
 
 
@@ -37,10 +36,6 @@ def _model_rows(context: Context) -> Iterator[pa.RecordBatch]:
     yield arrays.with_columns(models, model_name=arrays.null_where(names, arrays.is_any(names, "0")))
 
 
-class ModelProcessor(Processor):
-    _recipe = Recipe(MODELS, [_MODEL_NAMES], _model_rows)
-
-
 def _original_ops(context: Context, batch: pa.RecordBatch) -> pa.Array:
     lists = pc.split_pattern(batch["op_names"].cast(pa.string()), ",")
     names = hashes.resolved(context, lists.flatten().dictionary_encode()).cast(pa.string())
@@ -48,8 +43,16 @@ def _original_ops(context: Context, batch: pa.RecordBatch) -> pa.Array:
     return pc.binary_join(resolved, ";").dictionary_encode()
 
 
-class FusedOpProcessor(Processor):
-    _recipe = plain(
+def _stream_rows(context: Context) -> Iterator[pa.RecordBatch]:
+    streams = context.load(_STREAMS)
+    key = [arrays.ints(streams["physic_stream"])]
+    streams = context.drop(streams, Index(key).first(key) != np.arange(len(streams)), reasons.DUPLICATE)
+    yield arrays.batch_of(stream_id=streams["physic_stream"], logical_stream_id=streams["logic_stream"])
+
+
+RECIPES = [
+    Recipe(MODELS, [_MODEL_NAMES], _model_rows),
+    plain(
         FUSED_OPS,
         rows(
             on_host("ge_model_info.db", "GeFusionOpInfo", may_be_absent=True),
@@ -61,15 +64,6 @@ class FusedOpProcessor(Processor):
                 f"{use}_bytes": f"memory_{use}" for use in ("input", "output", "weight", "workspace", "total")
             },
         ),
-    )
-
-
-def _stream_rows(context: Context) -> Iterator[pa.RecordBatch]:
-    streams = context.load(_STREAMS)
-    key = [arrays.ints(streams["physic_stream"])]
-    streams = context.drop(streams, Index(key).first(key) != np.arange(len(streams)), reasons.DUPLICATE)
-    yield arrays.batch_of(stream_id=streams["physic_stream"], logical_stream_id=streams["logic_stream"])
-
-
-class LogicalStreamProcessor(Processor):
-    _recipe = Recipe(LOGICAL_STREAMS, [_STREAMS], _stream_rows)
+    ),
+    Recipe(LOGICAL_STREAMS, [_STREAMS], _stream_rows),
+]

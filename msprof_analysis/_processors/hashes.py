@@ -5,13 +5,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .._base import arrays
-from .._sources.parser_table import ParserTable, Read, Side, reading
-from . import reasons
+from .._sources.parser_table import Origin, ParserTable, Read, reading
+from .._tables import reasons
 from .context import Context
 from .fields import Field
 
 _HASHES = ParserTable(
-    Side.HOST, "ge_hash.db", "GeHashInfo", reading(texts="hash_key hash_value"), may_be_absent=True
+    Origin.HOST, "ge_hash.db", "GeHashInfo", reading(texts="hash_key hash_value"), may_be_absent=True
 )
 _HASH_PATTERN = "^[0-9]+$"
 

@@ -9,25 +9,23 @@ import pyarrow.compute as pc
 from .._base import arrays
 from .._base.index import NO_ROW
 from .._base.lookup import Lookup
-from .._export.plan import Recipe
-from .._sources.parser_table import ParserTable, Side, reading
+from .._sources.parser_table import Origin, ParserTable, reading
+from .._tables import reasons
 from .._tables.workload import API_CALLS, HOST_TASKS
-from . import reasons
-from .base import Processor
-from .context import Context
+from .context import Context, Recipe
 from .fields import fill, number_in, reworded
 from .kernels import of_device
 from .tasks import LAUNCH_KEY, TASK_KEY, by_key, key_of
 from .times import Early, drop_before_start, host_counter
 
 _API_DATA = ParserTable(
-    Side.HOST,
+    Origin.HOST,
     "api_event.db",
     "ApiData",
     reading(ints="thread_id start end connection_id", texts="struct_type id level item_id"),
 )
 _HOST_TASK = ParserTable(
-    Side.HOST,
+    Origin.HOST,
     "runtime.db",
     "HostTask",
     reading(
@@ -121,9 +119,4 @@ class KernelNames:
         return self._names.values(rows)["kernel_name"]
 
 
-class ApiCallProcessor(Processor):
-    _recipe = Recipe(API_CALLS, [_API_DATA], _api_rows)
-
-
-class HostTaskProcessor(Processor):
-    _recipe = Recipe(HOST_TASKS, [_HOST_TASK], _host_task_rows)
+RECIPES = [Recipe(API_CALLS, [_API_DATA], _api_rows), Recipe(HOST_TASKS, [_HOST_TASK], _host_task_rows)]

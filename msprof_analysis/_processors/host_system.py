@@ -2,7 +2,6 @@
 
 from .._sources.parser_table import on_host
 from .._tables.host_system import HOST_CPU, HOST_DISK, HOST_MEMORY, HOST_NETWORK, OS_RUNTIME_CALLS
-from .base import Processor
 from .fields import KB, Field, number_in, scaled
 from .plain import Rows, plain, rows
 from .times import monotonic
@@ -13,16 +12,10 @@ def _usage(database: str, name: str, **more: Field) -> Rows:
     return rows(on_host(database, name), usage_percent="usage", **span, **more)
 
 
-class HostCpuProcessor(Processor):
-    _recipe = plain(HOST_CPU, _usage("host_cpu_usage.db", "CpuUsage", cpu_id=number_in("cpu_no", "#")))
-
-
-class HostMemoryProcessor(Processor):
-    _recipe = plain(HOST_MEMORY, _usage("host_mem_usage.db", "MemUsage"))
-
-
-class HostDiskProcessor(Processor):
-    _recipe = plain(
+RECIPES = [
+    plain(HOST_CPU, _usage("host_cpu_usage.db", "CpuUsage", cpu_id=number_in("cpu_no", "#"))),
+    plain(HOST_MEMORY, _usage("host_mem_usage.db", "MemUsage")),
+    plain(
         HOST_DISK,
         _usage(
             "host_disk_usage.db",
@@ -30,17 +23,11 @@ class HostDiskProcessor(Processor):
             read_bytes_per_s=scaled("disk_read", KB),
             write_bytes_per_s=scaled("disk_write", KB),
         ),
-    )
-
-
-class HostNetworkProcessor(Processor):
-    _recipe = plain(
+    ),
+    plain(
         HOST_NETWORK, _usage("host_network_usage.db", "NetworkUsage", speed_bytes_per_s=scaled("speed", KB))
-    )
-
-
-class OsRuntimeCallProcessor(Processor):
-    _recipe = plain(
+    ),
+    plain(
         OS_RUNTIME_CALLS,
         rows(
             on_host("host_runtime_api.db", "Syscall"),
@@ -53,4 +40,5 @@ class OsRuntimeCallProcessor(Processor):
             ),  # The plain start and end are on the sampler's own clock.
             end_ns=monotonic("runtime_trans_end"),
         ),
-    )
+    ),
+]

@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 
 from .._base import arrays
 from .._base.index import NO_ROW, Index
-from .._base.lookup import gathered
-from .._sources.parser_table import ParserTable, Side, reading
+from .._base.lookup import concat_columns
+from .._sources.parser_table import Origin, ParserTable, reading
 from .._tables.conform import UNSET_U32
 from .context import Context
 from .tasks import ASCEND_TASK, TASK_KEY, by_key, key_of, never_reported, resolve_types
 
 TASK_INFO = ParserTable(
-    Side.HOST,
+    Origin.HOST,
     "ge_info.db",
     "TaskInfo",
     reading(ints="stream_id task_id context_id batch_id", texts="op_name task_type"),
@@ -59,7 +59,9 @@ class Kernels:
             is_auxiliary(types, names), False
         )  # The extra entry is what NO_ROW picks.
 
-        described, starts, ends, *launch = gathered(map(self._sub_task_facts, context.chunks(_SUB_TASKS)))
+        described, starts, ends, *launch = concat_columns(
+            map(self._sub_task_facts, context.chunks(_SUB_TASKS))
+        )
         by_start = np.argsort(starts, kind="stable")
         self._sub_tasks = Index([part[by_start] for part in launch])
         self._sub_task_starts, self._sub_task_ends = starts[by_start], np.append(ends[by_start], np.nan)

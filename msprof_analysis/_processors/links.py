@@ -7,12 +7,10 @@ import pyarrow as pa
 
 from .._base import arrays
 from .._base.index import NO_ROW, previous_in_group
-from .._export.plan import Recipe
-from .._sources.parser_table import ParserTable, Read, Side, on_device, reading
+from .._sources.parser_table import Origin, ParserTable, Read, on_device, reading
+from .._tables import reasons
 from .._tables.links import CHIP_PA_LINKS, CHIP_PCIE, HCCS, PCIE, PCIE_STATISTICS, SIO, SIO_CHANNELS, UB
-from . import reasons
-from .base import Processor
-from .context import Context
+from .context import Context, Recipe
 from .fields import MB, copied, fill, named, scaled
 from .plain import plain, rows
 from .times import Early, drop_before_start, monotonic, sampled, since_start
@@ -25,7 +23,7 @@ _PCIE_FIELDS = {
     for statistic in PCIE_STATISTICS
 } | {f"tx_non_posted_latency_{s}_ns": copied(f"tx_np_latency_{s}", Read.REAL) for s in PCIE_STATISTICS}
 _PCIE_DATA = ParserTable(
-    Side.DEVICE,
+    Origin.DEVICE,
     "pcie.db",
     "PcieOriginalData",
     reading(
@@ -43,25 +41,9 @@ def _pcie_rows(context: Context) -> Iterator[pa.RecordBatch]:
         )
 
 
-class PcieProcessor(Processor):
-    _recipe = Recipe(PCIE, [_PCIE_DATA], _pcie_rows)
-
-
-class HccsProcessor(Processor):
-    _recipe = plain(
-        HCCS,
-        rows(
-            on_device("hccs.db", "HCCSEventsData"),
-            timestamp_ns=sampled("timestamp"),
-            tx_bytes_per_s=scaled("txthroughput", MB),
-            rx_bytes_per_s=scaled("rxthroughput", MB),
-        ),
-    )
-
-
 _SIO_COLUMNS = {f"{way}_{name}_bytes_per_s": f"{name}_{way}" for way in ("rx", "tx") for name in SIO_CHANNELS}
 _SIO_DATA = ParserTable(
-    Side.DEVICE,
+    Origin.DEVICE,
     "sio.db",
     "Sio",
     reading(ints="acc_id", reals=" ".join(["timestamp", *_SIO_COLUMNS.values()])),
@@ -97,12 +79,19 @@ def _sio_rows(context: Context) -> Iterator[pa.RecordBatch]:
     yield fill(context, arrays.with_columns(samples, **rates), die=named("acc_id", dies))
 
 
-class SioProcessor(Processor):
-    _recipe = Recipe(SIO, [_SIO_DATA], _sio_rows)
-
-
-class ChipPaLinkProcessor(Processor):
-    _recipe = plain(
+RECIPES = [
+    Recipe(PCIE, [_PCIE_DATA], _pcie_rows),
+    plain(
+        HCCS,
+        rows(
+            on_device("hccs.db", "HCCSEventsData"),
+            timestamp_ns=sampled("timestamp"),
+            tx_bytes_per_s=scaled("txthroughput", MB),
+            rx_bytes_per_s=scaled("rxthroughput", MB),
+        ),
+    ),
+    Recipe(SIO, [_SIO_DATA], _sio_rows),
+    plain(
         CHIP_PA_LINKS,
         rows(
             on_device("chip_trans.db", "PaLinkInfo", may_be_absent=True),
@@ -111,11 +100,8 @@ class ChipPaLinkProcessor(Processor):
             rx_traffic="pa_link_traffic_monit_rx",
             tx_traffic="pa_link_traffic_monit_tx",
         ),
-    )
-
-
-class ChipPcieProcessor(Processor):
-    _recipe = plain(
+    ),
+    plain(
         CHIP_PCIE,
         *(
             rows(
@@ -127,11 +113,8 @@ class ChipPcieProcessor(Processor):
             )
             for stored, identity in (("PcieInfo", "pcie_id"), ("PcieInfoV6", "die_id"))
         ),
-    )
-
-
-class UbProcessor(Processor):
-    _recipe = plain(
+    ),
+    plain(
         UB,
         rows(
             on_device("ub.db", "UBBwData"),
@@ -146,4 +129,5 @@ class UbProcessor(Processor):
             tx_packets_per_s="tx_packet_rate",
         ),
         early=Early.KEEP,
-    )
+    ),
+]

@@ -8,19 +8,17 @@ import pyarrow as pa
 
 from .._base import arrays
 from .._base.index import Index, occurrence
-from .._export.plan import Recipe
-from .._sources.parser_table import ParserTable, Read, Side, on_device, on_host, reading
+from .._sources.parser_table import Origin, ParserTable, Read, on_device, on_host, reading
+from .._tables import reasons
 from .._tables.markers import DEVICE_MARKERS, MARKERS, STEP_ALL_REDUCES, STEP_GET_NEXT, STEP_TRACE
-from . import reasons
-from .base import Processor
-from .context import Context, NotCollected
+from .context import Context, NotCollected, Recipe
 from .fields import Field, fill, of_column
 from .plain import plain, rows
 from .times import Early, device_counter, device_duration, drop_before_start, host_counter, moved
 
 _MARK_TAG, _RANGE_TAG = 11, 12
 _DEVICE_MARKS = ParserTable(
-    Side.DEVICE,
+    Origin.DEVICE,
     "step_trace.db",
     "StepTrace",
     reading(ints="index_id model_id stream_id task_id tag_id timestamp"),
@@ -40,23 +38,6 @@ _HOST_MARK: dict[str, str | Field] = {
     "start_ns": host_counter("start_time"),
     "end_ns": host_counter("end_time"),
 }
-
-
-class MarkerProcessor(Processor):
-    _recipe = plain(
-        MARKERS,
-        rows(
-            on_host("msproftx.db", "MsprofTx", may_be_absent=True),
-            "pid message event_type category payload_type payload_value message_type",
-            **_HOST_MARK,
-        ),
-        rows(
-            on_host("msproftx.db", "MsprofTxEx", may_be_absent=True),
-            "pid message event_type domain mark_id",
-            connection_id=_connection("mark_id"),
-            **_HOST_MARK,
-        ).lacking("domain"),
-    )
 
 
 def _tags_ranges_apart(context: Context) -> bool:
@@ -96,10 +77,6 @@ def _device_marker_rows(context: Context) -> Iterator[pa.RecordBatch]:
     yield drop_before_start(context, events, Early.DROP).sort_by("start_ns")
 
 
-class DeviceMarkerProcessor(Processor):
-    _recipe = Recipe(DEVICE_MARKERS, [_DEVICE_MARKS], _device_marker_rows)
-
-
 def _ticks(column: str) -> Field:
     return Field({column: Read.INT}, lambda context, batch: device_duration(context, batch[column]))
 
@@ -120,8 +97,23 @@ def _iteration_start(context: Context, batch: pa.RecordBatch) -> pa.Array:
     return moved(end, device_duration(context, batch["iteration_time"]), sign=-1)
 
 
-class StepTraceProcessor(Processor):
-    _recipe = plain(
+RECIPES = [
+    plain(
+        MARKERS,
+        rows(
+            on_host("msproftx.db", "MsprofTx", may_be_absent=True),
+            "pid message event_type category payload_type payload_value message_type",
+            **_HOST_MARK,
+        ),
+        rows(
+            on_host("msproftx.db", "MsprofTxEx", may_be_absent=True),
+            "pid message event_type domain mark_id",
+            connection_id=_connection("mark_id"),
+            **_HOST_MARK,
+        ).lacking("domain"),
+    ),
+    Recipe(DEVICE_MARKERS, [_DEVICE_MARKS], _device_marker_rows),
+    plain(
         STEP_TRACE,
         rows(
             on_device("trace.db", "training_trace", may_be_absent=True),
@@ -134,11 +126,8 @@ class StepTraceProcessor(Processor):
             refresh_ns=_unless_zero(_ticks("grad_refresh_bound")),
             data_wait_ns=_unless_zero(_ticks("data_aug_bound")),
         ),
-    )
-
-
-class StepAllReduceProcessor(Processor):
-    _recipe = plain(
+    ),
+    plain(
         STEP_ALL_REDUCES,
         rows(
             on_device("trace.db", "all_reduce", may_be_absent=True),
@@ -147,11 +136,8 @@ class StepAllReduceProcessor(Processor):
             start_ns=device_counter("start"),
             end_ns=device_counter("end"),
         ),
-    )
-
-
-class StepGetNextProcessor(Processor):
-    _recipe = plain(
+    ),
+    plain(
         STEP_GET_NEXT,
         rows(
             on_device("trace.db", "get_next", may_be_absent=True),
@@ -159,4 +145,5 @@ class StepGetNextProcessor(Processor):
             start_ns=device_counter("start_time"),
             end_ns=device_counter("end_time"),
         ),
-    )
+    ),
+]

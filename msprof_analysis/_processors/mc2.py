@@ -5,30 +5,15 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from .._sources.parser_table import ParserTable, Side, on_device, reading
+from .._sources.parser_table import Origin, ParserTable, on_device, reading
 from .._tables.communication import KFC_TURNS, MC2_GROUPS
-from .base import Processor
 from .context import Context
 from .fields import constant
 from .hashes import unhashed
 from .plain import Rows, plain, rows
 from .times import device_counter, device_end
 
-MC2_STREAMS = ParserTable(Side.HOST, "mc2_comm_info.db", "Mc2CommInfo", reading(ints="aicpu_kfc_stream_id"))
-
-
-class Mc2GroupProcessor(Processor):
-    _recipe = plain(
-        MC2_GROUPS,
-        rows(
-            MC2_STREAMS,
-            "rank_size comm_stream_ids",
-            group_name=unhashed("group_name"),
-            group_rank="rank_id",
-            user_rank="usr_rank_id",
-            kfc_stream_id="aicpu_kfc_stream_id",
-        ),
-    )
+MC2_STREAMS = ParserTable(Origin.HOST, "mc2_comm_info.db", "Mc2CommInfo", reading(ints="aicpu_kfc_stream_id"))
 
 
 _COMM_TURNS = on_device("kfc_info.db", "KfcCommTurn", may_be_absent=True)
@@ -96,5 +81,17 @@ def _turn_rows(context: Context) -> Iterator[pa.RecordBatch]:
     yield from (_OLDER_TURNS if is_older else _TURNS).produce(context)
 
 
-class KfcTurnProcessor(Processor):
-    _recipe = replace(_TURNS, produce=_turn_rows)
+RECIPES = [
+    plain(
+        MC2_GROUPS,
+        rows(
+            MC2_STREAMS,
+            "rank_size comm_stream_ids",
+            group_name=unhashed("group_name"),
+            group_rank="rank_id",
+            user_rank="usr_rank_id",
+            kfc_stream_id="aicpu_kfc_stream_id",
+        ),
+    ),
+    replace(_TURNS, produce=_turn_rows),
+]

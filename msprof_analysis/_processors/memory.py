@@ -9,7 +9,6 @@ from .._base import arrays
 from .._base.lookup import Lookup
 from .._sources.parser_table import Read, on_device, on_host, reading
 from .._tables.memory import MEMORY_COPIES, MODULE_MEMORY, NPU_MEMORY, OP_MEMORY, PAGE_FAULTS
-from .base import Processor
 from .context import Context
 from .fields import Field, named, non_negative, number_in, of_column, reworded
 from .hashes import unhashed
@@ -41,33 +40,6 @@ COPY_DIRECTIONS = {
 }
 
 
-class NpuMemoryProcessor(Processor):
-    _recipe = plain(
-        NPU_MEMORY,
-        rows(
-            on_device("npu_mem.db", "NpuMem"),
-            timestamp_ns=epoch_or(since_start("timestamp")),
-            scope=reworded("event", {"0": "app", "1": "device"}),
-            ddr_bytes="ddr",
-            hbm_bytes="hbm",
-            total_bytes="memory",
-        ),
-    )
-
-
-class ModuleMemoryProcessor(Processor):
-    _recipe = plain(
-        MODULE_MEMORY,
-        rows(
-            on_device("npu_module_mem.db", "NpuModuleMem"),
-            "module_id",
-            timestamp_ns=host_counter("syscnt"),  # The host's, although the table lies with the device.
-            module=named("module_id", MODULES),
-            reserved_bytes=non_negative("total_size"),
-        ),
-    )
-
-
 def _event(sizes: pa.Array) -> pa.Array:
     is_release = arrays.from_numpy((arrays.ints(sizes) < 0).astype(np.int32), arrays.is_null(sizes))
     return arrays.text(arrays.strings(["allocate", "release"]), is_release)
@@ -75,36 +47,6 @@ def _event(sizes: pa.Array) -> pa.Array:
 
 def _magnitude(sizes: pa.Array) -> pa.Array:
     return arrays.from_numpy(np.abs(arrays.ints(sizes)), arrays.is_null(sizes))
-
-
-class OpMemoryProcessor(Processor):
-    _recipe = plain(
-        OP_MEMORY,
-        rows(
-            on_host("task_memory.db", "NpuOpMemRaw"),
-            "thread_id",
-            device_id=number_in("device_type", ".*:#"),
-            timestamp_ns=host_counter("timestamp"),
-            op_name=unhashed("operator"),
-            event=of_column("size", Read.INT, _event),
-            size_bytes=of_column("size", Read.INT, _magnitude),
-            address="addr",
-            total_allocated_bytes="total_allocate_memory",
-            total_reserved_bytes="total_reserve_memory",
-        ),
-    )
-
-
-class MemoryCopyProcessor(Processor):
-    _recipe = plain(
-        MEMORY_COPIES,
-        rows(
-            on_host("runtime.db", "MemcpyInfo", may_be_absent=True),
-            "device_id stream_id task_id context_id batch_id",
-            size_bytes=non_negative("data_size"),
-            direction=named("memcpy_direction", COPY_DIRECTIONS),
-        ).lacking("device_id stream_id task_id context_id batch_id"),
-    )
 
 
 _SHORT_KEY = ("stream_id", "task_id")
@@ -120,8 +62,53 @@ def _first_op_name(context: Context, batch: pa.RecordBatch) -> pa.Array:
     return names.values(names.index.first(key_of(batch, _SHORT_KEY)))["op_name"]
 
 
-class PageFaultProcessor(Processor):
-    _recipe = plain(
+RECIPES = [
+    plain(
+        NPU_MEMORY,
+        rows(
+            on_device("npu_mem.db", "NpuMem"),
+            timestamp_ns=epoch_or(since_start("timestamp")),
+            scope=reworded("event", {"0": "app", "1": "device"}),
+            ddr_bytes="ddr",
+            hbm_bytes="hbm",
+            total_bytes="memory",
+        ),
+    ),
+    plain(
+        MODULE_MEMORY,
+        rows(
+            on_device("npu_module_mem.db", "NpuModuleMem"),
+            "module_id",
+            timestamp_ns=host_counter("syscnt"),  # The host's, although the table lies with the device.
+            module=named("module_id", MODULES),
+            reserved_bytes=non_negative("total_size"),
+        ),
+    ),
+    plain(
+        OP_MEMORY,
+        rows(
+            on_host("task_memory.db", "NpuOpMemRaw"),
+            "thread_id",
+            device_id=number_in("device_type", ".*:#"),
+            timestamp_ns=host_counter("timestamp"),
+            op_name=unhashed("operator"),
+            event=of_column("size", Read.INT, _event),
+            size_bytes=of_column("size", Read.INT, _magnitude),
+            address="addr",
+            total_allocated_bytes="total_allocate_memory",
+            total_reserved_bytes="total_reserve_memory",
+        ),
+    ),
+    plain(
+        MEMORY_COPIES,
+        rows(
+            on_host("runtime.db", "MemcpyInfo", may_be_absent=True),
+            "device_id stream_id task_id context_id batch_id",
+            size_bytes=non_negative("data_size"),
+            direction=named("memcpy_direction", COPY_DIRECTIONS),
+        ).lacking("device_id stream_id task_id context_id batch_id"),
+    ),
+    plain(
         PAGE_FAULTS,
         rows(
             on_device("soc_pmu.db", "PageFault", may_be_absent=True),
@@ -129,4 +116,5 @@ class PageFaultProcessor(Processor):
             op_name=Field(reading(ints="stream_id task_id"), _first_op_name),
             fault_count=number_in("event_lists", " *#"),
         ),
-    )
+    ),
+]

@@ -6,12 +6,10 @@ import numpy as np
 import pyarrow as pa
 
 from .._base import arrays
-from .._export.plan import Recipe
-from .._sources.parser_table import ParserTable, Side, on_device, reading
+from .._sources.parser_table import Origin, ParserTable, on_device, reading
+from .._tables import reasons
 from .._tables.network import NETDEV, NIC, NIC_RATES, ROCE, ROCE_RATES
-from . import reasons
-from .base import Processor
-from .context import Context
+from .context import Context, Recipe
 from .fields import fill
 from .plain import Rows, plain, rows
 from .times import Early, drop_before_start, monotonic, sampled
@@ -42,22 +40,6 @@ def _rates(database: str, name: str) -> Rows:
     )
 
 
-class NicProcessor(Processor):
-    _recipe = plain(NIC, _counters("nic.db", "NicOriginalData"))
-
-
-class RoceProcessor(Processor):
-    _recipe = plain(ROCE, _counters("roce.db", "RoceOriginalData"))
-
-
-class NicRateProcessor(Processor):
-    _recipe = plain(NIC_RATES, _rates("nicreceivesend_table.db", "NicReceiveSend"))
-
-
-class RoceRateProcessor(Processor):
-    _recipe = plain(ROCE_RATES, _rates("rocereceivesend_table.db", "RoceReceiveSend"))
-
-
 _NETDEV_COUNTERS = {
     f"{layer}_{way}_{name}": f"{layer}_{way}_{stored}"
     for way in ("tx", "rx")
@@ -72,7 +54,7 @@ _NETDEV_COUNTERS = {
     )
 } | {"roce_retried_packets": "roce_new_pkt_rty"}
 _NETDEV_DATA = ParserTable(
-    Side.DEVICE,
+    Origin.DEVICE,
     "netdev_stats.db",
     "NetDevStatsOriginalData",
     reading(reals="timestamp", ints=" ".join(_NETDEV_COUNTERS.values())),
@@ -104,5 +86,10 @@ def _netdev_rows(context: Context) -> Iterator[pa.RecordBatch]:
     yield batch
 
 
-class NetdevProcessor(Processor):
-    _recipe = Recipe(NETDEV, [_NETDEV_DATA], _netdev_rows)
+RECIPES = [
+    plain(NIC, _counters("nic.db", "NicOriginalData")),
+    plain(ROCE, _counters("roce.db", "RoceOriginalData")),
+    plain(NIC_RATES, _rates("nicreceivesend_table.db", "NicReceiveSend")),
+    plain(ROCE_RATES, _rates("rocereceivesend_table.db", "RoceReceiveSend")),
+    Recipe(NETDEV, [_NETDEV_DATA], _netdev_rows),
+]

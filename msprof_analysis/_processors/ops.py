@@ -9,13 +9,13 @@ import pyarrow.compute as pc
 
 from .._base import arrays
 from .._base.index import NO_ROW
-from .._export.plan import Recipe
+from .._base.problems import ProblemKind
 from .._sources.parser_table import reading
+from .._tables import reasons
 from .._tables.conform import NO_TEXT
 from .._tables.workload import AUXILIARY_OPS, OPS
-from . import hashes, reasons
-from .base import Processor
-from .context import Context, NotCollected
+from . import hashes
+from .context import Context, NotCollected, Recipe
 from .fields import fill, reworded
 from .host_calls import KernelNames
 from .kernels import AUXILIARY_TYPES, TASK_INFO, Kernels, Role, has_role, of_device
@@ -111,7 +111,7 @@ def _op_rows(context: Context) -> Iterator[pa.RecordBatch]:
     yield from _described(context, kernels, compute_kernels())
     context.count_dropped(~has_task[:-1], reasons.UNUSED_DESCRIPTION)
     if context.ledger.flagged[reasons.NO_DESCRIPTION] and not context.has(TASK_INFO):
-        context.warn(TASK_INFO, "missing or empty, so ops have no descriptions")
+        context.warn(ProblemKind.MISSING_LABELS, TASK_INFO, "missing or empty, so ops have no descriptions")
 
 
 def _auxiliary_rows(context: Context) -> Iterator[pa.RecordBatch]:
@@ -123,9 +123,4 @@ def _auxiliary_rows(context: Context) -> Iterator[pa.RecordBatch]:
     yield from _described(context, kernels, batches)
 
 
-class OpProcessor(Processor):
-    _recipe = Recipe(OPS, [ASCEND_TASK], _op_rows)
-
-
-class AuxiliaryOpProcessor(Processor):
-    _recipe = Recipe(AUXILIARY_OPS, [ASCEND_TASK], _auxiliary_rows)
+RECIPES = [Recipe(OPS, [ASCEND_TASK], _op_rows), Recipe(AUXILIARY_OPS, [ASCEND_TASK], _auxiliary_rows)]

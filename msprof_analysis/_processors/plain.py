@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
-from .._export.plan import Recipe
 from .._sources.parser_table import ParserTable, Read
 from .._tables.model import Kind, Table
-from .context import Context
+from .context import Context, Recipe
 from .fields import Field, copied, fill, rest_as_null
 from .times import Early, drop_before_start
 

@@ -10,22 +10,20 @@ from numpy.typing import NDArray
 
 from .._base import arrays
 from .._base.index import NO_ROW, Index
-from .._base.lookup import gathered
-from .._export.plan import Recipe
+from .._base.lookup import concat_columns
 from .._sources.folder import Folder
-from .._sources.parser_table import ParserTable, Read, Side, reading
+from .._sources.parser_table import Origin, ParserTable, Read, reading
+from .._tables import reasons
 from .._tables.model import Column, Kind
 from .._tables.workload import PMU
-from . import reasons
-from .base import Processor
-from .context import Context
+from .context import Context, Recipe
 from .fields import Field, copied, fill, rest_as_null, scaled
 from .kernels import Kernels, Role, has_role
 from .metrics import Metric, metric
 from .tasks import ASCEND_TASK, LAUNCH_KEY, TASK_KEY, key_of, never_reported, with_times
 
 _METRIC_SUMMARY = ParserTable(
-    Side.DEVICE,
+    Origin.DEVICE,
     "metric_summary.db",
     "MetricSummary",
     reading(ints="stream_id task_id"),
@@ -77,7 +75,7 @@ class _Executions:
     """
 
     def __init__(self, context: Context, key: Sequence[str]) -> None:
-        *values, self._is_op = gathered(_candidates(context))
+        *values, self._is_op = concat_columns(_candidates(context))
         self._columns = dict(zip((*TASK_KEY, "start_ns", "duration_ns"), values, strict=True))
         self._key = tuple(key)
         self._taken = np.zeros(len(self._is_op), np.bool_)
@@ -146,5 +144,4 @@ def _pmu_rows(context: Context) -> Iterator[pa.RecordBatch]:
         yield rest_as_null(context, batch)
 
 
-class PmuProcessor(Processor):
-    _recipe = Recipe(PMU, [_METRIC_SUMMARY], _pmu_rows, more_columns=_metric_columns)
+RECIPES = [Recipe(PMU, [_METRIC_SUMMARY], _pmu_rows, more_columns=_metric_columns)]

@@ -7,20 +7,18 @@ import numpy as np
 import pyarrow as pa
 
 from .._base import arrays
-from .._export.plan import Recipe
-from .._sources.parser_table import ParserTable, Side, on_device, reading
+from .._sources.parser_table import Origin, ParserTable, on_device, reading
+from .._tables import reasons
 from .._tables.cores import CORE_FREQUENCY, VOLTAGE
 from ..errors import InputError
-from . import reasons
-from .base import Processor
-from .context import Context, NotCollected
+from .context import Context, NotCollected, Recipe
 from .fields import constant, fill
 from .plain import plain, rows
 from .times import Early, device_counter, drop_before_start, monotonic
 
-_CHANGES = ParserTable(Side.DEVICE, "freq.db", "FreqParse", reading(ints="syscnt freq"), may_be_absent=True)
+_CHANGES = ParserTable(Origin.DEVICE, "freq.db", "FreqParse", reading(ints="syscnt freq"), may_be_absent=True)
 _LOW_POWER = ParserTable(
-    Side.DEVICE, "lowpower.db", "LowPower", reading(reals="timestamp", ints="die_id data0_soft")
+    Origin.DEVICE, "lowpower.db", "LowPower", reading(reals="timestamp", ints="die_id data0_soft")
 )
 _CHIPS_THAT_LOG_CHANGES = (5, 7)
 
@@ -71,12 +69,9 @@ def _frequency_rows(context: Context) -> Iterator[pa.RecordBatch]:
     yield series.sort_by("timestamp_ns")
 
 
-class CoreFrequencyProcessor(Processor):
-    _recipe = Recipe(CORE_FREQUENCY, [_CHANGES, _LOW_POWER], _frequency_rows, from_metadata=True)
-
-
-class VoltageProcessor(Processor):
-    _recipe = plain(
+RECIPES = [
+    Recipe(CORE_FREQUENCY, [_CHANGES, _LOW_POWER], _frequency_rows, from_metadata=True),
+    plain(
         VOLTAGE,
         *(
             rows(
@@ -88,4 +83,5 @@ class VoltageProcessor(Processor):
             for rail, stored in (("core", "AicVoltage"), ("bus", "BusVoltage"))
         ),
         early=Early.KEEP,
-    )
+    ),
+]

@@ -8,18 +8,18 @@ import pyarrow as pa
 from .._base import arrays
 from .._base.chips import Chip
 from .._base.lookup import Lookup
-from .._export.plan import Recipe
-from .._sources.parser_table import ParserTable, Side, reading
+from .._base.problems import ProblemKind
+from .._sources.parser_table import Origin, ParserTable, reading
+from .._tables import reasons
 from .._tables.conform import UNSET_U32
 from .._tables.workload import TASKS
-from . import reasons
-from .base import Processor
-from .context import Context
+from .context import Context, Recipe
 from .fields import fill
+from .repeats import with_repeats
 from .times import Early, drop_before_start, monotonic, monotonic_end
 
 ASCEND_TASK = ParserTable(
-    Side.DEVICE,
+    Origin.DEVICE,
     "ascend_task.db",
     "AscendTask",
     reading(
@@ -84,8 +84,11 @@ def _task_rows(context: Context) -> Iterator[pa.RecordBatch]:
         context.flag(arrays.is_any(task_type, _OTHER), reasons.UNKNOWN_SQE_CODE)
         yield arrays.with_columns(batch, task_type=task_type)
     if not kept and context.ledger.dropped:
-        context.warn(ASCEND_TASK, "every task was dropped; the device's records or its start_info are wrong")
+        context.warn(
+            ProblemKind.SUSPECT_VALUES,
+            ASCEND_TASK,
+            "every task was dropped; the device's records or its start_info are wrong",
+        )
 
 
-class TaskProcessor(Processor):
-    _recipe = Recipe(TASKS, [ASCEND_TASK], _task_rows, expected=True)
+RECIPES = [Recipe(TASKS, [ASCEND_TASK], with_repeats(_task_rows), expected=True)]

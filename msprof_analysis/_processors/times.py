@@ -9,14 +9,14 @@ import pyarrow as pa
 from .._base import arrays
 from .._base.clock import CounterClock, Instants, shifted, ticks_to_ns
 from .._sources.folder import Folder
-from .._sources.parser_table import ParserTable, Read, Side, reading
-from . import reasons
+from .._sources.parser_table import Origin, ParserTable, Read, reading
+from .._tables import reasons
 from .context import Context
 from .fields import Field
 
 # As uptime this would be 31 years.
 _SURELY_EPOCH_NS = 1e18
-_CALL_STARTS = ParserTable(Side.HOST, "api_event.db", "ApiData", reading(ints="start"))
+_CALL_STARTS = ParserTable(Origin.HOST, "api_event.db", "ApiData", reading(ints="start"))
 
 
 def _nullable(instants: Instants) -> pa.Array:

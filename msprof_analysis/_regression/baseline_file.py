@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .._base.wording import cause
-from .._sources.exports import CSV_SUFFIXES, DB_SUFFIXES
+from .._sources import CSV_SUFFIXES, DB_SUFFIXES
 from ..errors import InputError
 from .measurement import DETAILS, FIGURES, NAME, Measurement, no_kernels
 

@@ -1,5 +1,20 @@
 """Everything that opens a capture. The readers are slow to load, so none is imported here."""
 
-from .exports import CSV_SUFFIXES, DB_SUFFIXES, FRAMEWORK_OUTPUT, MSPROF_OUTPUT
+from .formats import CSV_SUFFIXES, DB_SUFFIXES, FRAMEWORK_OUTPUT, MSPROF_OUTPUT, SOURCES, check_source
 
-__all__ = ["CSV_SUFFIXES", "DB_SUFFIXES", "FRAMEWORK_OUTPUT", "MSPROF_OUTPUT", "unified_db"]
+__all__ = [
+    "CSV_SUFFIXES",
+    "DB_SUFFIXES",
+    "FRAMEWORK_OUTPUT",
+    "MSPROF_OUTPUT",
+    "SOURCES",
+    "check_source",
+    "choice",
+    "csv_export",
+    "discovery",
+    "folder",
+    "parser_table",
+    "profile",
+    "store",
+    "unified_db",
+]

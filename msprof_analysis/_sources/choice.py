@@ -1,125 +1,101 @@
-"""Which store a profile is read from. docs/sources.md has the rule."""
+"""Which stores a profile is read from. docs/sources.md has the rule."""
 
-from collections.abc import Iterator, Mapping
+import pkgutil
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
+from .._base.problems import FileError, Problem, ProblemKind, failure, warning
 from .._base.wording import listed
-from ..errors import InputError, UsageError
 from .discovery import Capture
+from .formats import FORMATS, PARSED, Format
 from .parsed import ParsedStore
-from .store import Facts, Store
-
-SOURCES = ("auto", "sqlite", "db", "raw", "csv")
-_WHAT_IS_NEEDED = {
-    "sqlite": "sqlite/ folders",
-    "db": "msprof_*.db or ascend_pytorch_profiler*.db",
-    "raw": "raw files in data/",
-    "csv": "op_summary*.csv or kernel_details.csv",
-}
-
-StoreKey = tuple[str, Path]
+from .store import Facts, Store, StoreKey
 
 
 @dataclass(frozen=True)
 class Choice:
     capture: Capture
-    store: Store
+    stores: tuple[Store, ...]
+    """The main store, and then those that may have tables which it lacks, the best first."""
     facts: Facts
-    framework: Store | None
-    """The db with the framework's own tables."""
-    warnings: list[str]
-
-
-def check_source(source: str) -> None:
-    if source not in SOURCES:
-        raise UsageError(f"unknown source {source!r}; the sources are: {', '.join(SOURCES)}")
-
-
-def key_of(store: Store) -> StoreKey:
-    return store.source, store.location
+    problems: list[Problem]
 
 
 def candidates(capture: Capture, source: str) -> Iterator[Store]:
-    """In the order of preference. Each reader is imported only when it is its turn."""
-    if source in ("auto", "sqlite") and (parsed := ParsedStore(capture)).is_present:
-        yield parsed
-    for path in capture.exports.databases if source in ("auto", "db") else ():
-        yield _database(path)
-    if source in ("auto", "raw") and capture.folders:
-        from .raw import RawStore
-
-        if (raw := RawStore(capture)).is_present:
-            yield raw
-    for slices in capture.exports.csvs if source in ("auto", "csv") else ():
-        from .csv_export import CsvStore
-
-        yield CsvStore(slices)
+    """Yields the stores that could be the main one, the best first."""
+    return _stores(capture, (format for format in FORMATS if source in ("auto", format.source)))
 
 
-def _database(path: Path) -> Store:
-    from .unified_db import UnifiedDbStore
+def _stores(capture: Capture, formats: Iterable[Format]) -> Iterator[Store]:
+    for format in formats:
+        if any(e.format == format for e in capture.exports) if format.pattern else capture.folders:
+            yield from pkgutil.resolve_name(f"{__package__}.{format.store}").find(format, capture)
 
-    return UnifiedDbStore([path])
 
+def choose(
+    capture: Capture, source: str, damaged: Mapping[StoreKey, Problem], mixed: bool
+) -> Choice | list[Problem]:
+    """Returns the capture's stores, or why it has none.
 
-def choose(capture: Capture, source: str, damaged: Mapping[StoreKey, str]) -> Choice:
-    """The first whole store; else the one with the most tasks. `damaged` has those that failed."""
-    passed_over: list[tuple[Store, str]] = []
+    The main one is the first that is whole; else the one with the most tasks. `damaged` has those that
+    failed. Unless `mixed`, the only other is that of the framework's tables.
+    """
+    passed_over: list[tuple[Store, Problem]] = []
     readable: list[tuple[Store, Facts, int]] = []
     for store in candidates(capture, source):
         try:
             readable.append((store, store.facts(), len(passed_over)))
-            flaw = damaged.get(key_of(store)) or store.gap()
-        except InputError as error:
-            flaw = str(error)
+            flaw = damaged.get(store.key) or store.gap()
+        except FileError as error:
+            flaw = error.as_failure()
         store.release()
         if not flaw:
             readable = readable[-1:]
             break
         passed_over.append((store, flaw))
     if not readable:
-        return _without_rows(capture, source, [flaw for _, flaw in passed_over])
-    store, facts, position = (
+        return [failure(flaw.file, flaw.message) for _, flaw in passed_over] or _without_rows(capture, source)
+    main, facts, position = (
         readable[0] if len(readable) == 1 else max(readable, key=lambda found: found[0].devices_with_tasks())
     )
-    warnings = [
-        f"{flaw}; the {other.source} source was passed over for {store.source} ({store.location})"
-        for other, flaw in passed_over[:position]
+    winner = f"{main.source} ({main.location.name})" if main.format.pattern else main.source
+    problems = [
+        warning(
+            ProblemKind.PASSED_OVER,
+            flaw.file,
+            f"{flaw.message}; the {passed.source} source was passed over for {winner}",
+        )
+        for passed, flaw in passed_over[:position]
     ]
-    framework = _framework(capture, store, warnings)
-    return Choice(capture, store, facts, framework, [*warnings, *_ignored_exports(capture, store)])
+    # Within a capture all exports are of one run. Files that someone has collected need not be.
+    same_source = [e.path for e in capture.exports if e.format.source == main.source and not capture.folders]
+    if ignored := [path.name for path in same_source if path != main.location]:
+        message = f"read as the newest usable export in its folder, in place of {listed(ignored)}"
+        problems.append(warning(ProblemKind.NOT_READ, main.location, message))
+    may_lack_tables = bool(capture.folders) and not (main.has_whole_capture and not flaw)
+    formats = [f for f in FORMATS if f.always or (mixed and (f.of_framework or may_lack_tables))]
+    others = [other for f in formats if f != main.format if (other := _lesser(capture, f, problems))]
+    return Choice(capture, (main, *others), facts, problems)
 
 
-def _without_rows(capture: Capture, source: str, flaws: list[str]) -> Choice:
-    if flaws:
-        raise InputError(listed(flaws))
-    if capture.folders and source in ("auto", "sqlite"):  # Its metadata still makes it a profile.
-        return Choice(capture, ParsedStore(capture), Facts(), None, [])
-    others = dict.fromkeys(store.source for store in candidates(capture, "auto"))
-    hint = f"; it can be read with --source {' or '.join(others)}" if others else ""
-    raise InputError(f"{capture.path}: no {_WHAT_IS_NEEDED[source]}{hint}")
-
-
-def _framework(capture: Capture, chosen: Store, warnings: list[str]) -> Store | None:
-    for path in capture.exports.framework_databases:
-        store = chosen if path == chosen.location else _database(path)
+def _lesser(capture: Capture, format: Format, problems: list[Problem]) -> Store | None:
+    """Returns the newest store of a format. Only the framework's is opened, since its loss is a problem."""
+    for store in _stores(capture, [format]):
         try:
-            store.facts()
-        except InputError as error:
-            warnings.append(f"{error}; the framework's steps, operators and memory are missing")
+            if format.always:
+                store.facts()
+        except FileError as error:
+            lost = "the framework's steps, operators and memory are missing"
+            problems.append(error.as_warning(ProblemKind.NOT_COLLECTED, lost))
         else:
             return store
-    return chosen if chosen.source == "db" else None  # It may be a framework's db under another name.
+    return None
 
 
-def _ignored_exports(capture: Capture, chosen: Store) -> list[str]:
-    """Within a capture all exports are of one run. Files that someone has collected need not be."""
-    exports = capture.exports
-    same_kind = exports.databases if chosen.source == "db" else [slices[0] for slices in exports.csvs]
-    others = [path.name for path in same_kind if path != chosen.location]
-    if capture.folders or not others:
-        return []
-    return [
-        f"{chosen.location}: read as the newest usable export in its folder, in place of {listed(others)}"
-    ]
+def _without_rows(capture: Capture, source: str) -> Choice | list[Problem]:
+    if capture.folders and source in ("auto", PARSED.source):  # Its metadata still makes it a profile.
+        return Choice(capture, (ParsedStore(PARSED, capture),), Facts(), [])
+    needed = " or ".join(format.label for format in FORMATS if format.source == source)
+    others = dict.fromkeys(store.source for store in candidates(capture, "auto"))
+    hint = f"; it can be read with --source {' or '.join(others)}" if others else ""
+    return [failure(capture.path, f"no {needed}{hint}")]

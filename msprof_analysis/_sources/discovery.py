@@ -7,10 +7,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from .._base.problems import FileError, Problem, ProblemKind, failure, warning
 from .._base.wording import cause, listed
-from ..errors import InputError
-from .exports import FRAMEWORK_OUTPUT, OUTPUT_FOLDERS, Exports, exports_in, exports_of_file
+from .exports import OUTPUT_FOLDERS, Exports, by_run, exports_in, exports_of_file
 from .folder import Folder
+from .formats import FORMATS, FRAMEWORK_OUTPUT
 
 MAX_SEARCH_DEPTH = 16
 MAX_SEARCHED_FOLDERS = 200_000
@@ -28,7 +29,7 @@ class Capture:
     path: Path
     host: Folder | None = None
     devices: tuple[Folder, ...] = ()
-    exports: Exports = field(default_factory=Exports)
+    exports: Exports = ()
 
     @property
     def folders(self) -> tuple[Folder, ...]:
@@ -43,9 +44,8 @@ class Capture:
 @dataclass
 class Found:
     captures: list[Capture] = field(default_factory=list)
-    unreadable: list[str] = field(default_factory=list)
-    """Messages about places that hold, or may hold, a capture that cannot be exported."""
-    warnings: list[str] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    """A place that holds, or may hold, a capture that cannot be exported is a failure."""
 
 
 def discover(root: Path) -> Found:
@@ -69,7 +69,7 @@ def discover(root: Path) -> Found:
             if capture := _as_capture(path, names):
                 found.captures.append(capture)
                 lost = [folder.path for folder in capture.folders if not os.path.exists(folder.path)]
-                found.unreadable += [f"{link}: a link to nothing" for link in lost]
+                found.problems += [failure(link, "a link to nothing") for link in lost]
             else:
                 if reason := _why_a_capture_is_expected(path, names):
                     expected[path] = reason
@@ -78,16 +78,16 @@ def discover(root: Path) -> Found:
                     names = [name for name in names if name not in OUTPUT_FOLDERS]
                 queue.extend((child, depth + 1) for child in _subfolders(path, names, depth, found))
         except OSError as error:
-            found.unreadable.append(f"{error.filename or path}: cannot be searched ({cause(error)})")
+            found.problems.append(failure(error.filename or path, f"cannot be searched ({cause(error)})"))
         if len(seen) + len(queue) > MAX_SEARCHED_FOLDERS:
-            raise InputError(f"{root}: more than the limit of {MAX_SEARCHED_FOLDERS:,} folders to search")
+            raise FileError(root, f"more than the limit of {MAX_SEARCHED_FOLDERS:,} folders to search")
     _add_exports(found, with_exports)
-    filled = {
+    occupied = {
         parent.resolve()
         for capture in found.captures
         for parent in (capture.path, *capture.path.parents, *capture.path.resolve().parents)
     }
-    found.unreadable += [f"{path}: {why}" for path, why in expected.items() if path.resolve() not in filled]
+    found.problems += [failure(path, why) for path, why in expected.items() if path.resolve() not in occupied]
     found.captures.sort(key=lambda capture: capture.path)
     return found
 
@@ -95,8 +95,9 @@ def discover(root: Path) -> Found:
 def _as_single_export(file: Path) -> Capture:
     if exports := exports_of_file(file):
         return Capture(file, exports=exports)
-    raise InputError(
-        f"{file}: a file, but no .db or .csv export; give one, a PROF_* directory or a folder that holds some"
+    kinds = " or ".join(format.suffixes[0] for format in FORMATS if format.suffixes)
+    raise FileError(
+        file, f"a file, but no {kinds} export; give one, a PROF_* directory or a folder that holds some"
     )
 
 
@@ -108,14 +109,13 @@ def _add_exports(found: Found, with_exports: dict[Path, Exports]) -> None:
     found.captures = _with_framework_exports(found.captures)
     for path, exports in with_exports.items():
         if path not in parents:
-            runs = exports.by_run()
-            found.captures += [Capture(run.files[0] if len(runs) > 1 else path, exports=run) for run in runs]
-    taken = {file.resolve() for capture in found.captures for file in capture.exports.files}
+            runs = by_run(exports)
+            found.captures += [Capture(run[0].path if len(runs) > 1 else path, exports=run) for run in runs]
+    taken = {export.path.resolve() for capture in found.captures for export in capture.exports}
     for path, exports in with_exports.items():
-        if left := [file.name for file in exports.files if file.resolve() not in taken]:
-            found.warnings.append(
-                f"{path}: {listed(left)} not read, as probable copies of what is beside them"
-            )
+        if left := [export.path.name for export in exports if export.path.resolve() not in taken]:
+            message = f"{listed(left)} not read, as probable copies of what is beside them"
+            found.problems.append(warning(ProblemKind.NOT_READ, path, message))
 
 
 def _with_framework_exports(captures: list[Capture]) -> list[Capture]:
@@ -124,23 +124,20 @@ def _with_framework_exports(captures: list[Capture]) -> list[Capture]:
     def wrapper(capture: Capture) -> Path:
         return Path(os.path.abspath(capture.path)).parent
 
+    def with_exports(capture: Capture) -> Capture:
+        beside = [e for e in exports_in(wrapper(capture) / FRAMEWORK_OUTPUT) if e.format.of_framework]
+        return replace(capture, exports=(*capture.exports, *beside))
+
     by_age = sorted(captures, key=lambda capture: (re.findall("[0-9]{17}", capture.path.name), capture.path))
     newest = {wrapper(capture): capture for capture in by_age}
-    return [
-        replace(
-            capture, exports=capture.exports + exports_in(wrapper(capture) / FRAMEWORK_OUTPUT).of_framework
-        )
-        if newest[wrapper(capture)] is capture
-        else capture
-        for capture in captures
-    ]
+    return [with_exports(capture) if newest[wrapper(capture)] is capture else capture for capture in captures]
 
 
 def _check_root(root: Path) -> None:
     try:
         os.listdir(root)
     except OSError as error:
-        raise InputError(f"{root}: {cause(error)}") from error
+        raise FileError(root, cause(error)) from error
 
 
 def _identity(path: Path) -> tuple[int, int]:
@@ -150,10 +147,12 @@ def _identity(path: Path) -> tuple[int, int]:
 
 def _subfolders(path: Path, names: Iterable[str], depth: int, found: Found) -> list[Path]:
     children = [path / name for name in names if name != _ZIP_SHADOW]
-    found.unreadable += [f"{child}: a link to nothing" for child in children if _is_lost_capture_link(child)]
+    found.problems += [failure(link, "a link to nothing") for link in filter(_is_lost_capture_link, children)]
     folders = [child for child in children if os.path.isdir(child)]
     if folders and depth == MAX_SEARCH_DEPTH:
-        found.unreadable.append(f"{path}: not searched past the depth limit of {MAX_SEARCH_DEPTH} folders")
+        found.problems.append(
+            failure(path, f"not searched past the depth limit of {MAX_SEARCH_DEPTH} folders")
+        )
         return []
     return folders
 

@@ -3,101 +3,75 @@
 import os
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
-FRAMEWORK_OUTPUT = "ASCEND_PROFILER_OUTPUT"
-MSPROF_OUTPUT = "mindstudio_profiler_output"
+from .formats import FORMATS, FRAMEWORK_OUTPUT, MSPROF_OUTPUT, Format
+
 OUTPUT_FOLDERS = (FRAMEWORK_OUTPUT, MSPROF_OUTPUT)
-DB_SUFFIXES = (".db", ".sqlite", ".sqlite3")
-CSV_SUFFIXES = (".csv", ".tsv", ".txt")
 
-_MSPROF_DB = re.compile(r"msprof(_[0-9].*)?\.db", re.IGNORECASE)
-_FRAMEWORK_DB = re.compile(
-    r"ascend_(?:pytorch|mindspore)_profiler(?:_(?:rank)?([0-9]{1,9})(?![0-9]))?.*\.db", re.IGNORECASE
-)
-_OP_SUMMARY = re.compile(r"op_summary.*\.csv", re.IGNORECASE)
-_KERNEL_DETAILS = re.compile(r"kernel_details.*\.csv", re.IGNORECASE)
 _SLICE = re.compile(r"_slice_([0-9]{1,9})(?=[_.])", re.IGNORECASE)
 _TIME = re.compile(r"(?<![0-9])[0-9]{14}(?![0-9])")
 
 
-@dataclass(frozen=True)
-class Exports:
-    """In the order of preference: of each kind, the newest first."""
-
-    databases: tuple[Path, ...] = ()
-    csvs: tuple[tuple[Path, ...], ...] = ()
-    """Each is one table, which may be cut into slices."""
-
-    def __bool__(self) -> bool:
-        return bool(self.databases or self.csvs)
-
-    def __add__(self, other: "Exports") -> "Exports":
-        return Exports(self.databases + other.databases, self.csvs + other.csvs)
+class Export(NamedTuple):
+    format: Format
+    files: tuple[Path, ...]
+    """One file, or the slices of one table."""
 
     @property
-    def files(self) -> list[Path]:
-        return [*self.databases, *(slices[0] for slices in self.csvs)]
+    def path(self) -> Path:
+        return self.files[0]
 
-    @property
-    def framework_databases(self) -> tuple[Path, ...]:
-        return tuple(path for path in self.databases if _FRAMEWORK_DB.fullmatch(path.name))
 
-    def by_run(self) -> list["Exports"]:
-        """Files whose names differ in more than their time are of different ranks or devices.
+Exports = tuple[Export, ...]
+"""Of each format, the newest first."""
 
-        Files of the other kinds cannot then be assigned to one of them, and are left out.
-        """
-        for pattern in (_MSPROF_DB, _FRAMEWORK_DB, _OP_SUMMARY, _KERNEL_DETAILS):
-            runs: defaultdict[str, Exports] = defaultdict(Exports)
-            for export in (
-                *(Exports((path,)) for path in self.databases),
-                *(Exports((), (c,)) for c in self.csvs),
-            ):
-                if pattern.fullmatch(name := export.files[0].name):
-                    runs[_TIME.sub("", _SLICE.sub("", name)).lower()] += export
-            if len(runs) > 1:
-                return list(runs.values())
-        return [self]
 
-    @property
-    def of_framework(self) -> "Exports":
-        details = tuple(slices for slices in self.csvs if _KERNEL_DETAILS.fullmatch(slices[0].name))
-        return Exports(self.framework_databases, details)
+def exports_in(folder: Path) -> Exports:
+    """Returns those in the folder itself, and in the subfolders to which the tools write."""
+    files = [
+        path for place in (folder, *(folder / name for name in OUTPUT_FOLDERS)) for path in _listed(place)
+    ]
+    found: list[Export] = []
+    for format in FORMATS:
+        own = [path for path in files if format.match(path.name)]
+        found += _as_exports(format, sorted(own, key=_age, reverse=True))
+    return tuple(found)
+
+
+def exports_of_file(path: Path) -> Exports:
+    """Returns the export that the user means by a file. A slice stands for its whole table."""
+    for format in FORMATS:
+        if path.suffix.lower() in format.suffixes:
+            neighbours = _listed(path.parent) if format.sliced and slice_number(path) is not None else []
+            return _as_exports(format, [p for p in {path, *neighbours} if _table_of(p) == _table_of(path)])
+    return ()
+
+
+def by_run(exports: Exports) -> list[Exports]:
+    """Returns the exports of each rank or device: those whose names differ only in their time.
+
+    If one format has several such groups, the files of the others cannot be assigned, and are left out.
+    """
+    for format in FORMATS:
+        runs: defaultdict[str, Exports] = defaultdict(tuple)
+        for export in exports:
+            if export.format == format:
+                runs[_TIME.sub("", _SLICE.sub("", export.path.name)).lower()] += (export,)
+        if len(runs) > 1:
+            return list(runs.values())
+    return [exports]
 
 
 def rank_in_name(path: Path) -> int | None:
-    return int(match[1]) if (match := _FRAMEWORK_DB.fullmatch(path.name)) and match[1] else None
+    ranks = (match.groupdict().get("rank") for format in FORMATS if (match := format.match(path.name)))
+    return next((int(rank) for rank in ranks if rank), None)
 
 
 def slice_number(path: Path) -> int | None:
     return int(match[1]) if (match := _SLICE.search(path.name)) else None
-
-
-def exports_in(folder: Path) -> Exports:
-    """Those in the folder itself, and in the subfolders to which the tools write."""
-    files = [
-        path for place in (folder, *(folder / name for name in OUTPUT_FOLDERS)) for path in _listed(place)
-    ]
-
-    def newest_first(pattern: re.Pattern[str]) -> list[Path]:
-        return sorted((path for path in files if pattern.fullmatch(path.name)), key=_age, reverse=True)
-
-    return Exports(
-        (*newest_first(_MSPROF_DB), *newest_first(_FRAMEWORK_DB)),
-        _joined_slices([*newest_first(_OP_SUMMARY), *newest_first(_KERNEL_DETAILS)]),
-    )
-
-
-def exports_of_file(path: Path) -> Exports:
-    """A file that the user names may be called anything. A slice stands for its whole table."""
-    if path.suffix.lower() in DB_SUFFIXES:
-        return Exports(databases=(path,))
-    if path.suffix.lower() not in CSV_SUFFIXES:
-        return Exports()
-    neighbours = _listed(path.parent) if slice_number(path) is not None else []
-    return Exports(csvs=_joined_slices([p for p in {path, *neighbours} if _table_of(p) == _table_of(path)]))
 
 
 def _listed(folder: Path) -> list[Path]:
@@ -108,7 +82,7 @@ def _listed(folder: Path) -> list[Path]:
 
 
 def _age(path: Path) -> tuple[str, float]:
-    """By the time in the name, which survives copying."""
+    """Returns first the time in the name, which survives copying."""
     return max(_TIME.findall(path.name), default=""), os.path.getmtime(path) if os.path.exists(path) else 0
 
 
@@ -116,10 +90,11 @@ def _table_of(path: Path) -> Path:
     return path.with_name(_SLICE.sub("_slice", path.name))
 
 
-def _joined_slices(files: list[Path]) -> tuple[tuple[Path, ...], ...]:
+def _as_exports(format: Format, files: Iterable[Path]) -> Exports:
     tables = defaultdict(list)
     for path in files:
-        tables[_table_of(path)].append(path)
+        tables[_table_of(path) if format.sliced else path].append(path)
     return tuple(
-        tuple(sorted(slices, key=lambda path: slice_number(path) or 0)) for slices in tables.values()
+        Export(format, tuple(sorted(slices, key=lambda path: slice_number(path) or 0)))
+        for slices in tables.values()
     )

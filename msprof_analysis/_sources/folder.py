@@ -8,8 +8,8 @@ from pathlib import Path
 
 from .._base.chips import CHIPS, Chip
 from .._base.clock import CounterClock, WallClock, anchor_monotonic_ns
+from .._base.problems import FileError
 from .._base.wording import cause, listed
-from ..errors import InputError
 from .metadata import Record
 
 _MARKER_SUFFIXES = (".done", ".complete", ".zip")
@@ -26,15 +26,15 @@ class Folder:
         try:
             names = sorted(os.listdir(self.path))
         except OSError as error:
-            raise InputError(f"{self.path}: {cause(error)}") from error
+            raise FileError(self.path, cause(error)) from error
         usual = prefix if self.device_id is None or prefix == "sample.json" else f"{prefix}.{self.device_id}"
         matches = [name for name in names if name.startswith(prefix) and not name.endswith(_MARKER_SUFFIXES)]
         if usual in matches:
             return self.path / usual
         if len(matches) > 1:
-            raise InputError(f"{self.path}: no {usual}, and it could be any of {listed(matches)}")
+            raise FileError(self.path, f"no {usual}, and it could be any of {listed(matches)}")
         if not matches:
-            raise InputError(f"{self.path / usual}: missing")
+            raise FileError(self.path / usual, "missing")
         return self.path / matches[0]
 
     @cached_property
@@ -55,9 +55,7 @@ class Folder:
         code = self.info.integer("platform_version")
         if code not in CHIPS:
             known = ", ".join(map(str, CHIPS))
-            raise InputError(
-                f"{self.info.path}: unknown chip code {code} in platform_version (known: {known})"
-            )
+            raise FileError(self.info.path, f"unknown chip code {code} in platform_version (known: {known})")
         return CHIPS[code]
 
     @cached_property
@@ -65,9 +63,7 @@ class Folder:
         record = Record.from_json(self.metadata_file("start_info"))
         clock = WallClock(_epoch_ns(record, "collectionTimeBegin"), record.integer("clockMonotonicRaw"))
         if not 0 <= clock.monotonic_start_ns <= clock.start_ns:
-            raise InputError(
-                f"{record.path}: clockMonotonicRaw is negative or later than collectionTimeBegin"
-            )
+            raise FileError(record.path, "clockMonotonicRaw is negative or later than collectionTimeBegin")
         return clock
 
     @cached_property
@@ -86,7 +82,7 @@ class Folder:
         )
         anchor_ns = monotonic_ns + self.wall_clock.offset_ns
         if not 0 <= anchor_ns < 2**63:
-            raise InputError(f"{log.path}: clock_monotonic_raw or cntvct_diff is out of range")
+            raise FileError(log.path, "clock_monotonic_raw or cntvct_diff is out of range")
         return anchor_ns
 
     @cached_property
@@ -137,5 +133,5 @@ class Folder:
 def _epoch_ns(record: Record, key: str) -> int:
     nanoseconds = record.integer(key) * 1000
     if not 0 <= nanoseconds < 2**63:
-        raise InputError(f"{record.path}: {key} is not a time in microseconds since 1970")
+        raise FileError(record.path, f"{key} is not a time in microseconds since 1970")
     return nanoseconds

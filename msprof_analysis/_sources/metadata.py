@@ -7,8 +7,9 @@ from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import Any
 
+from .._base.problems import FileError
+from .._base.text import codec_of
 from .._base.wording import cause
-from ..errors import InputError
 
 MAX_METADATA_BYTES = 16 * 2**20
 
@@ -16,15 +17,14 @@ MAX_METADATA_BYTES = 16 * 2**20
 def read_text(path: Path) -> str:
     try:
         if not path.is_file():
-            raise InputError(f"{path}: not a regular file")
+            raise FileError(path, "not a regular file")
         with path.open("rb") as file:
             data = file.read(MAX_METADATA_BYTES + 1)
     except OSError as error:
-        raise InputError(f"{path}: {cause(error)}") from error
+        raise FileError(path, cause(error)) from error
     if len(data) > MAX_METADATA_BYTES:
-        raise InputError(f"{path}: larger than the limit of {MAX_METADATA_BYTES >> 20} MiB for metadata")
-    # A process name in a local code page must not make the clock beside it unreadable.
-    return data.decode(json.detect_encoding(data), errors="replace")
+        raise FileError(path, f"larger than the limit of {MAX_METADATA_BYTES >> 20} MiB for metadata")
+    return data.decode(codec_of(data, path))
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,9 @@ class Record:
         try:
             values = json.loads(read_text(path), parse_float=str, parse_int=str)
         except (ValueError, RecursionError) as error:
-            raise InputError(f"{path}: not valid JSON ({error})") from error
+            raise FileError(path, f"not valid JSON ({error})") from error
         if not isinstance(values, dict):
-            raise InputError(f"{path}: not a JSON object")
+            raise FileError(path, "not a JSON object")
         return cls(path, values)
 
     @classmethod
@@ -53,7 +53,7 @@ class Record:
         """One object of the list under `key`."""
         entries = self.values.get(key)
         if not (isinstance(entries, list) and entries and isinstance(entries[position], dict)):
-            raise InputError(f"{self.path}: {key} is missing or empty")
+            raise FileError(self.path, f"{key} is missing or empty")
         return Record(self.path, entries[position])
 
     def text(self, key: str) -> str | None:
@@ -64,27 +64,27 @@ class Record:
     def number(self, key: str) -> Decimal:
         text = self.text(key)
         if text is None:
-            raise InputError(f"{self.path}: {key} is missing, empty or not a number")
+            raise FileError(self.path, f"{key} is missing, empty or not a number")
         try:
             number = Decimal(text)
             if -(2**63) < number < 2**63:
                 return number
         except InvalidOperation:
             pass
-        raise InputError(f"{self.path}: {key} is {text[:40]!r}, not a number within 64 bits")
+        raise FileError(self.path, f"{key} is {text[:40]!r}, not a number within 64 bits")
 
     def integer(self, key: str) -> int:
         number = self.number(key)
         if number != number.to_integral_value():
-            raise InputError(f"{self.path}: {key} is {number}, not a whole number")
+            raise FileError(self.path, f"{key} is {number}, not a whole number")
         return int(number)
 
     def count(self, key: str) -> int:
         if (number := self.integer(key)) < 0:
-            raise InputError(f"{self.path}: {key} is negative")
+            raise FileError(self.path, f"{key} is negative")
         return number
 
     def frequency(self, key: str) -> float:
         if (mhz := float(self.number(key))) < 1e-6:
-            raise InputError(f"{self.path}: {key} is {self.text(key)}, not a frequency")
+            raise FileError(self.path, f"{key} is {self.text(key)}, not a frequency")
         return mhz

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
 
+from .._base.problems import Problem, ProblemKind, warning
 from .folder import Folder
 from .parser_table import ParserTable
 from .sqlite import open_database
@@ -37,12 +38,8 @@ def parse_command(capture: Path) -> str:
 
 
 class ParsedStore(CaptureStore):
-    source = "sqlite"
     subfolder = "sqlite"
-
-    @property
-    def is_present(self) -> bool:
-        return any(map(self.has_rows_of, self._capture.folders))
+    has_whole_capture = True
 
     def has_rows_of(self, folder: Folder) -> bool:
         return os.path.isdir(folder.path / "sqlite")
@@ -56,9 +53,9 @@ class ParsedStore(CaptureStore):
     def open(self, folder: Folder, source: ParserTable) -> AbstractContextManager[Tables]:
         return open_database(self.path(folder, source))
 
-    def gap(self) -> str | None:
+    def gap(self) -> Problem | None:
         path = next(self._missing_databases(), None)
-        return f"{path}: missing or empty" if path else None
+        return warning(ProblemKind.NOT_COLLECTED, path, "missing or empty") if path else None
 
     def _missing_databases(self) -> Iterator[Path]:
         capture = self._capture
@@ -80,10 +77,7 @@ class ParsedStore(CaptureStore):
     def devices_with_tasks(self) -> int:
         return sum(_has_parsed(device, _TASKS) for device in self._capture.devices)
 
-    def warnings(self) -> list[str]:
-        if self.is_present:
-            return []
-        return [
-            f"{self.location}: sqlite/ is missing (never parsed, or deleted by the framework); "
-            f"create it with: {parse_command(self.location)}"
-        ]
+    def problems(self) -> list[Problem]:
+        message = "sqlite/ is missing (never parsed, or deleted by the framework); create it with: "
+        missing = warning(ProblemKind.NOT_COLLECTED, self.location, message + parse_command(self.location))
+        return [] if self.is_present else [missing]

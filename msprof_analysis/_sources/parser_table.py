@@ -18,7 +18,7 @@ class Read(Enum):
     TEXT = TEXT
 
 
-class Side(Enum):
+class Origin(Enum):
     HOST = "host"
     DEVICE = "device"
     FRAMEWORK = "framework"
@@ -35,7 +35,7 @@ class Where(NamedTuple):
 
 @dataclass(frozen=True)
 class ParserTable:
-    side: Side
+    origin: Origin
     database: str
     name: str
     columns: Mapping[str, Read] = field(default_factory=dict)
@@ -70,8 +70,8 @@ def reading(*, ints: str = "", reals: str = "", texts: str = "") -> dict[str, Re
 
 
 def on_host(database: str, name: str, *, may_be_absent: bool = False) -> ParserTable:
-    return ParserTable(Side.HOST, database, name, may_be_absent=may_be_absent)
+    return ParserTable(Origin.HOST, database, name, may_be_absent=may_be_absent)
 
 
 def on_device(database: str, name: str, *, may_be_absent: bool = False) -> ParserTable:
-    return ParserTable(Side.DEVICE, database, name, may_be_absent=may_be_absent)
+    return ParserTable(Origin.DEVICE, database, name, may_be_absent=may_be_absent)

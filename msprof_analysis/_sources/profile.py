@@ -11,11 +11,20 @@ from pathlib import Path
 from typing import TypeVar
 
 from .._base.chips import Chip
+from .._base.problems import (
+    NO_DEVICE,
+    NO_END_RECORD,
+    FileError,
+    Problem,
+    ProblemKind,
+    warning,
+)
 from ..errors import InputError
 from .choice import Choice
 from .discovery import WRAPPER_INFO, Capture
-from .exports import FRAMEWORK_OUTPUT, rank_in_name
+from .exports import rank_in_name
 from .folder import Folder
+from .formats import FRAMEWORK_OUTPUT
 from .metadata import Record
 from .store import CaptureStore, Store
 
@@ -27,8 +36,8 @@ _InfoFiles = Callable[[Path], list[re.Match[str]]]
 class Profile:
     profile_id: str
     capture: Capture
-    store: Store
-    framework: Store | None
+    stores: tuple[Store, ...]
+    """The main one first. Each table comes from the first that has it."""
     host_name: str | None
     pid: int | None
     rank: int | None
@@ -38,7 +47,11 @@ class Profile:
     level: str | None
     start_ns: int | None
     end_ns: int | None
-    warnings: tuple[str, ...]
+    problems: tuple[Problem, ...]
+
+    @property
+    def main_store(self) -> Store:
+        return self.stores[0]
 
 
 def identify(choices: Iterable[Choice], root: Path) -> list[Profile]:
@@ -58,7 +71,7 @@ def identify(choices: Iterable[Choice], root: Path) -> list[Profile]:
 def rank_by_name(capture: Capture) -> int | None:
     """For a capture that cannot be read: what the names of its files say."""
     wrapper = _find_wrapper(capture, _info_files, [])
-    ranks = [wrapper.rank if wrapper else None, *map(rank_in_name, capture.exports.databases)]
+    ranks = [wrapper.rank if wrapper else None, *(rank_in_name(export.path) for export in capture.exports)]
     return next((rank for rank in ranks if rank is not None), None)
 
 
@@ -67,12 +80,12 @@ def _digest(*facts: object) -> str:
 
 
 def _describe(choice: Choice, info_files: _InfoFiles) -> Profile:
-    capture, facts, warnings = choice.capture, choice.facts, list(choice.warnings)
+    capture, main, facts, problems = choice.capture, choice.stores[0], choice.facts, list(choice.problems)
 
     def first(read: Callable[[Folder], T | None], otherwise: T | None = None) -> T | None:
         return next(iter(_readable(capture.folders, read)), otherwise)
 
-    wrapper = _find_wrapper(capture, info_files, warnings)
+    wrapper = _find_wrapper(capture, info_files, problems)
     device_ranks = _device_ranks(choice, wrapper)
     distinct_ranks = set(device_ranks.values()) or {wrapper.rank if wrapper else None}
     host_name = first(lambda folder: folder.info.text("hostname"), facts.host_name)
@@ -88,14 +101,19 @@ def _describe(choice: Choice, info_files: _InfoFiles) -> Profile:
     # From the content, so that a renamed or moved capture keeps its id. Safe in a file name.
     label = re.sub(r"[^A-Za-z0-9]+", "-", host_name or "")[:32].strip("-") or "profile"
     identity = [host_name, pid, start_ns, *device_ranks, *([] if capture.folders else [facts.fingerprint])]
-    end_ns = _end_ns(capture, warnings) if starts or isinstance(choice.store, CaptureStore) else facts.end_ns
+    end_ns = facts.end_ns
+    if starts or isinstance(main, CaptureStore):
+        end_ns = _end_ns(capture, problems)
+    elif end_ns is None and main.states_collection:
+        problems.append(NO_END_RECORD)
     if capture.folders and not device_ranks:
-        warnings.append(f"{capture.path}: no device_N folder, so no device data")
+        problems.append(warning(ProblemKind.NO_DEVICE, capture.path, "no device_N folder, so no device data"))
+    elif main.states_collection and all(device is None for device in device_ranks):
+        problems.append(NO_DEVICE)
     return Profile(
         profile_id=f"{label}-{_digest(*identity)}",
         capture=capture,
-        store=choice.store,
-        framework=choice.framework,
+        stores=choice.stores,
         host_name=host_name,
         pid=pid,
         rank=distinct_ranks.pop() if len(distinct_ranks) == 1 else None,
@@ -105,14 +123,14 @@ def _describe(choice: Choice, info_files: _InfoFiles) -> Profile:
         level=first(lambda folder: folder.level, wrapper.level if wrapper and wrapper.level else facts.level),
         start_ns=start_ns,
         end_ns=end_ns,
-        warnings=(*warnings, *choice.store.warnings()),
+        problems=(*problems, *main.problems()),
     )
 
 
 def _device_ranks(choice: Choice, wrapper: "_Wrapper | None") -> dict[int | None, int | None]:
     if devices := choice.capture.devices:
         return {device.device_id: wrapper.rank if wrapper else _own_rank(device) for device in devices}
-    named = wrapper.rank if wrapper and wrapper.rank is not None else rank_in_name(choice.store.location)
+    named = wrapper.rank if wrapper and wrapper.rank is not None else rank_in_name(choice.stores[0].location)
     return {device: rank if named is None else named for device, rank in choice.facts.device_ranks.items()}
 
 
@@ -131,16 +149,18 @@ def _own_rank(device: Folder) -> int | None:
     return next((rank for rank in ranks if 0 <= rank < 0xFFFF_FFFF), None)
 
 
-def _end_ns(capture: Capture, warnings: list[str]) -> int | None:
-    ends = []
+def _end_ns(capture: Capture, problems: list[Problem]) -> int | None:
+    ends, errors = [], []
     for folder in capture.folders:
         try:
             ends.append(folder.end_ns)
-        except InputError as error:
-            warnings.append(
-                f"{error}; the capture is still being written, or the collection may have been interrupted"
-            )
-    return max(ends) if len(ends) == len(capture.folders) else None
+        except FileError as error:
+            errors.append(error)
+    if not errors:
+        return max(ends)
+    meaning = "the capture is still being written, or the collection may have been interrupted"
+    problems.append(errors[0].as_warning(ProblemKind.NO_END_RECORD, meaning))
+    return None
 
 
 @dataclass(frozen=True)
@@ -165,30 +185,29 @@ def _info_files(folder: Path) -> list[re.Match[str]]:
     return [match for path in folder.glob("profiler_info*") if (match := WRAPPER_INFO.fullmatch(path.name))]
 
 
-def _find_wrapper(capture: Capture, info_files: _InfoFiles, warnings: list[str]) -> _Wrapper | None:
+def _find_wrapper(capture: Capture, info_files: _InfoFiles, problems: list[Problem]) -> _Wrapper | None:
     for parent in _possible_wrappers(capture):
         matches = info_files(parent)
         ranked = [match for match in matches if match[1]]
         if len(ranked) > 1:
             if capture.folders:
-                warnings.append(
-                    f"{parent}: profiler_info files of several ranks; using the rank in info.json"
-                )
+                message = "profiler_info files of several ranks; using the rank in info.json"
+                problems.append(warning(ProblemKind.MISSING_LABELS, parent, message))
             return None
         if matches:
             match = (ranked or matches)[0]
-            return _read_wrapper(parent / match[0], int(match[1]) if ranked else None, warnings)
+            return _read_wrapper(parent / match[0], int(match[1]) if ranked else None, problems)
     return None
 
 
-def _read_wrapper(path: Path, rank: int | None, warnings: list[str]) -> _Wrapper:
+def _read_wrapper(path: Path, rank: int | None, problems: list[Problem]) -> _Wrapper:
     try:
         info = Record.from_json(path)
         if rank is None and info.text("rank_id") and info.integer("rank_id") >= 0:
             rank = info.integer("rank_id")
         return _Wrapper(rank, info.text("cann_version"), info.text("torch_npu_version"), _level_asked(info))
-    except InputError as error:
-        warnings.append(f"{error}; the framework's versions are unknown")
+    except FileError as error:
+        problems.append(error.as_warning(ProblemKind.MISSING_LABELS, "the framework's versions are unknown"))
         return _Wrapper(rank)
 
 

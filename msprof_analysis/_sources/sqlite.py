@@ -11,12 +11,12 @@ import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError
 
 from .._base import arrays
+from .._base.problems import FileError
 from .._base.wording import listed
-from ..errors import InputError
 from .adbc import Error as DriverError
 from .adbc import fetch_arrow, read_only_engine
 from .parser_table import ParserTable, Read, Where
-from .sqlite_file import settled
+from .sqlite_file import with_journal_applied
 from .store import Chunk, Findings
 
 _ROWID = sa.literal_column("_rowid_", sa.Integer)
@@ -57,8 +57,8 @@ class SqliteScan:
             first = connection.scalar(self._select(sa.func.min(_ROWID)))
             last = connection.scalar(self._select(sa.func.max(_ROWID)))
             if first is None or last is None or last - first + 1 < self._stored_rows:
-                raise InputError(
-                    f"{self._path}: corrupt database (table {self._source.name} has impossible row ids)"
+                raise FileError(
+                    self._path, f"corrupt database (table {self._source.name} has impossible row ids)"
                 )
             if last - first < 2 * self._stored_rows:
                 starts = list(range(first, last + 1, most_rows))
@@ -87,7 +87,7 @@ class SqliteScan:
     def check_complete(self, rows_read: int) -> None:
         """A damaged b-tree can hide rows from a search by row id without raising an error."""
         if rows_read != self.rows:
-            raise InputError(f"{self._path}: corrupt database (read {rows_read:,} of {self.rows:,} rows)")
+            raise FileError(self._path, f"corrupt database (read {rows_read:,} of {self.rows:,} rows)")
 
     def _check_structure(self) -> None:
         """Overwritten cells read as NULL. Real ones rarely are, so SQLite's slow check waits for one."""
@@ -96,7 +96,7 @@ class SqliteScan:
             with self._engine.connect() as connection:
                 verdict = connection.exec_driver_sql(f"PRAGMA quick_check('{self._source.name}')").scalar()
             if verdict != "ok":
-                raise InputError(f"{self._path}: corrupt database ({str(verdict).splitlines()[-1]})")
+                raise FileError(self._path, f"corrupt database ({str(verdict).splitlines()[-1]})")
 
     def _read_clean(self, rowids: range, columns: Mapping[str, Read]) -> pa.Table | None:
         """Read the cells as stored, in half the time that checking each takes. None if any is odd."""
@@ -178,7 +178,7 @@ def _database_errors(path: Path) -> Iterator[None]:
         yield
     except (DBAPIError, DriverError, UnicodeDecodeError) as error:
         reason = str(getattr(error, "orig", error)).splitlines()[0].rpartition("[SQLite] ")[2]
-        raise InputError(f"{path}: corrupt or unreadable database ({reason})") from error
+        raise FileError(path, f"corrupt or unreadable database ({reason})") from error
 
 
 class Database:
@@ -187,14 +187,14 @@ class Database:
         self._path = path
         self._column_names: dict[str, list[str]] = {}
         with _database_errors(path):
-            self._tables = {name.lower() for name in sa.inspect(engine).get_table_names()}
+            self.tables = {name.lower() for name in sa.inspect(engine).get_table_names()}
 
     def column_names(self, source: ParserTable) -> list[str] | None:
         """In lower case, which SQLite ignores. None if the table is absent and may be."""
-        if source.name.lower() not in self._tables:
-            if source.may_be_absent or source.unless_there_is.lower() in self._tables:
+        if source.name.lower() not in self.tables:
+            if source.may_be_absent or source.unless_there_is.lower() in self.tables:
                 return None
-            raise InputError(f"{self._path}: no table {source.name}")
+            raise FileError(self._path, f"no table {source.name}")
         if source.name not in self._column_names:
             query = sa.select(sa.func.pragma_table_xinfo(source.name).table_valued("name"))
             with _database_errors(self._path), self._engine.connect() as connection:
@@ -206,7 +206,7 @@ class Database:
             return None
         needed = [*source.columns, *(condition.column for condition in source.conditions)]
         if missing := [name for name in needed if name.lower() not in stored]:
-            raise InputError(f"{self._path}: table {source.name} has no column {listed(missing)}")
+            raise FileError(self._path, f"table {source.name} has no column {listed(missing)}")
         return SqliteScan(self._engine, self._path, source, stored)
 
     def head(self, source: ParserTable, most_rows: int) -> list[tuple[Any, ...]]:
@@ -224,5 +224,5 @@ class Database:
 
 @contextmanager
 def open_database(path: Path) -> Iterator[Database]:
-    with settled(path) as readable:
+    with with_journal_applied(path) as readable:
         yield Database(read_only_engine(readable), path)

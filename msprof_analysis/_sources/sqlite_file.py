@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from .._base.problems import FileError
 from .._base.wording import cause
-from ..errors import InputError
 
 _MAGIC = b"SQLite format 3\0"
 _HEADER_BYTES = 100
@@ -29,18 +29,18 @@ def stored_bytes(path: Path) -> int | None:
 
 
 @contextmanager
-def settled(path: Path) -> Iterator[Path]:
+def with_journal_applied(path: Path) -> Iterator[Path]:
     """Yield a file with all committed rows: `path`, or a temporary copy with its journal applied."""
     try:
         if not path.resolve(strict=True).is_file():
-            raise InputError(f"{path}: not a regular file")
+            raise FileError(path, "not a regular file")
         journals = [Path(f"{path.resolve()}{suffix}") for suffix in ("-wal", "-journal")]
         journals = [journal for journal in journals if journal.is_file() and journal.stat().st_size]
         _check_whole(path, has_journal=bool(journals))
     except RuntimeError as error:
-        raise InputError(f"{path}: a loop of symbolic links") from error
+        raise FileError(path, "a loop of symbolic links") from error
     except OSError as error:
-        raise InputError(f"{path}: {cause(error)}") from error
+        raise FileError(path, cause(error)) from error
     if journals:
         with tempfile.TemporaryDirectory(prefix="msprof-analysis-") as scratch:
             yield _recovered_copy(path, journals, Path(scratch))
@@ -60,11 +60,11 @@ def _recovered_copy(path: Path, journals: list[Path], scratch: Path) -> Path:
         if verdict != "ok":
             raise sqlite3.DatabaseError(verdict.splitlines()[-1])
     except OSError as error:
-        raise InputError(
-            f"{path}: cannot be copied to {scratch.parent} with its journal ({cause(error)})"
+        raise FileError(
+            path, f"cannot be copied to {scratch.parent} with its journal ({cause(error)})"
         ) from error
     except sqlite3.Error as error:
-        raise InputError(f"{path}: corrupt database ({error})") from error
+        raise FileError(path, f"corrupt database ({error})") from error
     return copy
 
 
@@ -75,7 +75,7 @@ def _check_wal(copy: Path, original: Path) -> None:
         with wal.open("rb") as file:
             page_bytes = int.from_bytes(file.read(12)[8:], "big")
         if (wal.stat().st_size - _WAL_HEADER_BYTES) % (_FRAME_HEADER_BYTES + page_bytes):
-            raise InputError(f"{original}-wal: cut short; delete it to export the rows from before it")
+            raise FileError(f"{original}-wal", "cut short; delete it to export the rows from before it")
 
 
 def _check_whole(path: Path, has_journal: bool) -> None:
@@ -83,11 +83,11 @@ def _check_whole(path: Path, has_journal: bool) -> None:
     with path.open("rb") as file:
         header = file.read(_HEADER_BYTES)
     if not _MAGIC.startswith(header[: len(_MAGIC)]):
-        raise InputError(f"{path}: not a SQLite database, or its header is corrupt")
+        raise FileError(path, "not a SQLite database, or its header is corrupt")
     size = path.stat().st_size
     page_code = int.from_bytes(header[16:18], "big")
     page_bytes = 65536 if page_code == 1 else max(page_code, 512)
     # With a journal, the header may count pages that are not in the file yet.
     pages = max(math.ceil(size / page_bytes), 0 if has_journal else int.from_bytes(header[28:32], "big"))
     if size < pages * page_bytes:
-        raise InputError(f"{path}: the database is cut short ({size:,} of {pages * page_bytes:,} bytes)")
+        raise FileError(path, f"the database is cut short ({size:,} of {pages * page_bytes:,} bytes)")

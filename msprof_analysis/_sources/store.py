@@ -1,7 +1,7 @@
 """What the runner needs of a place that holds a profile's rows, whatever their format."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,10 +10,14 @@ from typing import ClassVar, NamedTuple, Protocol
 import pyarrow as pa
 
 from .._base.chips import Chip
-from .._tables.model import Reason
+from .._base.problems import Problem, warning
+from .._tables.reasons import Reason
 from .discovery import Capture
 from .folder import Folder
-from .parser_table import ParserTable, Side
+from .formats import Format
+from .parser_table import Origin, ParserTable
+
+StoreKey = tuple[str, Path]
 
 
 class Chunk(NamedTuple):
@@ -29,16 +33,19 @@ class Loss(NamedTuple):
     reason: Reason
     rows: int
 
+    def as_problem(self, file: Path, message: str) -> Problem:
+        return warning(self.reason.kind, file, message, self.rows, self.reason.name)
+
 
 @dataclass
 class Findings:
     """What was wrong with the files from which a stored table was decoded."""
 
-    warnings: list[str] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
     losses: list[Loss] = field(default_factory=list)
 
     def __add__(self, other: "Findings") -> "Findings":
-        return Findings(self.warnings + other.warnings, self.losses + other.losses)
+        return Findings(self.problems + other.problems, self.losses + other.losses)
 
 
 class Scan(Protocol):
@@ -77,10 +84,30 @@ class Facts:
 
 
 class Store(ABC):
-    source: ClassVar[str]
-    """Its name in `--source`."""
+    origins: ClassVar[tuple[Origin, ...]] = ()
+    """It has the tables of these as the processors read them."""
+    importer: ClassVar[str | None] = None
+    """The module of `_processors.importers` with the recipes for its own tables."""
+    has_whole_capture: ClassVar[bool] = False
+    """Whether, unless it has a gap, only the framework's files can add a table."""
+    states_collection: ClassVar[bool] = True
+    """Whether it should tell the devices and the end of the collection."""
     decodes_whole: ClassVar[bool] = False
     """Whether its tables share work that is cached until `release`."""
+    format: Format
+
+    @classmethod
+    @abstractmethod
+    def find(cls, format: Format, capture: Capture) -> Iterator["Store"]:
+        """Yields the capture's stores of this format, the newest first, without opening them."""
+
+    @property
+    def source(self) -> str:
+        return self.format.source
+
+    @property
+    def key(self) -> StoreKey:
+        return self.source, self.location
 
     @property
     @abstractmethod
@@ -88,7 +115,7 @@ class Store(ABC):
         """The file or folder that stands for the whole store in messages."""
 
     @abstractmethod
-    def folders(self, side: Side) -> tuple[Folder, ...]:
+    def folders(self, origin: Origin) -> tuple[Folder, ...]:
         """Each gets a work unit for each table."""
 
     @abstractmethod
@@ -101,7 +128,7 @@ class Store(ABC):
 
     @abstractmethod
     def stored_bytes(self, folder: Folder, source: ParserTable) -> int | None:
-        """The size of that file; None if it was not collected."""
+        """Returns the size of that file; None if the table was not collected."""
 
     @abstractmethod
     def open(self, folder: Folder, source: ParserTable) -> AbstractContextManager[Tables]:
@@ -116,19 +143,19 @@ class Store(ABC):
         return True
 
     def facts(self) -> Facts:
-        """Raises `InputError` if the store cannot be used."""
+        """Raises `FileError` if the store cannot be used."""
         return Facts()
 
-    def gap(self) -> str | None:
-        """Why another store, if there is one, would give more of the profile."""
+    def gap(self) -> Problem | None:
+        """Returns why another store, if there is one, would give more of the profile."""
         return None
 
     def devices_with_tasks(self) -> int:
         """Decides among stores that all have a gap."""
         return len(self.facts().device_ranks)
 
-    def warnings(self) -> list[str]:
-        """Findings that concern no single table."""
+    def problems(self) -> list[Problem]:
+        """Returns those that concern no single table."""
         return []
 
     def release(self) -> None:  # noqa: B027
@@ -139,16 +166,26 @@ class CaptureStore(Store):
     """Rows that lie in the `host/` and `device_N/` folders of a capture."""
 
     subfolder: ClassVar[str]
+    origins = (Origin.HOST, Origin.DEVICE)
 
-    def __init__(self, capture: Capture) -> None:
-        self._capture = capture
+    def __init__(self, format: Format, capture: Capture) -> None:
+        self.format, self._capture = format, capture
+
+    @classmethod
+    def find(cls, format: Format, capture: Capture) -> Iterator[Store]:
+        if (store := cls(format, capture)).is_present:
+            yield store
+
+    @property
+    def is_present(self) -> bool:
+        return any(map(self.has_rows_of, self._capture.folders))
 
     @property
     def location(self) -> Path:
         return self._capture.path
 
-    def folders(self, side: Side) -> tuple[Folder, ...]:
-        return self._capture.devices if side is Side.DEVICE else (self._capture.host_side,)
+    def folders(self, origin: Origin) -> tuple[Folder, ...]:
+        return self._capture.devices if origin is Origin.DEVICE else (self._capture.host_side,)
 
     def part_name(self, folder: Folder) -> str:
         return folder.path.name
@@ -158,20 +195,24 @@ class CaptureStore(Store):
         return [own.path / self.subfolder for own in (host, folder or host)]
 
     def _holder(self, folder: Folder, source: ParserTable) -> Folder:
-        return self._capture.host_side if source.side is Side.HOST else folder
+        return self._capture.host_side if source.origin is Origin.HOST else folder
 
 
 class ExportStore(Store):
     """One official export. It holds all devices, so its recipes give `device_id` themselves."""
 
-    def __init__(self, files: Sequence[Path]) -> None:
-        self._files = files
+    def __init__(self, format: Format, files: Sequence[Path]) -> None:
+        self.format, self._files = format, files
+
+    @classmethod
+    def find(cls, format: Format, capture: Capture) -> Iterator[Store]:
+        return (cls(*export) for export in capture.exports if export.format == format)
 
     @property
     def location(self) -> Path:
         return self._files[0]
 
-    def folders(self, side: Side) -> tuple[Folder, ...]:
+    def folders(self, origin: Origin) -> tuple[Folder, ...]:
         return (Folder(self.location.parent, None),)
 
     def part_name(self, folder: Folder) -> str:
@@ -183,5 +224,11 @@ class ExportStore(Store):
     def path(self, folder: Folder, source: ParserTable) -> Path:
         return self.location
 
-    def stored_bytes(self, folder: Folder, source: ParserTable) -> int:
-        return sum(file.stat().st_size for file in self._files if file.is_file())
+    def stored_bytes(self, folder: Folder, source: ParserTable) -> int | None:
+        return (
+            sum(file.stat().st_size for file in self._files if file.is_file()) if self.has(source) else None
+        )
+
+    @abstractmethod
+    def has(self, source: ParserTable) -> bool:
+        """Returns whether the table is there. Raises `FileError` if the export cannot be read."""

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._base.chips import CHIPS
+from .._base.problems import FileError, Problem, ProblemKind, warning
 from .._tables.conform import UNSET_U32
-from ..errors import InputError
 from .folder import Folder
-from .parser_table import ParserTable, Side, reading
+from .parser_table import Origin, ParserTable, reading
 from .sqlite import Database, open_database
 from .store import ExportStore, Facts, Tables
 
@@ -25,16 +25,17 @@ WRITER_KEY = "WRITTEN_BY"
 def in_db(name: str, *, ints: str = "", reals: str = "", texts: str = "", optional: str = "") -> ParserTable:
     """A table of the db, which has only those with rows. `optional` names integers that may be lacking."""
     columns = reading(ints=ints, reals=reals, texts=texts)
-    return ParserTable(Side.HOST, "msprof_*.db", name, columns, reading(ints=optional), may_be_absent=True)
+    return ParserTable(Origin.HOST, "msprof_*.db", name, columns, reading(ints=optional), may_be_absent=True)
 
 
 class _Summary(NamedTuple):
     facts: Facts
-    has_tasks: bool
+    tables: set[str]
 
 
 class UnifiedDbStore(ExportStore):
-    source = "db"
+    origins = (Origin.FRAMEWORK,)
+    importer = "unified_db"
 
     def open(self, folder: Folder, source: ParserTable) -> AbstractContextManager[Tables]:
         return open_database(self.location)
@@ -42,20 +43,24 @@ class UnifiedDbStore(ExportStore):
     def facts(self) -> Facts:
         return self._summary.facts
 
-    def gap(self) -> str | None:
-        return None if self._summary.has_tasks else f"{self.location}: no table TASK, so no device tasks"
+    def has(self, source: ParserTable) -> bool:
+        return source.name.lower() in self._summary.tables
+
+    def gap(self) -> Problem | None:
+        missing = warning(ProblemKind.NOT_COLLECTED, self.location, "no table TASK, so no device tasks")
+        return None if self.has(in_db("TASK")) else missing
 
     def devices_with_tasks(self) -> int:
-        return super().devices_with_tasks() if self._summary.has_tasks else 0
+        return 0 if self.gap() else super().devices_with_tasks()
 
-    def warnings(self) -> list[str]:
+    def problems(self) -> list[Problem]:
         return [gap] if (gap := self.gap()) else []
 
     @cached_property
     def _summary(self) -> _Summary:
         with open_database(self.location) as database:
             _check_kind(database, self.location)
-            return _Summary(_facts(database), _has(database, "TASK"))
+            return _Summary(_facts(database), database.tables)
 
 
 def _has(database: Database, name: str) -> bool:
@@ -66,10 +71,11 @@ def _check_kind(database: Database, path: Path) -> None:
     if _has(database, "STRING_IDS"):
         return
     if any(_has(database, name) for name in _TYPICAL_TABLES):
-        raise InputError(f"{path}: unfinished: it lacks STRING_IDS, the table that msprof writes last")
-    raise InputError(
-        f"{path}: not a unified db (msprof_*.db or ascend_pytorch_profiler*.db), since it has none of "
-        "their tables; if it is part of a capture, export the capture's folder"
+        raise FileError(path, "unfinished: it lacks STRING_IDS, the table that msprof writes last")
+    raise FileError(
+        path,
+        "not a unified db (msprof_*.db or ascend_pytorch_profiler*.db), since it has none of "
+        "their tables; if it is part of a capture, export the capture's folder",
     )
 
 

@@ -1,1 +1,22 @@
 """The inventory on disk: its manifest, its Parquet files, and how it is published and read."""
+
+from .entries import Failure, FileEntry, ProfileEntry, RowCount, TableEntry
+from .manifest import MANIFEST_NAME, Manifest, manifest_json, read_manifest, write_manifest
+from .parquet import write_table_file
+from .publish import check_replaceable, publishing
+
+__all__ = [
+    "MANIFEST_NAME",
+    "Failure",
+    "FileEntry",
+    "Manifest",
+    "ProfileEntry",
+    "RowCount",
+    "TableEntry",
+    "check_replaceable",
+    "manifest_json",
+    "publishing",
+    "read_manifest",
+    "write_manifest",
+    "write_table_file",
+]

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from .._base.wording import aligned, counted, listed, printable, ranges
-from .manifest import Manifest, RowCount
+from .entries import RowCount
+from .manifest import Manifest
 
 _HEADER = ("table", "rows", "dropped", "notes")
 _MOST_MESSAGES = 20

@@ -2,69 +2,21 @@
 
 import json
 import os
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from .._base.problems import Problem, ProblemKind, Severity
+import msgspec
+
+from .._base.problems import Problem, Severity
 from .._base.wording import cause
 from ..errors import InputError
+from .entries import Failure, ProfileEntry, RowCount, TableEntry
+from .migration import OldManifest, problems_of
 
 MANIFEST_NAME = "manifest.json"
 FORMAT = "msprof-analysis inventory"
 FORMAT_VERSION = 1
-
-T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class ProfileEntry:
-    profile_id: str
-    path: str
-    host: str | None
-    pid: int | None
-    rank: int | None
-    devices: list[int]
-    chip: str | None
-    chip_code: int | None
-    versions: dict[str, str]
-    level: str | None
-    source: str
-    start_ns: int | None
-    end_ns: int | None
-
-
-@dataclass(frozen=True)
-class FileEntry:
-    path: str
-    profile_id: str
-    device_id: int | None
-    rows: int
-
-
-@dataclass(frozen=True)
-class TableEntry:
-    rows: int
-    files: list[FileEntry]
-
-
-@dataclass(frozen=True)
-class RowCount:
-    table: str
-    profile_id: str
-    device_id: int | None
-    reason: str
-    rows: int
-
-
-@dataclass(frozen=True)
-class Failure:
-    """Something that is missing from the inventory. Without a table, it is a whole folder of the input."""
-
-    message: str
-    table: str | None = None
-    profile_id: str | None = None
-    device_id: int | None = None
 
 
 @dataclass(frozen=True)
@@ -77,8 +29,7 @@ class Manifest:
     not_collected: list[str]
     dropped: list[RowCount]
     flagged: list[RowCount]
-    failures: list[Failure]
-    warnings: list[str]
+    problems: list[Problem]
     # The first release wrote none of these.
     selected_ranks: list[int] | None = None
     selected_devices: list[int] | None = None
@@ -87,25 +38,28 @@ class Manifest:
     checkpoint: dict[str, Any] = field(default_factory=dict)
 
     @property
-    def problems(self) -> list[Problem]:
+    def failures(self) -> list[Failure]:
+        """The errors among the problems, once for each of their tables."""
         return [
-            *(
-                Problem(
-                    Severity.ERROR,
-                    ProblemKind.FAILED,
-                    f.message,
-                    f.profile_id,
-                    f.device_id,
-                    tables=(f.table,) if f.table else (),
-                )
-                for f in self.failures
-            ),
-            *(Problem(Severity.WARNING, ProblemKind.EXPORT, warning) for warning in self.warnings),
+            Failure(problem.text(self.input), table, problem.profile_id, problem.device_id)
+            for problem in self.problems
+            if problem.severity is Severity.ERROR
+            for table in problem.tables or [None]
         ]
 
+    @property
+    def warnings(self) -> list[str]:
+        """The warnings as text, apart from what a profile's source merely leaves open, with no file."""
+        found = (p for p in self.problems if p.severity is Severity.WARNING and (p.file or not p.profile_id))
+        return list(dict.fromkeys(problem.text(self.input) for problem in found))
+
     def as_dict(self) -> dict[str, Any]:
+        """Returns the content of `manifest.json`."""
         head = {"format": FORMAT, "format_version": FORMAT_VERSION, "complete": not self.failures}
-        return head | asdict(self)
+        values: dict[str, Any] = head | msgspec.to_builtins(self)
+        for problem in values["problems"]:
+            problem["tables"] = list(problem["tables"])
+        return values | {"failures": msgspec.to_builtins(self.failures), "warnings": self.warnings}
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
@@ -146,23 +100,9 @@ def read_manifest(folder: Path) -> Manifest | None:
             f"{path}: format version {values.get('format_version')!r}, but this release reads "
             f"{FORMAT_VERSION}; upgrade msprof-analysis"
         )
-    try:
-        return _build(
-            Manifest,
-            values,
-            profiles=[_build(ProfileEntry, profile) for profile in values["profiles"]],
-            tables={
-                name: TableEntry(int(table["rows"]), [_build(FileEntry, file) for file in table["files"]])
-                for name, table in values["tables"].items()
-            },
-            dropped=[_build(RowCount, count) for count in values["dropped"]],
-            flagged=[_build(RowCount, count) for count in values["flagged"]],
-            failures=[_build(Failure, failure) for failure in values["failures"]],
-        )
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
-        raise InputError(f"{path}: damaged manifest ({type(error).__name__}: {error})") from error
-
-
-def _build(entry: type[T], values: dict[str, Any], **nested: Any) -> T:
-    """Unknown keys are skipped, and later ones have defaults, so that one format version can gain some."""
-    return entry(**{f.name: values[f.name] for f in fields(entry) if f.name in values} | nested)  # type: ignore[arg-type]
+    try:  # msgspec's own decoder would refuse the paths that are not UTF-8.
+        if "problems" not in values:
+            values["problems"] = msgspec.to_builtins(problems_of(msgspec.convert(values, OldManifest)))
+        return msgspec.convert(values, Manifest)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise InputError(f"{path}: damaged manifest ({error})") from error

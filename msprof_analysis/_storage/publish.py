@@ -14,7 +14,7 @@ from ..errors import ClusterError, InputError, OutputError
 from .manifest import MANIFEST_NAME, manifest_json
 
 
-class Workshop(NamedTuple):
+class StagingDirectory(NamedTuple):
     new: Path
     """Empty. It becomes the target."""
     units: Path
@@ -22,12 +22,12 @@ class Workshop(NamedTuple):
 
 
 @contextmanager
-def publishing(target: Path) -> Iterator[Workshop]:
+def publishing(target: Path) -> Iterator[StagingDirectory]:
     """Yield folders to build in, and publish if the block ends without an error."""
     real = Path(os.path.realpath(target))
-    workshop = real.parent / f".{real.name}.building"
-    new, old, units = workshop / "new", workshop / "old", workshop / "units"
-    with writing(target), _locked(workshop, target):
+    staging = real.parent / f".{real.name}.building"
+    new, old, units = staging / "new", staging / "old", staging / "units"
+    with writing(target), _locked(staging, target):
         if old.exists() and not os.path.lexists(real) and (new / MANIFEST_NAME).exists():
             old.rename(real)  # The last export was killed between its two renames.
         _clear(new, old)
@@ -35,7 +35,7 @@ def publishing(target: Path) -> Iterator[Workshop]:
         try:
             new.mkdir()
             units.mkdir(exist_ok=True)
-            yield Workshop(new, units)
+            yield StagingDirectory(new, units)
             for folder in (*filter(Path.is_dir, new.iterdir()), new):
                 sync(folder)
             _check_replaceable(real, target)
@@ -96,11 +96,11 @@ def _foreign_files(inventory: Path, tables: object) -> list[str]:
 
 
 @contextmanager
-def _locked(workshop: Path, target: Path) -> Iterator[None]:
+def _locked(staging: Path, target: Path) -> Iterator[None]:
     """Hold the single writer's lock, which the kernel releases if the process dies."""
-    path = workshop / "lock"
+    path = staging / "lock"
     busy = OutputError(f"{target}: another export is writing it")
-    workshop.mkdir(parents=True, exist_ok=True)
+    staging.mkdir(parents=True, exist_ok=True)
     with path.open("ab") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -114,7 +114,7 @@ def _locked(workshop: Path, target: Path) -> Iterator[None]:
         finally:
             with suppress(OSError):
                 path.unlink()
-                workshop.rmdir()
+                staging.rmdir()
 
 
 def _clear(*folders: Path) -> None:

@@ -14,7 +14,8 @@ from .._base import arrays
 from .._base.wording import listed, printable
 from ..errors import CaptureWarning, InputError, MsprofError, UsageError
 from . import display
-from .manifest import FileEntry, Manifest
+from .entries import FileEntry
+from .manifest import Manifest
 
 if TYPE_CHECKING:
     import pandas as pd

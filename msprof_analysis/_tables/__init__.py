@@ -32,6 +32,7 @@ __all__ = [
     "memory",
     "model",
     "network",
+    "reasons",
     "workload",
 ]
 

@@ -55,14 +55,6 @@ class Column(NamedTuple):
         return pa.field(self.name, self.kind.arrow_type, metadata=metadata)
 
 
-class Reason(NamedTuple):
-    """Why rows were dropped or flagged. docs/inventory.md lists the names."""
-
-    name: str
-    warning: str | None = None
-    """Set if the reason is no routine matter. It follows the count, as in "3 rows of tasks ..."."""
-
-
 class Evidence(Enum):
     """The captures on which a table was compared with the official tool's answer."""
 

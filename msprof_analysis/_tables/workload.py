@@ -27,6 +27,11 @@ TASKS = table(
     Column("task_type", Kind.TEXT, "Type resolved from the next two columns"),
     Column("host_task_type", Kind.TEXT, "Type as the host submitted it; `UNKNOWN` without a host record"),
     Column("device_task_type", Kind.TEXT, "Queue entry (SQE) name, sub-task name or SQE code, as stored"),
+    Column(
+        "is_repeat",
+        Kind.BOOL,
+        "Whether it is a MIX or FFTS+ parent whose sub-tasks have rows too; leave it out of sums",
+    ),
 )
 
 KERNEL_NAME = Column(

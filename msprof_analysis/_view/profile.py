@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from .._base import arrays
 from .._base.index import NO_ROW, Index
-from .._storage.manifest import Failure, ProfileEntry, RowCount
+from .._storage import Failure, ProfileEntry, RowCount
 from .._storage.reader import Inventory
 from .._tables.model import Kind, Table
 from .._tables.workload import API_CALLS

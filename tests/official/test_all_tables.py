@@ -7,7 +7,7 @@ import pytest
 import msprof_analysis as ma
 from msprof_analysis._processors import context
 from msprof_analysis._processors.registry import PROCESSORS, RECIPES
-from msprof_analysis._sources.parser_table import Side
+from msprof_analysis._sources.parser_table import Origin
 from msprof_analysis._tables.model import Evidence
 
 from ..support import lasting, rows
@@ -17,7 +17,8 @@ from .captures import PARSED, each_answer, each_capture
 COMPARED = [
     processor
     for processor in PROCESSORS
-    if processor._recipe.table.evidence is not Evidence.NONE and processor._recipe.side is not Side.FRAMEWORK
+    if processor._recipe.table.evidence is not Evidence.NONE
+    and processor._recipe.origin is not Origin.FRAMEWORK
 ]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..._base.wording import counted, listed
-from ..._storage.manifest import ProfileEntry
+from ..._storage import ProfileEntry
 from ..._storage.reader import Inventory
 from ..._view.device import DeviceRows
 from ..._view.profile import NONE, ProfileRows

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from ..._base import arrays
 from ..._base.arrays import Ints, Mask
-from ..._storage.manifest import ProfileEntry
+from ..._storage import ProfileEntry
 from ..._storage.reader import Inventory
 from ..._tables.conform import storage_type
 from ..._tables.model import DEVICE_ID, END_NS, START_NS, TIMESTAMP_NS, Table

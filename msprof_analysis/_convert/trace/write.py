@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._base.intervals import Intervals
 from ..._base.wording import counted
-from ..._storage.manifest import ProfileEntry
+from ..._storage import ProfileEntry
 from ..._storage.reader import Inventory
 from ..._tables.ascend950 import DPU_TASKS
 from ..._view.device import DeviceRows, devices_in

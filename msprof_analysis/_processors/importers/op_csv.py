@@ -9,15 +9,14 @@ import pyarrow as pa
 
 from ..._base import arrays
 from ..._base.index import Index
-from ..._export.plan import Recipe
 from ..._sources.csv_export import ROWS
 from ..._sources.parser_table import ParserTable, Read
+from ..._tables import reasons
 from ..._tables.communication import COMM_OPS
 from ..._tables.framework import STEPS
 from ..._tables.model import Column
 from ..._tables.workload import AUXILIARY_OPS, OPS, PMU
-from .. import reasons
-from ..context import Context, NotCollected
+from ..context import Context, NotCollected, Recipe
 from ..fields import Field, constant, copied, fill, of_column, rest_as_null
 from ..kernels import is_auxiliary
 from ..metrics import Metric
@@ -26,6 +25,7 @@ from ..pmu import metric_field, named_metrics
 from ..times import Early, drop_before_start, moved
 
 _CUBE_UTILIZATION = "cube_utilization"
+_ROWS_WITH_STEPS = replace(ROWS, columns={"step_id": Read.INT})
 
 
 def _in_case(column: str, change: Callable[[str], str]) -> Field:
@@ -124,8 +124,6 @@ def _pmu_rows(context: Context) -> Iterator[pa.RecordBatch]:
 
 
 def _step_rows(context: Context) -> Iterator[pa.RecordBatch]:
-    if "step_id" not in (context.column_names(ROWS) or []):
-        raise NotCollected
     columns = ["device_id", "step_id", "start_ns", "end_ns"]
     rows = arrays.concat(batch.select(columns) for batch in _rows(context))
     # A row without times is counted in its own table.
@@ -147,6 +145,6 @@ RECIPES: Mapping[str, Recipe] = {
         Recipe(AUXILIARY_OPS, [ROWS], _auxiliary_rows),
         Recipe(COMM_OPS, [ROWS], _collective_rows),
         Recipe(PMU, [ROWS], _pmu_rows, more_columns=_metric_columns),
-        Recipe(STEPS, [ROWS], _step_rows),
+        Recipe(STEPS, [_ROWS_WITH_STEPS], _step_rows),
     )
 }

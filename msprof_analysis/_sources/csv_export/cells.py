@@ -15,7 +15,7 @@ from .layout import Layout
 from .repair import repaired
 
 BLOCK_CHARACTERS = 2**23
-MISSING = ("", "N/A", "n/a", "#N/A")
+NULL_WORDS = ("", "N/A", "n/a", "#N/A")
 
 
 class Block(NamedTuple):
@@ -34,8 +34,6 @@ def blocks(
             is_ended = text.endswith("\n")
             lines = first_line + np.arange(text.count("\n") + (not is_ended))
             first_line += len(lines)
-            if "\N{REPLACEMENT CHARACTER}" in text:
-                _note_undecodable(text, lines, damage)
             cells = _split_if_regular(layout, names, text, len(lines)) if is_ended else None
             if cells is None:
                 text, lines = _regular_lines(layout, text, lines, damage)
@@ -54,7 +52,7 @@ def _split(layout: Layout, names: Collection[str], text: str) -> pa.RecordBatch:
         pyarrow.csv.ConvertOptions(
             include_columns=list(names),
             column_types=dict.fromkeys(names, pa.string()),
-            null_values=MISSING,
+            null_values=NULL_WORDS,
             strings_can_be_null=True,
             check_utf8=False,
         ),
@@ -92,9 +90,3 @@ def _regular_lines(
         last_cell = text.rpartition(layout.separator)[2]
         damage.note("kept without a line end: its last cell may be cut off", numbers[-1:], last_cell)
     return "".join(f"{lines[row]}\n" for row in np.flatnonzero(kept)), numbers[kept]
-
-
-def _note_undecodable(text: str, numbers: arrays.Ints, damage: Damage) -> None:
-    lines = text.split("\n")
-    rows = [row for row, line in enumerate(lines) if "\N{REPLACEMENT CHARACTER}" in line]
-    damage.note("with bytes that are neither UTF-8 nor GBK", numbers[rows], lines[rows[0]])

@@ -4,35 +4,39 @@ from collections import Counter
 from pathlib import Path
 
 from ..._base.arrays import Ints
+from ..._base.problems import ProblemKind, warning
 from ..._base.wording import counted
-from ..._tables.model import Reason
+from ..._tables.reasons import MALFORMED_LINE
 from ..._tables.workload import OPS
 from ..store import Findings, Loss
 
-MALFORMED_LINE = Reason("malformed_line")
+_LOST = "dropped: cut off, or with more or fewer cells than the header"
 
 
 class Damage:
-    """Gives one warning for each kind of flaw, with its count and its first example."""
+    """Gives one problem for each kind of flaw, with its count and its first example."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
         self._counts: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
-        self._lost = 0
 
     def note(self, flaw: str, lines: Ints, first_text: str) -> None:
         self._counts[flaw] += len(lines)
         self._examples.setdefault(flaw, f"line {lines[0]}: {first_text[:60]!r}")
 
     def lose(self, lines: Ints, first_text: str) -> None:
-        self._lost += len(lines)
-        self.note("dropped: cut off, or with more or fewer cells than the header", lines, first_text)
+        self.note(_LOST, lines, first_text)
 
     def findings(self) -> Findings:
-        warnings = [
-            f"{self._path}: {counted(count, 'line')} {flaw} ({self._examples[flaw]}{', ...' * (count > 1)})"
-            for flaw, count in self._counts.items()
-        ]
-        # What such a line held is unknown. Nearly all lines are ops.
-        return Findings(warnings, [Loss(OPS.name, MALFORMED_LINE, self._lost)] if self._lost else [])
+        found = Findings()
+        for flaw, count in self._counts.items():
+            message = (
+                f"{counted(count, 'line')} {flaw} ({self._examples[flaw]}{', ...' if count > 1 else ''})"
+            )
+            if flaw is _LOST:  # What such a line held is unknown. Nearly all lines are ops.
+                found.losses.append(loss := Loss(OPS.name, MALFORMED_LINE, count))
+                found.problems.append(loss.as_problem(self._path, message))
+            else:
+                found.problems.append(warning(ProblemKind.SUSPECT_VALUES, self._path, message, count))
+        return found

@@ -5,10 +5,10 @@ import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..parser_table import ParserTable, Read, Side, reading
+from ..parser_table import Origin, ParserTable, Read, reading
 
 ROWS = ParserTable(
-    Side.DEVICE,
+    Origin.DEVICE,
     "op_summary.csv",
     "op_summary",
     reading(ints="start_ns duration_ns", texts="op_name"),

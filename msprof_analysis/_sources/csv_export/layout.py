@@ -1,6 +1,5 @@
 """How a file is written: its encoding, its separator, and where its header is."""
 
-import codecs
 import csv
 import re
 from collections import Counter
@@ -10,14 +9,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
+from ..._base.problems import FileError
+from ..._base.text import NOT_TEXT, codec_of
 from ..._base.wording import cause, listed
-from ...errors import InputError
 from .headers import DECIMALS_OF_NS, REQUIRED, TIMES, Header, parse_headers
 
-GBK = "gb18030"  # Its superset.
 EPOCH_TIME = re.compile(r"\s*[0-9]{16}(\.[0-9]*)?\s*")
 
 _SEPARATORS = ",;\t|"
+_BLOCK_BYTES = 2**20
 _HEAD_CHARACTERS = 65_536
 _MOST_LINES_ABOVE = 100
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -43,7 +43,7 @@ class Layout:
     def below_header(self) -> Iterator[TextIO]:
         with (
             _reading(self.path),
-            self.path.open(encoding=self.encoding, errors="replace", newline=self.newline) as file,
+            self.path.open(encoding=self.encoding, newline=self.newline) as file,
         ):
             for _ in range(self.header_line):
                 file.readline()
@@ -52,11 +52,11 @@ class Layout:
 
 def layout_of(path: Path) -> Layout:
     with _reading(path):
-        encoding = _encoding(path)
-        with path.open(encoding=encoding, errors="replace", newline="") as file:
+        encoding = codec_of(_sample(path), path)
+        with path.open(encoding=encoding, newline="") as file:
             head = file.read(_HEAD_CHARACTERS)
     if "\0" in head[:16]:
-        raise InputError(f"{path}: not text in UTF-8, GBK, or UTF-16 with a byte order mark")
+        raise FileError(path, NOT_TEXT)
     # A lone CR ends lines only where no LF does. Elsewhere it can be part of a name.
     line_end, newline = ("\n", "\n") if "\n" in head else ("\r", None)
     lines = head.split(line_end)[:_MOST_LINES_ABOVE]
@@ -71,7 +71,7 @@ def layout_of(path: Path) -> Layout:
                 _check(layout, lines[: number - 1])
                 return layout
             fewest_missing = min(fewest_missing, missing, key=len)
-    raise InputError(f"{path}: {_why_no_header(head, fewest_missing)}")
+    raise FileError(path, f"{_why_no_header(head, fewest_missing)}")
 
 
 def cells_of(line: str, separator: str, *, padded: bool = False) -> list[str]:
@@ -87,43 +87,37 @@ def _reading(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"{path}: {cause(error)}") from error
+        raise FileError(path, cause(error)) from error
+    except UnicodeError as error:
+        raise FileError(path, NOT_TEXT) from error
 
 
-def _encoding(path: Path) -> str:
+def _sample(path: Path) -> bytes:
+    """Returns the first block that is not plain ASCII, if any, so that a large file is never held whole."""
     with path.open("rb") as file:
-        start = file.read(4)
-    if start in _WORKBOOK_MAGIC:
-        raise InputError(f"{path}: an Excel workbook or an archive, not a CSV; use the original file")
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    is_gbk = not start.startswith(codecs.BOM_UTF8) and not _decodes(path, "utf-8") and _decodes(path, GBK)
-    return GBK if is_gbk else "utf-8-sig"
-
-
-def _decodes(path: Path, encoding: str) -> bool:
-    """A file that is cut within its last character still does."""
-    decoder = codecs.getincrementaldecoder(encoding)()
-    with path.open("rb") as file:
-        try:
-            while block := file.read(2**20):
-                decoder.decode(block)
-        except UnicodeDecodeError:
-            return False
-    return True
+        while block := file.read(_BLOCK_BYTES):
+            if file.tell() == len(block) and block.startswith(_WORKBOOK_MAGIC):
+                raise FileError(path, "an Excel workbook or an archive, not a CSV; use the original file")
+            if not block.isascii():
+                # It must not end within a character, and none continues past a byte below the digits.
+                rest = file.read(_BLOCK_BYTES)
+                return (
+                    block + rest[: next((n + 1 for n in range(1, len(rest), 2) if rest[n] < ord("0")), None)]
+                )
+    return b""
 
 
 def _check(layout: Layout, lines_above: list[str]) -> None:
     names = Counter(header.name for header in layout.headers if header.name)
     if repeated := [header.text for header in layout.headers if header.name and names[header.name] > 1]:
-        raise InputError(f"{layout.path}: several columns mean the same ({listed(repeated)}); keep one")
+        raise FileError(layout.path, f"several columns mean the same ({listed(repeated)}); keep one")
     for header in (layout.columns[name] for name in TIMES):
         if header.unit not in DECIMALS_OF_NS:
-            raise InputError(
-                f"{layout.path}: the unit of {header.text!r} is unknown; end it in (ns), (us) or (ms)"
+            raise FileError(
+                layout.path, f"the unit of {header.text!r} is unknown; end it in (ns), (us) or (ms)"
             )
     if any(EPOCH_TIME.fullmatch(cell) for line in lines_above for cell in line.split(layout.separator)):
-        raise InputError(f"{layout.path}: rows above the header in line {layout.header_line}; move it up")
+        raise FileError(layout.path, f"rows above the header in line {layout.header_line}; move it up")
 
 
 def _why_no_header(head: str, missing: list[str]) -> str:

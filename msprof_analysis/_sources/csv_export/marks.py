@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from ...errors import InputError
+from ..._base.problems import FileError
 from ..parser_table import Read
 from .cells import Block
 from .headers import TIMES
@@ -30,10 +30,11 @@ def decimal_marks(layout: Layout, sample: Block) -> dict[str, str]:
         is_whole = columns[name].read is Read.INT and name not in TIMES
         if is_whole or not len(doubtful):
             return usual
-        raise InputError(
-            f"{layout.path}: line {sample.lines[doubtful[0]]}: {cells[name][doubtful[0]].as_py()!r} in"
+        raise FileError(
+            layout.path,
+            f"line {sample.lines[doubtful[0]]}: {cells[name][doubtful[0]].as_py()!r} in"
             f" {columns[name].text!r} may have a decimal mark or a thousands separator;"
-            " save the file with one kind of decimal mark and no thousands separators"
+            " save the file with one kind of decimal mark and no thousands separators",
         )
 
     return {name: mark_of(name) for name in columns}

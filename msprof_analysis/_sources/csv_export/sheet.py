@@ -8,14 +8,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..._base import arrays
+from ..._base.problems import FileError, Problem, ProblemKind, warning
+from ..._base.text import GB18030
 from ..._base.wording import listed
-from ...errors import InputError
 from ..parser_table import Read
 from . import numbers
-from .cells import MISSING, Block, blocks
+from .cells import NULL_WORDS, Block, blocks
 from .damage import Damage
 from .headers import DECIMALS_OF_NS, TIMES
-from .layout import GBK, layout_of
+from .layout import layout_of
 from .marks import decimal_marks
 
 _SAMPLE_CHARACTERS = 2**18
@@ -24,7 +25,7 @@ _FORMULA_GUARD = "^'('*[-=+@\t\r])"
 
 class Sheet:
     def __init__(self, path: Path) -> None:
-        """Looks at the first rows. Raises `InputError` if they are of no use."""
+        """Looks at the first rows. Raises `FileError` if they are of no use."""
         self.layout = layout_of(path)
         damage = Damage(path)
         for sample in blocks(self.layout, self.layout.columns, damage, _SAMPLE_CHARACTERS):
@@ -34,14 +35,15 @@ class Sheet:
             if timed.any():
                 self.first_rows = arrays.filter(rows, timed)
                 return
-        causes = [warning.removeprefix(f"{path}: ") for warning in damage.findings().warnings]
-        raise InputError("; ".join([f"{path}: no row with a start and a duration", *causes[:3]]))
+        causes = [problem.message for problem in damage.findings().problems]
+        raise FileError(path, "; ".join(["no row with a start and a duration", *causes[:3]]))
 
-    def warnings(self) -> Iterator[str]:
+    def problems(self) -> Iterator[Problem]:
+        path = self.layout.path
         if unknown := [repr(header.text) for header in self.layout.headers if not header.is_known]:
-            yield f"{self.layout.path}: unknown columns are not read: {listed(unknown)}"
-        if self.layout.encoding == GBK:
-            yield f"{self.layout.path}: not UTF-8, so it was read as GBK"
+            yield warning(ProblemKind.NOT_READ, path, f"unknown columns are not read: {listed(unknown)}")
+        if self.layout.encoding == GB18030:
+            yield warning(ProblemKind.SUSPECT_VALUES, path, "not UTF-8, so it was read as GBK")
 
     def batches(self, names: Collection[str], damage: Damage) -> Iterator[pa.RecordBatch]:
         return (self._typed(block, damage) for block in blocks(self.layout, names, damage))
@@ -58,7 +60,7 @@ class Sheet:
         filler = np.ones(len(cells), np.bool_)
         for name in cells.schema.names:
             if filler.any():
-                filler &= _is_one_of(cells[name], *MISSING, self.layout.columns[name].text)
+                filler &= _is_one_of(cells[name], *NULL_WORDS, self.layout.columns[name].text)
         return filler
 
     def _column(self, block: Block, name: str, damage: Damage) -> pa.Array:
@@ -77,7 +79,7 @@ class Sheet:
                 damage.note(flaw, block.lines[rows], cells[rows[0]].as_py())
 
         if values.null_count > cells.null_count:
-            unreadable = arrays.is_null(values) & ~_is_one_of(cells, *MISSING)
+            unreadable = arrays.is_null(values) & ~_is_one_of(cells, *NULL_WORDS)
             note(f"in which {header.text!r} is no exact number within range, and is read as null", unreadable)
         if name == "start_ns":
             note(
@@ -101,7 +103,9 @@ def _text(cells: pa.Array) -> pa.Array:
     words = pc.replace_substring_regex(
         pc.if_else(is_guarded, distinct.dictionary, words), _FORMULA_GUARD, r"\1"
     )
-    return arrays.text(arrays.null_where(words, _is_one_of(distinct.dictionary, *MISSING)), distinct.indices)
+    return arrays.text(
+        arrays.null_where(words, _is_one_of(distinct.dictionary, *NULL_WORDS)), distinct.indices
+    )
 
 
 def _is_rounded(cells: pa.Array, starts: pa.Array) -> arrays.Mask:

@@ -9,10 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from ..._base import arrays
+from ..._base.problems import FileError, Problem, ProblemKind, warning
 from ..._base.wording import listed
-from ...errors import InputError
 from ..exports import slice_number
 from ..folder import Folder
+from ..formats import Format
 from ..in_memory import Cache, Decoded, MemoryScan
 from ..parser_table import ParserTable
 from ..store import ExportStore, Facts, Findings, Tables
@@ -26,11 +27,12 @@ _FINGERPRINT_ROWS = 16
 
 
 class CsvStore(ExportStore):
-    source = "csv"
+    importer = "op_csv"
+    states_collection = False
     decodes_whole = True
 
-    def __init__(self, files: Sequence[Path]) -> None:
-        super().__init__(files)
+    def __init__(self, format: Format, files: Sequence[Path]) -> None:
+        super().__init__(format, files)
         self._cache = Cache()
 
     @cached_property
@@ -38,10 +40,11 @@ class CsvStore(ExportStore):
         first, *others = sheets = [Sheet(file) for file in self._files]
         for other in others:
             if other.layout.columns.keys() != first.layout.columns.keys():
-                raise InputError(
-                    f"{other.layout.path}: has other columns than the slice {self.location.name}"
-                )
+                raise FileError(other.layout.path, f"has other columns than the slice {self.location.name}")
         return sheets
+
+    def has(self, source: ParserTable) -> bool:
+        return source.columns.keys() <= self._sheets[0].layout.columns.keys()
 
     def open(self, folder: Folder, source: ParserTable) -> AbstractContextManager[Tables]:
         return nullcontext(self)
@@ -64,16 +67,19 @@ class CsvStore(ExportStore):
             fingerprint=str([rows[name][:_FINGERPRINT_ROWS].to_pylist() for name in TIMES]),
         )
 
-    def gap(self) -> str | None:
+    def gap(self) -> Problem | None:
         present = {number for file in self._files if (number := slice_number(file)) is not None}
         # A table is only sliced if it needs two. The bound keeps an absurd number in a name cheap.
         expected = range(min(max(*present, 1), len(present) + 1000) + 1) if present else ()
         missing = [f"slice_{number}" for number in expected if number not in present]
-        return f"{self.location}: the rows of {listed(missing)} are missing" if missing else None
+        message = f"the rows of {listed(missing)} are missing"
+        return warning(ProblemKind.MISSING_SLICE, self.location, message, len(missing)) if missing else None
 
-    def warnings(self) -> list[str]:
-        of_sheets = [warning for sheet in self._sheets for warning in sheet.warnings()]
-        return [gap, *of_sheets] if (gap := self.gap()) else of_sheets
+    def problems(self) -> list[Problem]:
+        return [problem for sheet in self._sheets for problem in sheet.problems()] + self._gaps()
+
+    def _gaps(self) -> list[Problem]:
+        return [gap] if (gap := self.gap()) else []
 
     def _devices(self) -> list[int | None]:
         found: set[int] = set()
@@ -85,7 +91,7 @@ class CsvStore(ExportStore):
         return [device for device in sorted(found) if device >= 0]
 
     def _decoded(self) -> Decoded:
-        findings = Findings()
+        findings = Findings(self._gaps())
 
         def batches() -> Iterator[pa.RecordBatch]:
             nonlocal findings
@@ -99,10 +105,12 @@ class CsvStore(ExportStore):
         whole = arrays.concat(batches())
         return Decoded(whole, findings)
 
-    def _suspect_length(self, sheet: Sheet, rows: int) -> list[str]:
+    def _suspect_length(self, sheet: Sheet, rows: int) -> list[Problem]:
         path = sheet.layout.path
         if rows + sheet.layout.header_line == _LINES_OF_A_WORKSHEET:
-            return [f"{path}: as long as a worksheet can be, so a spreadsheet has probably cut it off"]
+            message = "as long as a worksheet can be, so a spreadsheet has probably cut it off"
+            return [warning(ProblemKind.LOST_RECORDS, path, message)]
         if rows == _ROWS_OF_A_SLICE and path == self._files[-1] and slice_number(path):
-            return [f"{path}: the last slice is full, so a further one is probably missing"]
+            message = "the last slice is full, so a further one is probably missing"
+            return [warning(ProblemKind.MISSING_SLICE, path, message)]
         return []

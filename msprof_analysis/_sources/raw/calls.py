@@ -6,7 +6,7 @@ import pyarrow as pa
 from ..._base import arrays
 from ..._base.index import Index, occurrence, previous_in_group
 from ..._base.wording import counted
-from ..._tables.model import Reason
+from ..._tables import reasons
 from ..store import Loss
 from . import layouts
 from .columns import Array, Columns, enum, named
@@ -15,7 +15,6 @@ from .strings import stored_type_names, type_codes, unhashed
 from .vocabulary import ACL, ACL_FAMILIES, LEVELS, MODEL, NODE
 from .workspace import Workspace
 
-UNPAIRED_EVENT = Reason("unpaired_event")
 _POINT_EVENT = -1
 
 
@@ -34,10 +33,11 @@ def _with_events_paired(raw: Workspace, records: Columns) -> Columns:
     closing = np.flatnonzero(occurrence(groups) % 2 == 1)
     records.end[rows[previous_in_group(groups)[closing]]] = events.time[closing]
     if unpaired := len(rows) - 2 * len(closing):
-        path = stream_path(raw, layouts.API.kind)
-        raw.report(
-            f"{path}: {counted(unpaired, 'host call')} began but never ended",
-            Loss("api_calls", UNPAIRED_EVENT, unpaired),
+        loss = Loss("api_calls", reasons.UNPAIRED_EVENT, unpaired)
+        raw.lose(
+            loss,
+            stream_path(raw, layouts.API.kind),
+            f"{counted(unpaired, 'host call')} began but never ended",
         )
     return records[records.end != _POINT_EVENT]
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from . import layouts
-from .columns import Array, Columns, joined, spread
+from .columns import Array, Columns, concat, spread
 from .slices import as_columns, contents, record_blocks, report_damage
 from .tensors import TENSOR_WORDS, worded
 from .workspace import Workspace
@@ -24,7 +24,7 @@ class CapturedOps(NamedTuple):
 
 def captured_ops(raw: Workspace) -> CapturedOps:
     parts = [*_fixed_size(raw), *_variable_size(raw)]
-    records = joined(part for part, _ in parts)
+    records = concat(part for part, _ in parts)
     words = worded(np.concatenate([tensors for _, tensors in parts]), spread(records.count)[0], len(records))
     return CapturedOps(records.plus(list=np.arange(len(records))).sorted_by(records.time), words)
 

@@ -6,13 +6,13 @@ import pyarrow.compute as pc
 
 from ..._base import arrays
 from ..._base.index import NO_ROW, Index, occurrence
+from ..._tables.conform import UNSET_U32
 from . import layouts
 from .calls import calls
-from .columns import Array, Columns, joined, last_row_of, named, pick, run_starts, spread
+from .columns import Array, Columns, concat, last_row_of, named, run_starts, spread, take
 from .descriptions import operators
 from .details import Details, context_ranges
 from .launches import launches, wide
-from .layouts import NONE
 from .matching import matched, monotonic_ns
 from .slices import read
 from .strings import type_codes, unhashed
@@ -48,14 +48,14 @@ def _planned_steps(raw: Workspace) -> Columns:
     row, record = Index(wide(records[latest], "call")).all([call])
     launch = np.append(own[row], np.delete(own, row))
     record = np.append(latest[record], np.full(len(launch) - len(row), NO_ROW))
-    return joined([sub_tasks, Columns(launch=launch, context=np.full(len(launch), NONE), record=record)])
+    return concat([sub_tasks, Columns(launch=launch, context=np.full(len(launch), UNSET_U32), record=record)])
 
 
 def _executed_steps(raw: Workspace) -> Columns:
     """In order of launch, with the `node` of the collective and the times on the device."""
     planned, runs = _planned_steps(raw), raw.once(matched)
     tasks = raw.host.once(launches)
-    runs = runs[runs.kept & (pick(tasks.communication, runs.launch) != NO_ROW)]
+    runs = runs[runs.kept & (take(tasks.communication, runs.launch) != NO_ROW)]
     step, run = Index(wide(runs, "launch context")).all(wide(planned, "launch context"))
     steps, start = planned[step], monotonic_ns(raw, runs.start[run])
     own = tasks.only("stream task batch time node communication model_id request")[steps.launch]
@@ -66,7 +66,9 @@ def _executed_steps(raw: Workspace) -> Columns:
 
 def _enum(codes: Array, rows: Array) -> pa.Array:
     """As its number, which the processors name."""
-    return named(pick(codes, rows), lambda code: _INVALID_TYPE if code == NONE else str(code), rows == NO_ROW)
+    return named(
+        take(codes, rows), lambda code: _INVALID_TYPE if code == UNSET_U32 else str(code), rows == NO_ROW
+    )
 
 
 def _decimal(numbers: Array, missing: Array) -> pa.Array:
@@ -86,14 +88,14 @@ def hccl_ops(raw: Workspace) -> pa.RecordBatch | None:
         connection_id=nodes + 1,
         model_id=tasks.model_id[last_step.launch],
         op_name=unhashed(raw, raw.host.once(calls).item[nodes]),
-        op_type=unhashed(raw, pick(described.records.op_type, operator), operator == NO_ROW),
-        group_name=_decimal(pick(info.group, row), row == NO_ROW),
-        relay=pick(info.flags & 1, row),
-        retry=pick(info.flags >> 1 & 1, row),
-        count=pick(info.count, row),
+        op_type=unhashed(raw, take(described.records.op_type, operator), operator == NO_ROW),
+        group_name=_decimal(take(info.group, row), row == NO_ROW),
+        relay=take(info.flags & 1, row),
+        retry=take(info.flags >> 1 & 1, row),
+        count=take(info.count, row),
         data_type=_enum(info.data_type, row),
-        alg_type=unhashed(raw, pick(info.algorithm, row), row == NO_ROW),
-        rank_size=pick(raw.host.once(_step_records).records.rank_size, last_step.record, 0),
+        alg_type=unhashed(raw, take(info.algorithm, row), row == NO_ROW),
+        rank_size=take(raw.host.once(_step_records).records.rank_size, last_step.record, 0),
     )
 
 
@@ -103,10 +105,10 @@ def hccl_steps(raw: Workspace) -> pa.RecordBatch | None:
     steps, spans = _executed_steps(raw), raw.host.once(calls)
     info, of_ops = raw.host.once(_step_records).records, raw.host.once(_op_records)
     row, op_row = steps.record, of_ops.earliest(steps.node)
-    group = np.where(row == NO_ROW, pick(of_ops.records.group, op_row), pick(info.group, row))
+    group = np.where(row == NO_ROW, take(of_ops.records.group, op_row), take(info.group, row))
     groups = _decimal(group, (row == NO_ROW) & (op_row == NO_ROW))
     names = _numbered_names(raw, steps, unhashed(raw, spans.item[steps.node]), groups)
-    steps = steps.plus(plane=pick(info.plane, row), size=pick(info.size, row), rdma=pick(info.rdma, row))
+    steps = steps.plus(plane=take(info.plane, row), size=take(info.size, row), rdma=take(info.rdma, row))
     return arrays.batch_of(
         **{f"{name}_id": getattr(steps, name) for name in ("stream", "task", "context", "batch", "plane")},
         model_id=steps.model_id,
@@ -116,14 +118,14 @@ def hccl_steps(raw: Workspace) -> pa.RecordBatch | None:
         duration=steps.duration,
         op_name=names,
         group_name=groups,
-        hccl_name=unhashed(raw, pick(info.name, row), row == NO_ROW),
+        hccl_name=unhashed(raw, take(info.name, row), row == NO_ROW),
         is_master=np.isin(spans.type[steps.communication], type_codes(raw, COMMUNICATION, "master")),
-        local_rank=pick(info.local_rank, row),
-        remote_rank=pick(info.remote_rank, row),
+        local_rank=take(info.local_rank, row),
+        remote_rank=take(info.remote_rank, row),
         size=steps.size,
-        duration_estimated=pick(info.estimate, row),
+        duration_estimated=take(info.estimate, row),
         bandwidth=_bandwidths(steps, names),
-        notify_id=_decimal(pick(info.notify, row), row == NO_ROW),
+        notify_id=_decimal(take(info.notify, row), row == NO_ROW),
         data_type=_enum(info.data_type, row),
         link_type=_enum(info.link, row),
         transport_type=_enum(info.transport, row),

@@ -50,7 +50,7 @@ class Columns:
         return self[np.lexsort(keys[::-1])]
 
 
-def joined(parts: Iterable[Columns]) -> Columns:
+def concat(parts: Iterable[Columns]) -> Columns:
     """From at least one part, a column at a time, so that only one is ever held twice."""
     pieces = [dict(vars(part)) for part in parts]
     return Columns(
@@ -58,12 +58,12 @@ def joined(parts: Iterable[Columns]) -> Columns:
     )
 
 
-def pick(values: Array, rows: Array, otherwise: int = NO_ROW) -> Array:
-    """`values[rows]`, with `otherwise` for `NO_ROW`. Integers become int64."""
-    picked: Array = values[rows] if len(values) else np.empty(len(rows), values.dtype)
-    picked = picked.astype(np.int64, copy=False) if values.dtype.kind in "iu" else picked
-    picked[rows == NO_ROW] = otherwise
-    return picked
+def take(values: Array, rows: Array, otherwise: int = NO_ROW) -> Array:
+    """Returns `values[rows]`, with `otherwise` for `NO_ROW`. Integers become int64."""
+    taken: Array = values[rows] if len(values) else np.empty(len(rows), values.dtype)
+    taken = taken.astype(np.int64, copy=False) if values.dtype.kind in "iu" else taken
+    taken[rows == NO_ROW] = otherwise
+    return taken
 
 
 def last_row_of(owners: Array, count: int) -> Array:

@@ -9,21 +9,20 @@ import pyarrow as pa
 from ..._base import arrays
 from ..._base.index import NO_ROW, occurrence
 from ..._base.lookup import narrowed
-from ..._tables.model import Reason
-from ...errors import InputError
+from ..._base.problems import FileError
+from ..._tables import reasons
+from ..._tables.conform import UNSET_U32
 from ..store import Loss
 from . import layouts, power
-from .columns import Array, Columns, first_at_least, last_row_of, pick, run_starts, spread
+from .columns import Array, Columns, first_at_least, last_row_of, run_starts, spread, take
 from .descriptions import kernels
 from .launches import launch_parts
-from .layouts import NONE
 from .logs import packed_key, unpacked_ids
 from .matching import matched
 from .metric_groups import ICACHE_REQUESTS, Form, Group, formulas
 from .slices import record_blocks
 from .workspace import Workspace
 
-NO_EXECUTION = Reason("no_execution")
 CUBE, VECTOR = 0, 1
 _TASK_RECORD, _BLOCK_RECORD = 40, 41
 _FFTS_PLUS = 4
@@ -57,7 +56,7 @@ def _sides(raw: Workspace) -> list[_Side]:
     def side(prefix: str, setting: str) -> _Side:
         listed = settings.text(f"{setting}_profiling_events") or ""
         if not re.fullmatch(r"(\s*(0x)?[0-9a-f]{1,8}\s*(,|$))*", listed, re.IGNORECASE):
-            raise InputError(f"{settings.path}: {setting}_profiling_events is no list of event numbers")
+            raise FileError(settings.path, f"{setting}_profiling_events is no list of event numbers")
         events = [int(event, 16) for event in listed.split(",") if event.strip()][:_COUNTERS]
         return _Side(
             prefix, f"{setting}_num", events, formulas(settings.text(f"{setting}_metrics") or "", events)
@@ -94,8 +93,8 @@ class _Tally:
         firsts = np.flatnonzero(run_starts(by_key.key))
         self._keys, self._key_bounds = by_key.key[firsts], np.append(firsts, len(runs))
         described, parts = raw.host.once(kernels), raw.host.once(launch_parts)
-        row = pick(last_row_of(described.part, len(parts)), runs.part)
-        self.blocks, self.mix_blocks = pick(described.blocks, row, 0), pick(described.mix_blocks, row, 0)
+        row = take(last_row_of(described.part, len(parts)), runs.part)
+        self.blocks, self.mix_blocks = take(described.blocks, row, 0), take(described.mix_blocks, row, 0)
         self.main_side = np.full(len(runs), NO_ROW, np.int8)
         self.end = np.zeros(len(runs), np.int64)
         self.sums = np.zeros((len(_sides(raw)), len(runs), 1 + _COUNTERS), np.int64)
@@ -108,7 +107,7 @@ class _Tally:
         kind, sub_type = flags >> 13, block["sub_type"].copy()
         is_ffts_plus = kind == _FFTS_PLUS
         stream, task = unpacked_ids(self._raw, block["s"].copy(), block["t"].copy())
-        key = packed_key(stream, task, np.where(is_ffts_plus, block["context"], np.uint32(NONE)))
+        key = packed_key(stream, task, np.where(is_ffts_plus, block["context"], np.uint32(UNSET_U32)))
         is_cube = np.where(is_ffts_plus, (sub_type == _MIX_AIC) | (sub_type == 0), kind == 0)
         side = np.where(is_cube | (len(self.sums) == 1), CUBE, VECTOR)
 
@@ -149,7 +148,7 @@ class _Tally:
         number = np.searchsorted(self._keys, key).clip(max=len(self._keys) - 1)
         low = self._key_bounds[number]
         high = np.where(self._keys[number] == key, self._key_bounds[number + 1], low)
-        run = pick(self._rows_by_key, first_at_least(self._ends_by_key, low, high, times))
+        run = take(self._rows_by_key, first_at_least(self._ends_by_key, low, high, times))
         return np.where(self._holds(run, times), run, NO_ROW)
 
     def _holds(self, run: Array, times: Array) -> Array:
@@ -170,7 +169,7 @@ def tallied(raw: Workspace) -> pa.RecordBatch:
             tally.add(block)
         else:
             tally.unused += int((block["header"] & 0x3F == _TASK_RECORD).sum())
-    raw.report(None, Loss("pmu", NO_EXECUTION, tally.unused))
+    raw.lose(Loss("pmu", reasons.NO_EXECUTION, tally.unused))
     rows = np.flatnonzero((tally.main_side != NO_ROW) & tally.runs.kept)
     columns = dict(zip(metric_summary_columns(raw), vars(tally.runs.only(_KEY)[rows]).values(), strict=False))
     for number, sums in enumerate(tally.sums):

@@ -5,11 +5,12 @@ import pyarrow as pa
 
 from ..._base import arrays
 from ..._base.index import NO_ROW, Index
+from ..._base.problems import ProblemKind
 from ..._base.wording import counted
 from . import layouts
 from .calls import calls
 from .captured_ops import captured_ops
-from .columns import Array, Columns, enum, named, pick
+from .columns import Array, Columns, enum, named, take
 from .details import Details, context_ids
 from .launches import is_type, launch_parts, launches, task_types, wide
 from .scheduler import chosen_block_counts
@@ -47,12 +48,17 @@ def kernels(raw: Workspace) -> Columns:
     """
     tasks, parts, nodes = raw.once(launches), raw.once(launch_parts), raw.once(operators)
     operator = nodes.latest(np.where(tasks.is_compute & (not _is_level_0(raw)), tasks.node, NO_ROW))
-    operator[pick(nodes.records.task_type, operator) == _GRAPH_MARK] = NO_ROW
+    operator[take(nodes.records.task_type, operator) == _GRAPH_MARK] = NO_ROW
     in_collective = tasks.communication != NO_ROW
     described = tasks.is_compute & ((operator != NO_ROW) | in_collective | _is_level_0(raw))
     if undescribed := int((tasks.is_compute & ~described).sum()):
         path = stream_path(raw, layouts.NODE_BASIC_INFO.kind)
-        raw.report(f"{path}: no description of {counted(undescribed, 'kernel')}")
+        raw.warn(
+            ProblemKind.MISSING_LABELS,
+            path,
+            f"no description of {counted(undescribed, 'kernel')}",
+            undescribed,
+        )
     bare = (
         ~tasks.is_compute & ~in_collective & (tasks.kernel != 0) & is_type(raw, tasks, "|".join(_CORE_TYPES))
     )
@@ -61,7 +67,7 @@ def kernels(raw: Workspace) -> Columns:
     key = "device stream task"
     captured[bare] = Index(wide(records, key)).last(wide(tasks.only(key)[bare], key))
 
-    packed = np.where(bare, pick(records.blocks, captured, 0), pick(nodes.records.blocks, operator, 0))
+    packed = np.where(bare, take(records.blocks, captured, 0), take(nodes.records.blocks, operator, 0))
     has_shape = (tasks.length == _LENGTH_WITH_SHAPE) & ~is_type(raw, tasks, "KERNEL_SIMT")
     packed[has_shape] = tasks.shape[has_shape, 0] | (tasks.shape[has_shape, 2].astype(np.int64) & 7) << 16
     for device in raw.capture.devices:
@@ -89,12 +95,12 @@ def task_info(raw: Workspace) -> pa.RecordBatch:
         texts = _amended(raw, texts, tasks)
     if (is_captured := rows.captured != NO_ROW).any():
         records, tensors = raw.once(captured_ops)
-        captured = _described(raw, records, rows.captured, pick(records.attributes, rows.captured, 0))
-        captured |= arrays.columns_of(arrays.take(tensors, pick(records.list, rows.captured)))
+        captured = _described(raw, records, rows.captured, take(records.attributes, rows.captured, 0))
+        captured |= arrays.columns_of(arrays.take(tensors, take(records.list, rows.captured)))
         texts = {name: arrays.where_text(is_captured, captured[name], text) for name, text in texts.items()}
     if nameless := int(arrays.matches(texts["op_name"], "^[0-9]{10,}$").sum()):
-        path = stream_path(raw, layouts.HASHES)
-        raw.report(f"{path}: lacks the names of {counted(nameless, 'kernel')}, which stay numbers")
+        message = f"lacks the names of {counted(nameless, 'kernel')}, which stay numbers"
+        raw.warn(ProblemKind.MISSING_LABELS, stream_path(raw, layouts.HASHES), message, nameless)
     return arrays.batch_of(
         device_id=tasks.device,
         stream_id=tasks.stream,
@@ -112,11 +118,11 @@ def task_info(raw: Workspace) -> pa.RecordBatch:
 def _described(raw: Workspace, records: Columns, rows: Array, attributes: Array) -> Texts:
     missing = rows == NO_ROW
     return {
-        "op_name": unhashed(raw, pick(records.name, rows), missing),
-        "op_type": unhashed(raw, pick(records.op_type, rows), missing),
-        "task_type": enum(pick(records.task_type, rows), OP_TASK_TYPES, missing),
-        "op_state": named(pick(records.aging, rows).view("u1"), str, missing),
-        "op_flag": enum(pick(records.flag != 0, rows).view("u1"), {0: "NO", 1: "YES"}, missing),
+        "op_name": unhashed(raw, take(records.name, rows), missing),
+        "op_type": unhashed(raw, take(records.op_type, rows), missing),
+        "task_type": enum(take(records.task_type, rows), OP_TASK_TYPES, missing),
+        "op_state": named(take(records.aging, rows).view("u1"), str, missing),
+        "op_flag": enum(take(records.flag != 0, rows).view("u1"), {0: "NO", 1: "YES"}, missing),
         "hashid": named(attributes.view("u8"), str, attributes == 0),
     }
 
@@ -124,18 +130,18 @@ def _described(raw: Workspace, records: Columns, rows: Array, attributes: Array)
 def _from_operators(raw: Workspace, rows: Columns, tasks: Columns) -> Texts:
     nodes = np.where(rows.operator == NO_ROW, NO_ROW, tasks.node)
     attributes, (tensors, words) = raw.once(_attributes), raw.once(tensor_lists)
-    hashes = pick(attributes.records.attributes, attributes.latest(nodes), 0)
-    lists = arrays.take(words, pick(tensors.records.list, tensors.latest(nodes)))
+    hashes = take(attributes.records.attributes, attributes.latest(nodes), 0)
+    lists = arrays.take(words, take(tensors.records.list, tensors.latest(nodes)))
     return _described(raw, raw.once(operators).records, rows.operator, hashes) | arrays.columns_of(lists)
 
 
 def _first_names(raw: Workspace, nodes: Array) -> Array:
     """The name in a node's first record of any kind, or else in the call itself."""
-    names, times = pick(raw.once(calls).item, nodes), np.full(len(nodes), 2**63 - 1)
+    names, times = take(raw.once(calls).item, nodes), np.full(len(nodes), 2**63 - 1)
     kinds = raw.once(operators), raw.once(_attributes), raw.once(tensor_lists).details
     for details in (*kinds, raw.once(context_ids).of_nodes):
         rows = details.earliest(nodes)
-        earlier = np.flatnonzero(pick(details.records.time, rows, 2**63 - 1) < times)
+        earlier = np.flatnonzero(take(details.records.time, rows, 2**63 - 1) < times)
         names[earlier], times[earlier] = (
             details.records.name[rows[earlier]],
             details.records.time[rows[earlier]],
@@ -162,7 +168,7 @@ def _amended(raw: Workspace, texts: Texts, tasks: Columns) -> Texts:
     amend(
         in_collective,
         "op_name",
-        unhashed(raw, pick(raw.once(calls).item, tasks.communication), ~in_collective),
+        unhashed(raw, take(raw.once(calls).item, tasks.communication), ~in_collective),
     )
     return changed
 

@@ -6,10 +6,11 @@ import numpy as np
 
 from ..._base.index import NO_ROW
 from ..._base.lookup import narrowed
+from ..._base.problems import ProblemKind
 from ..._base.wording import counted
 from . import layouts
 from .calls import calls
-from .columns import Array, Columns, first_row_of, joined, last_row_of, pick, spread
+from .columns import Array, Columns, concat, first_row_of, last_row_of, spread, take
 from .nesting import Nesting
 from .slices import as_columns, record_blocks, stream_path
 from .vocabulary import COMMUNICATION, NODE
@@ -24,15 +25,15 @@ class Details:
         records = records.sorted_by(records.time)
         owners = raw.once(Nesting).owners(level, records, prefer_inner) if len(records) else np.empty(0, int)
         if strays := int((owners == NO_ROW).sum()):
-            path = stream_path(raw, layouts.API.kind)
-            raw.report(f"{path}: lacks the calls that {counted(strays, 'description')} belong to")
+            message = f"lacks the calls that {counted(strays, 'description')} belong to"
+            raw.warn(ProblemKind.UNMATCHED_RECORDS, stream_path(raw, layouts.API.kind), message, strays)
         self.records = records.plus(call=narrowed(owners))
 
     def latest(self, call_rows: Array) -> Array:
-        return pick(last_row_of(self.records.call, self._call_count), call_rows)
+        return take(last_row_of(self.records.call, self._call_count), call_rows)
 
     def earliest(self, call_rows: Array) -> Array:
-        return pick(first_row_of(self.records.call, self._call_count), call_rows)
+        return take(first_row_of(self.records.call, self._call_count), call_rows)
 
 
 class ContextIds(NamedTuple):
@@ -49,7 +50,7 @@ def context_ids(raw: Workspace) -> ContextIds:
         counts = np.minimum(block["count"], block["ids"].shape[1]).astype(np.int64)
         parts.append(as_columns(block, skip="ids").plus(count=counts))
         ids.append(block["ids"][spread(counts)])
-    records = joined(parts)
+    records = concat(parts)
     records = records.plus(first=np.cumsum(records.count) - records.count)
     nodes, collectives = (
         Details(raw, level, records[records.level == level]) for level in (NODE, COMMUNICATION)
@@ -61,7 +62,7 @@ def context_ranges(raw: Workspace, communication_calls: Array) -> tuple[Array, A
     """The first id and the number of ids of each call. Its record holds the two ends of a range."""
     _, details, ids = raw.once(context_ids)
     record = details.latest(communication_calls)
-    first = np.where(pick(details.records.count, record, 0) >= 2, pick(details.records.first, record), NO_ROW)
-    low, high = pick(ids, first), pick(ids, np.where(first == NO_ROW, NO_ROW, first + 1))
+    first = np.where(take(details.records.count, record, 0) >= 2, take(details.records.first, record), NO_ROW)
+    low, high = take(ids, first), take(ids, np.where(first == NO_ROW, NO_ROW, first + 1))
     possible = (first != NO_ROW) & (low <= high) & (high < 2**16)  # The device logs 16 bits.
     return low, np.where(possible, high - low + 1, 0)

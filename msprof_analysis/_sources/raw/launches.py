@@ -5,21 +5,21 @@ import pyarrow as pa
 
 from ..._base import arrays
 from ..._base.index import NO_ROW, Index, occurrence
-from ..._tables.model import Reason
+from ..._base.problems import ProblemKind
+from ..._tables import reasons
+from ..._tables.conform import UNSET_U32
 from ..store import Loss
 from . import layouts
 from .calls import calls, is_step_info
-from .columns import Array, Columns, enum, pick, spread
+from .columns import Array, Columns, enum, spread, take
 from .details import context_ids, context_ranges
 from .flips import batches
-from .layouts import NONE
 from .nesting import Nesting
 from .slices import read, stream_path
 from .strings import hashes, type_codes, type_names, unhashed
 from .vocabulary import RUNTIME
 from .workspace import Workspace
 
-OUTSIDE_OPERATOR = Reason("outside_operator")
 _FLIP, _MAINTENANCE = 98, 6
 _DPU = 1
 _WITH_SUB_TASKS = "KERNEL_(AICORE|AIVEC|MIX_AIC|MIX_AIV|SIMT)|FFTS_PLUS"
@@ -48,25 +48,25 @@ def launches(raw: Workspace) -> Columns:
     """In order of time, with the calls that hold them."""
     tasks, spans = _submitted(raw), raw.once(calls)
     if len(tasks) and not len(spans):
-        path = stream_path(raw, layouts.API.kind)
-        raw.report(f"{path}: no host calls, so kernels lack their descriptions and collectives are not found")
+        message = "no host calls, so kernels lack their descriptions and collectives are not found"
+        raw.warn(ProblemKind.NOT_COLLECTED, stream_path(raw, layouts.API.kind), message)
     tasks = tasks.plus(**vars(raw.once(Nesting).ancestors(tasks)))
     lccl = np.array(
         [key for key, name in raw.once(hashes).items() if name.startswith("Lccl") and key < 2**64], "u8"
     )
-    in_operator = pick(~is_step_info(raw, spans) & ~np.isin(spans.item, lccl), tasks.node, False)
+    in_operator = take(~is_step_info(raw, spans) & ~np.isin(spans.item, lccl), tasks.node, False)
     in_collective = tasks.communication != NO_ROW
     computes = (
         is_type(raw, tasks, "KERNEL.*|STARS_COMMON") | is_type(raw, tasks, "FFTS_PLUS") & ~in_collective
     )
     tasks = tasks.plus(
         is_compute=in_operator & computes,
-        model_id=np.where(tasks.model == NO_ROW, _captured_models(raw, tasks), pick(spans.item, tasks.model)),
-        request=pick(spans.request, tasks.model),
+        model_id=np.where(tasks.model == NO_ROW, _captured_models(raw, tasks), take(spans.item, tasks.model)),
+        request=take(spans.request, tasks.model),
     )
     call = np.where(tasks.is_compute | in_collective, tasks.node, tasks.innermost)
     orphaned = in_collective & (tasks.node == NO_ROW)
-    raw.report(None, Loss("host_tasks", OUTSIDE_OPERATOR, int(orphaned.sum())))
+    raw.lose(Loss("host_tasks", reasons.OUTSIDE_OPERATOR, int(orphaned.sum())))
     return tasks.plus(connection=np.where(call == NO_ROW, -1, call + 1))[~orphaned].narrowed()
 
 
@@ -75,14 +75,14 @@ def _captured_models(raw: Workspace, tasks: Columns) -> Array:
     records = read(raw, layouts.CAPTURE_STREAM_INFO)
     starts = records[records.status == 0]
     if not len(starts):
-        return np.full(len(tasks), NONE)
+        return np.full(len(tasks), UNSET_U32)
     starts = starts.sorted_by(starts.time)
     whole = wide(starts, "device stream model origin time")
     starts = starts[Index(whole).first(whole) == np.arange(len(starts))]
     stream = wide(starts, "device stream")
     captures = Index([*stream, occurrence(Index(stream).first(stream))])
     row = captures.first(wide(tasks, "device stream batch"))
-    return np.where(tasks.time >= pick(starts.time, row, 2**63 - 1), pick(starts.model, row), NONE)
+    return np.where(tasks.time >= take(starts.time, row, 2**63 - 1), take(starts.model, row), UNSET_U32)
 
 
 def wide(records: Columns, names: str) -> list[arrays.Ints]:
@@ -95,11 +95,11 @@ def launch_parts(raw: Workspace) -> Columns:
     tasks, (of_nodes, _, ids) = raw.once(launches), raw.once(context_ids)
     lists_ids = tasks.is_compute & is_type(raw, tasks, _WITH_SUB_TASKS)
     record = of_nodes.latest(np.where(lists_ids, tasks.node, NO_ROW))
-    listed = pick(of_nodes.records.count, record, 0)
+    listed = take(of_nodes.records.count, record, 0)
     low, in_range = context_ranges(raw, np.where(tasks.is_compute, NO_ROW, tasks.communication))
     sub_tasks = listed + in_range
     launch, number = spread(sub_tasks + 1)
-    context = np.full(len(launch), NONE, np.uint32)
+    context = np.full(len(launch), UNSET_U32, np.uint32)
     is_other = ~tasks.is_compute & (tasks.communication == NO_ROW)
     context[(is_other & is_type(raw, tasks, "KERNEL_MIX_AI[CV]"))[launch]] = 0
     rows = np.flatnonzero(number < listed[launch])

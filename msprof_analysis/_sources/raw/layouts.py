@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 
-NONE = 0xFFFF_FFFF
-
 
 @dataclass(frozen=True)
 class Stream:

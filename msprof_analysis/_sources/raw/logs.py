@@ -5,18 +5,19 @@ from pathlib import Path
 import numpy as np
 
 from ..._base.index import NO_ROW
+from ..._base.problems import ProblemKind
 from ..._base.wording import counted
-from ..._tables.model import Reason
+from ..._tables import reasons
+from ..._tables.conform import UNSET_U32
 from ..store import Loss
 from . import layouts, scheduler
-from .columns import Array, Columns, first_at_least, joined, run_starts
+from .columns import Array, Columns, concat, first_at_least, run_starts
 from .flips import batches
-from .layouts import NONE, Stream
+from .layouts import Stream
 from .scheduler import STREAM_MASK
 from .slices import read, record_blocks, stream_path
 from .workspace import Workspace
 
-LOST_START, LOST_END = Reason("lost_start_log"), Reason("lost_end_log")
 SUB_TASK = 256
 """Added to the type of a sub-task, to tell it from that of a queue entry."""
 
@@ -59,7 +60,7 @@ def _stars_logs(raw: Workspace, block: Array) -> Columns:
     stream, task = unpacked_ids(raw, block["s"].copy(), block["t"].copy(), may_swap)
     of_sub_task = function >> 1 == _SUB_TASK_FUNCTIONS[0] >> 1
     return Columns(
-        key=packed_key(stream, task, np.where(of_sub_task, block["context"], np.uint32(NONE))),
+        key=packed_key(stream, task, np.where(of_sub_task, block["context"], np.uint32(UNSET_U32))),
         time=block["count"].copy(),
         type=np.where(of_sub_task, block["sub_type"] + np.uint16(SUB_TASK), entry_type),
         is_end=function & 1 == 1,
@@ -71,7 +72,7 @@ def _stars_logs(raw: Workspace, block: Array) -> Columns:
 def _hwts_logs(raw: Workspace, block: Array) -> Columns:
     kind = block["header"] & 7
     return Columns(
-        key=packed_key(block["stream"] & STREAM_MASK, block["task"], np.full(len(block), NONE)),
+        key=packed_key(block["stream"] & STREAM_MASK, block["task"], np.full(len(block), UNSET_U32)),
         time=block["count"].copy(),
         type=block["type"].astype(np.uint16),
         is_end=kind == 1,
@@ -82,17 +83,16 @@ def _hwts_logs(raw: Workspace, block: Array) -> Columns:
 
 def _logs(raw: Workspace) -> Columns:
     decode = _stars_logs if raw.folder.chip.has_stars else _hwts_logs
-    records = joined(decode(raw, block) for block, _ in record_blocks(raw, log_stream(raw)))
+    records = concat(decode(raw, block) for block, _ in record_blocks(raw, log_stream(raw)))
     steps = np.diff(records.sequence) & 15
     # A counter that never moves is not in use.
     if (gaps := int((steps != 1).sum())) and steps.any():
-        raw.report(
-            f"{log_path(raw)}: {counted(gaps, 'gap')} in the numbering of its records, so some are missing"
-        )
+        message = f"{counted(gaps, 'gap')} in the numbering of its records, so some are missing"
+        raw.warn(ProblemKind.LOST_RECORDS, log_path(raw), message)
     logs = records.only("key time type is_end")[records.is_log]
     if len(states := scheduler.task_states(raw)):
-        states = states.plus(key=packed_key(states.stream, states.task, np.full(len(states), NONE)))
-        logs = joined([logs, states.only("key time type is_end")[~np.isin(states.key, logs.key)]])
+        states = states.plus(key=packed_key(states.stream, states.task, np.full(len(states), UNSET_U32)))
+        logs = concat([logs, states.only("key time type is_end")[~np.isin(states.key, logs.key)]])
     return logs
 
 
@@ -121,11 +121,11 @@ def executions(raw: Workspace) -> Columns:
     partners = _partners(starts, ends)
     paired = partners != NO_ROW
     for lacking, reason, count in (
-        ("end log", LOST_END, len(starts) - int(paired.sum())),
-        ("start log", LOST_START, len(ends) - int(paired.sum())),
+        ("end log", reasons.LOST_END_LOG, len(starts) - int(paired.sum())),
+        ("start log", reasons.LOST_START_LOG, len(ends) - int(paired.sum())),
     ):
-        message = f"{log_path(raw)}: {counted(count, 'task')} dropped because the {lacking} is missing"
-        raw.report(message, Loss("tasks", reason, count))
+        message = f"{counted(count, 'task')} dropped because the {lacking} is missing"
+        raw.lose(Loss("tasks", reason, count), log_path(raw), message)
     starts = starts[paired]
     ids = Columns(
         stream=(starts.key >> 48).astype(np.uint16),

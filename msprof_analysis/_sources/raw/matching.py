@@ -5,18 +5,17 @@ import pyarrow as pa
 
 from ..._base import arrays
 from ..._base.index import NO_ROW, Index
+from ..._base.problems import ProblemKind
 from ..._base.wording import counted
-from ..._tables.model import Reason
+from ..._tables import reasons
+from ..._tables.conform import UNSET_U32
 from ..store import Loss
-from .columns import Array, Columns, named, pick, run_starts
+from .columns import Array, Columns, named, run_starts, take
 from .launches import is_type, launch_parts, launches, task_types, wide
-from .layouts import NONE
 from .logs import SUB_TASK, executions, log_path
 from .vocabulary import SUB_TASK_TYPES
 from .workspace import Workspace
 
-AMBIGUOUS = Reason("ambiguous_launch")
-FIRST_REPLAY = Reason("first_replay")
 _UNKNOWN = "UNKNOWN"
 _CLOCK_SLACK_NS = 1_000_000
 _LAST_KERNEL_ENTRY = 2  # After the queue entry types of the AI Core, the AI CPU and the vector core.
@@ -42,27 +41,26 @@ def matched(raw: Workspace) -> Columns:
         if (astray := _lacks_flips(runs, parts)).any():
             by_time = _by_time(raw, runs, parts)
             if moved := int((astray & (by_time != row)).sum()):
-                raw.report(
-                    f"{log_path(raw)}: a record of a wrap of the task ids is missing, so "
+                message = (
+                    "a record of a wrap of the task ids is missing, so "
                     f"{counted(moved, 'task')} had to be matched with their launches by time"
                 )
+                raw.warn(ProblemKind.UNMATCHED_RECORDS, log_path(raw), message, moved)
                 row, unwanted = np.where(astray, by_time, row), unwanted & ~astray
-                runs = runs.plus(batch=np.where(astray, pick(parts.batch, row), runs.batch))
+                runs = runs.plus(batch=np.where(astray, take(parts.batch, row), runs.batch))
         count = int(unwanted.sum())
-        raw.report(
-            f"{log_path(raw)}: {counted(count, 'task')} dropped because several launches have the same ids",
-            Loss("tasks", AMBIGUOUS, count),
-        )
+        message = f"{counted(count, 'task')} dropped because several launches have the same ids"
+        raw.lose(Loss("tasks", reasons.AMBIGUOUS_LAUNCH, count), log_path(raw), message)
     else:
         row, unwanted = _in_turn(runs, parts), np.zeros(len(runs), np.bool_)
-        runs = runs.plus(batch=pick(parts.batch, row, 0))
+        runs = runs.plus(batch=take(parts.batch, row, 0))
     if raw.folder.settings.text("dynamic") == "on":
         # As officially: a profiler that attaches to a running program sees a part of a graph's first run.
         opens = run_starts(row)
         first_replay = opens & ~np.roll(opens, -1) & (row != NO_ROW) & ~unwanted
-        raw.report(None, Loss("tasks", FIRST_REPLAY, int(first_replay.sum())))
+        raw.lose(Loss("tasks", reasons.FIRST_REPLAY, int(first_replay.sum())))
         unwanted |= first_replay
-    links = Columns(part=pick(parts.part, row), launch=pick(parts.launch, row)).narrowed()
+    links = Columns(part=take(parts.part, row), launch=take(parts.launch, row)).narrowed()
     return runs.plus(**vars(links), kept=~unwanted)
 
 
@@ -82,7 +80,7 @@ def _by_time(raw: Workspace, runs: Columns, parts: Columns) -> Array:
     started = raw.folder.device_counter.instants(runs.start).ns
     index = Index(wide(parts, "stream task context"))
     row = index.last_up_to(wide(runs, "stream task context"), launched, started + _CLOCK_SLACK_NS)
-    runs_again = ~run_starts(row) & (pick(parts.model_id, row, NONE) == NONE)
+    runs_again = ~run_starts(row) & (take(parts.model_id, row, UNSET_U32) == UNSET_U32)
     return np.where(runs_again, NO_ROW, row)
 
 
@@ -90,7 +88,7 @@ def _in_turn(runs: Columns, parts: Columns) -> Array:
     """Without batches, the n-th execution of some ids is their n-th launch, or a replay of a graph's."""
     index, key = Index(wide(parts, "stream task context")), wide(runs, "stream task context")
     row, last = index.claim(key, np.zeros(len(parts), np.int64)), index.last(key)
-    return np.where((row == NO_ROW) & (pick(parts.model_id, last, NONE) != NONE), last, row)
+    return np.where((row == NO_ROW) & (take(parts.model_id, last, UNSET_U32) != UNSET_U32), last, row)
 
 
 def monotonic_ns(raw: Workspace, counts: Array) -> arrays.Floats:
@@ -124,13 +122,13 @@ def ascend_task(raw: Workspace) -> pa.RecordBatch:
     }
     return arrays.batch_of(
         **{f"{name}_id": column for name, column in ids.items()},
-        model_id=pick(tasks.model_id, launch, NONE),
-        index_id=pick(tasks.request, launch),
-        connection_id=pick(tasks.connection, launch),
+        model_id=take(tasks.model_id, launch, UNSET_U32),
+        index_id=take(tasks.request, launch),
+        connection_id=take(tasks.connection, launch),
         start_time=np.append(start, never),
         duration=np.append(monotonic_ns(raw, runs.end) - start, never),
         host_task_type=arrays.where_text(
-            launch == NO_ROW, unknown, task_types(raw, pick(tasks.type, launch), launch == NO_ROW)
+            launch == NO_ROW, unknown, task_types(raw, take(tasks.type, launch), launch == NO_ROW)
         ),
         device_task_type=named(np.append(runs.type, never), lambda code: _device_type(raw, code)),
     )
@@ -150,19 +148,21 @@ def _device_type(raw: Workspace, code: int) -> str:
 def _reconcile(raw: Workspace, runs: Columns, parts: Columns) -> None:
     tasks = raw.host.once(launches)
     # A graph's kernels are submitted once, when it is loaded, and need not run at all.
-    expected = is_type(raw, tasks, "KERNEL.*|FFTS_PLUS") & (tasks.model_id == NONE)
+    expected = is_type(raw, tasks, "KERNEL.*|FFTS_PLUS") & (tasks.model_id == UNSET_U32)
     expected &= tasks.device == raw.folder.device_id
     ran = np.zeros(len(tasks) + 1, np.bool_)
     ran[runs.launch] = True
     if missing := int((expected & ~ran[:-1]).sum()):
-        raw.report(
-            f"{log_path(raw)}: no execution of {missing:,} of the {counted(int(expected.sum()), 'kernel')}"
-            " that the host launched"
-        )
+        launched = counted(int(expected.sum()), "kernel")
+        message = f"no execution of {missing:,} of the {launched} that the host launched"
+        raw.warn(ProblemKind.UNMATCHED_RECORDS, log_path(raw), message, missing)
     # Work that was queued before the collection has no launch either, but it precedes all that has one.
     known = runs.launch != NO_ROW
     first_known = np.full(2**15, 2**63 - 1)
     np.minimum.at(first_known, runs.stream[known], runs.start[known])
     late = (runs.start > first_known[runs.stream]) | (not len(parts))
-    if strangers := int((~known & late & (runs.context == NONE) & (runs.type <= _LAST_KERNEL_ENTRY)).sum()):
-        raw.report(f"{log_path(raw)}: {counted(strangers, 'kernel')} ran without a record on the host")
+    if strangers := int(
+        (~known & late & (runs.context == UNSET_U32) & (runs.type <= _LAST_KERNEL_ENTRY)).sum()
+    ):
+        message = f"{counted(strangers, 'kernel')} ran without a record on the host"
+        raw.warn(ProblemKind.UNMATCHED_RECORDS, log_path(raw), message, strangers)

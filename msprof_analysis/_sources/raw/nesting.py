@@ -5,7 +5,7 @@ import numpy as np
 from ..._base.index import NO_ROW
 from ..._base.intervals import parents
 from .calls import calls
-from .columns import Array, Columns, first_at_least, pick
+from .columns import Array, Columns, first_at_least, take
 from .vocabulary import ACL, COMMUNICATION, MODEL, NODE
 from .workspace import Workspace
 
@@ -86,7 +86,7 @@ class Nesting:
                     (owner != NO_ROW) & (later > first) & (begins[later] <= times) & (times <= ends[later])
                 )
                 owner[holds] = later[holds]
-        return pick(spans.row, owner)
+        return take(spans.row, owner)
 
 
 def _outermost(begins: Array, ends: Array) -> Array:

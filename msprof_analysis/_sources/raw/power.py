@@ -4,15 +4,14 @@ import numpy as np
 import pyarrow as pa
 
 from ..._base import arrays
-from ..._tables.model import Reason
+from ..._tables import reasons
 from ..store import Loss
 from . import layouts
-from .columns import Columns, joined, spread
+from .columns import Columns, concat, spread
 from .layouts import Stream
 from .slices import read
 from .workspace import Workspace
 
-BEFORE_START = Reason("before_collection_start")
 _FREQUENCY, _CORE_VOLTAGE, _BUS_VOLTAGE = range(3)
 
 
@@ -27,11 +26,11 @@ def changes(raw: Workspace, stream: Stream) -> Columns:
 
 def _series(raw: Workspace, kind: int, table: str) -> Columns:
     """The log reaches back to before the collection. Of that past, the value at its start is kept."""
-    found = joined(changes(raw, stream) for stream in (layouts.FREQUENCY, layouts.POWER))
+    found = concat(changes(raw, stream) for stream in (layouts.FREQUENCY, layouts.POWER))
     found = found[found.kind == kind]
     found, start = found.sorted_by(found.time), raw.folder.device_counter.anchor_ticks
     outdated = max(0, int((found.time <= start).sum()) - 1)
-    raw.report(None, Loss(table, BEFORE_START, outdated))
+    raw.lose(Loss(table, reasons.BEFORE_START, outdated))
     return found.plus(time=np.maximum(found.time, start))[outdated:]
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..._base import arrays
+from ..._base.problems import ProblemKind
 from ..._base.wording import counted
 from ..parsed import parse_command
 from . import layouts
@@ -77,7 +78,6 @@ def report_undecoded(raw: Workspace) -> None:
     )
     for count, what in ((marks, "step mark"), (states, "AI CPU task state")):
         if count:
-            raw.report(
-                f"{stream_path(raw, layouts.TS_TRACK.kind)}: {counted(count, what)} not decoded; "
-                f"Huawei's parser reads them: {parse_command(raw.capture.path)}"
-            )
+            hint = parse_command(raw.capture.path)
+            message = f"{counted(count, what)} not decoded; Huawei's parser reads them: {hint}"
+            raw.warn(ProblemKind.NOT_READ, stream_path(raw, layouts.TS_TRACK.kind), message, count)

@@ -10,16 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._base.problems import FileError, ProblemKind
 from ..._base.wording import cause, counted
-from ..._tables.model import Reason
-from ...errors import InputError
+from ..._tables import reasons
 from ..store import Loss
-from .columns import Array, Columns, joined
+from .columns import Array, Columns, concat
 from .layouts import Stream
 from .salvage import whole_records
 from .workspace import Workspace
-
-DAMAGED = Reason("damaged_record")
 
 _HOST_FILE = re.compile(r"(?P<age>aging|unaging)\.(?P<kind>.+)\.slice_(?P<number>[0-9]{1,9})")
 _DEVICE_FILE = re.compile(r"(?P<age>)(?P<kind>.+?)(\.data)?(\.[0-9]+)?\.slice_(?P<number>[0-9]{1,9})")
@@ -45,7 +43,7 @@ def slices_by_kind(raw: Workspace) -> dict[str, list[Slice]]:
                 size = os.path.getsize(data / name) if os.path.exists(data / name) else 1
                 found[kind].append(Slice(age == "aging", int(number), data / name, size))
     except OSError as error:
-        raise InputError(f"{data}: {cause(error)}") from error
+        raise FileError(data, cause(error)) from error
     return {kind: sorted(slices) for kind, slices in found.items() if any(part.size for part in slices)}
 
 
@@ -64,24 +62,25 @@ def contents(raw: Workspace, kind: str) -> Iterator[tuple[Slice, bytes]]:
     next_number = {False: 0, True: 0}
     for part in slices_of(raw, kind):
         if (missing := part.number - next_number[part.aging]) > 0:
-            raw.report(
-                f"{part.path}: {counted(missing, 'slice')} before it missing (aged out at the storage limit,"
-                " or deleted), with an unknown number of records"
+            message = (
+                f"{counted(missing, 'slice')} before it missing (aged out at the storage limit, or deleted),"
+                " with an unknown number of records"
             )
+            raw.warn(ProblemKind.MISSING_SLICE, part.path, message, missing)
         next_number[part.aging] = part.number + 1
         try:
             if not part.path.is_file():
-                raise InputError(f"{part.path}: not a regular file")
+                raise FileError(part.path, "not a regular file")
             data = part.path.read_bytes()
         except OSError as error:
-            raise InputError(f"{part.path}: {cause(error)}") from error
+            raise FileError(part.path, cause(error)) from error
         yield part, data
 
 
 def report_damage(raw: Workspace, stream: Stream, path: Path, what: str, lost_bytes: list[int]) -> None:
     if lost := sum(math.ceil(size / stream.record.itemsize) for size in lost_bytes):
-        message = f"{path}: {what}; {counted(lost, 'record')} lost ({counted(sum(lost_bytes), 'byte')})"
-        raw.report(message, Loss(stream.table, DAMAGED, lost))
+        message = f"{what}; {counted(lost, 'record')} lost ({counted(sum(lost_bytes), 'byte')})"
+        raw.lose(Loss(stream.table, reasons.DAMAGED_RECORD, lost), path, message)
 
 
 def record_blocks(raw: Workspace, stream: Stream) -> Iterator[tuple[Array, bool]]:
@@ -130,4 +129,4 @@ def as_columns(records: Array, aging: bool = False, skip: str = "") -> Columns:
 
 
 def read(raw: Workspace, stream: Stream) -> Columns:
-    return joined(as_columns(records, aging) for records, aging in record_blocks(raw, stream))
+    return concat(as_columns(records, aging) for records, aging in record_blocks(raw, stream))

@@ -9,10 +9,12 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from ..._base import arrays
+from ..._base.problems import Problem, ProblemKind, warning
 from ..._base.wording import listed
 from ...errors import InputError
 from ..discovery import Capture
 from ..folder import Folder
+from ..formats import Format
 from ..in_memory import Cache, Decoded, MemoryScan
 from ..parsed import parse_command
 from ..parser_table import ParserTable
@@ -91,20 +93,15 @@ def _files(raw: Workspace, kinds: tuple[str, ...]) -> list[Slice]:
 
 
 class RawStore(CaptureStore):
-    source = "raw"
     subfolder = "data"
     decodes_whole = True
 
-    def __init__(self, capture: Capture) -> None:
-        super().__init__(capture)
+    def __init__(self, format: Format, capture: Capture) -> None:
+        super().__init__(format, capture)
         self._cache = Cache()
 
     def _workspace(self, folder: Folder) -> Workspace:
         return Workspace(self._capture, folder, self._cache)
-
-    @property
-    def is_present(self) -> bool:
-        return any(map(self.has_rows_of, self._capture.folders))
 
     def has_rows_of(self, folder: Folder) -> bool:
         try:
@@ -133,32 +130,31 @@ class RawStore(CaptureStore):
     def open(self, folder: Folder, source: ParserTable) -> AbstractContextManager[Tables]:
         return nullcontext(_RawTables(lambda: self._workspace(self._holder(folder, source))))
 
-    def gap(self) -> str | None:
+    def gap(self) -> Problem | None:
         host = self._workspace(self._capture.host_side)
         silent = [device for device in self._capture.devices if not _files(self._workspace(device), _LOGS)]
         if not self.devices_with_tasks():
-            return f"{self.location}: no task logs that can be decoded"
+            return warning(ProblemKind.NOT_COLLECTED, self.location, "no task logs that can be decoded")
         if not _files(host, (layouts.TASK_TRACK.kind,)):
-            return f"{host.folder.path / 'data'}: no records of launches"
+            return warning(ProblemKind.NOT_COLLECTED, host.folder.path / "data", "no records of launches")
         for device in silent:  # Unless it was idle.
             if (host.once(launches.launches).device == device.device_id).any():
-                return f"{device.path / 'data'}: no task logs"
+                return warning(ProblemKind.NOT_COLLECTED, device.path / "data", "no task logs")
         return None
 
     def devices_with_tasks(self) -> int:
         return sum(bool(_files(self._workspace(device), _LOGS)) for device in self._capture.devices)
 
-    def warnings(self) -> list[str]:
+    def problems(self) -> list[Problem]:
         unknown: set[str] = set()
         for raw in map(self._workspace, self._capture.folders):
             with suppress(InputError):
                 unknown |= raw.once(slices_by_kind).keys() - raw.once(_decodable_kinds)
-        if not unknown:
-            return []
-        return [
-            f"{self.location}: raw streams that are not decoded: {listed(sorted(unknown), most=40)}; "
+        message = (
+            f"raw streams that are not decoded: {listed(sorted(unknown), most=40)}; "
             f"Huawei's parser reads them: {parse_command(self.location)}"
-        ]
+        )
+        return [warning(ProblemKind.NOT_READ, self.location, message, len(unknown))] if unknown else []
 
     def release(self) -> None:
         self._cache.clear()

@@ -4,6 +4,7 @@ import re
 
 import pyarrow as pa
 
+from ..._base.problems import ProblemKind
 from .columns import Array, enum
 from .layouts import HASHES, TYPE_NAMES
 from .slices import collected_bytes, contents, slices_of, stream_path
@@ -20,7 +21,8 @@ def _entries(raw: Workspace, kind: str, key_pattern: str) -> list[re.Match[str]]
         *lines, unfinished = data.decode(errors="backslashreplace").replace("\r\n", "\n").split("\n")
         found = [match for line in lines if (match := entry.fullmatch(line))]
         if unfinished or len(data) < collected_bytes(part) or len(found) < sum(map(bool, lines)):
-            raw.report(f"{part.path}: cut short or corrupt in places, so some names may stay numbers")
+            message = "cut short or corrupt in places, so some names may stay numbers"
+            raw.warn(ProblemKind.MISSING_LABELS, part.path, message)
         entries += found
     return entries
 
@@ -31,8 +33,8 @@ def hashes(raw: Workspace) -> dict[int, str]:
 
 def stored_type_names(raw: Workspace) -> dict[int, dict[int, str]]:
     if not slices_of(raw, TYPE_NAMES):
-        path = stream_path(raw, TYPE_NAMES)
-        raw.report(f"{path}: missing (the profiler writes it last), so the types of calls stay numbers")
+        message = "missing (the profiler writes it last), so the types of calls stay numbers"
+        raw.warn(ProblemKind.MISSING_LABELS, stream_path(raw, TYPE_NAMES), message)
     by_level: dict[int, dict[int, str]] = {}
     for entry in _entries(raw, TYPE_NAMES, "([0-9]{1,9})_([0-9]{1,20})"):
         by_level.setdefault(int(entry[1]), dict(_BUILT_IN_TYPES))[int(entry[2])] = entry[3]

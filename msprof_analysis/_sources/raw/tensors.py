@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from ..._base import arrays
 from . import layouts
-from .columns import Array, Columns, enum, joined, named, run_starts, spread
+from .columns import Array, Columns, concat, enum, named, run_starts, spread
 from .details import Details
 from .slices import as_columns, record_blocks
 from .vocabulary import DATA_TYPES, NODE, tensor_format
@@ -56,7 +56,7 @@ def _records(raw: Workspace) -> tuple[Columns, Array]:
         )
         payloads.append(distinct)
         known += len(distinct)
-    records, (codes, distinct) = joined(parts), _distinct_rows(np.concatenate(payloads))
+    records, (codes, distinct) = concat(parts), _distinct_rows(np.concatenate(payloads))
     return records.plus(payload=codes[records.payload].astype(np.int32)), distinct
 
 

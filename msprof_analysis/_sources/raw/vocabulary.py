@@ -1,6 +1,6 @@
 """The names of the codes in raw records."""
 
-from .layouts import NONE
+from ..._tables.conform import UNSET_U32
 
 ACL, MODEL, NODE, COMMUNICATION, RUNTIME = 20000, 15000, 10000, 5500, 5000
 
@@ -46,7 +46,7 @@ DATA_TYPES = {
         " FLOAT32 FLOAT64 COMPLEX NUMBER_TYPE_END",
         "{}_",
     ),
-    NONE: "UNDEFINED",
+    UNSET_U32: "UNDEFINED",
 }
 _FORMATS = {
     **_from(
@@ -76,7 +76,7 @@ _FORMATS = {
 
 
 def tensor_format(code: int) -> str:
-    if code == NONE:
+    if code == UNSET_U32:
         return "UNDEFINED"
     main, sub_format = code & 0xFF, code >> 8 & 0xFFFF
     return _FORMATS.get(main, str(main)) + (f":{sub_format}" if sub_format else "")

@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TypeVar
 
+from ..._base.problems import Problem, ProblemKind, warning
 from ..discovery import Capture
 from ..folder import Folder
 from ..in_memory import Cache
@@ -21,7 +23,7 @@ class Workspace:
     capture: Capture
     folder: Folder
     _cache: Cache
-    _reports: dict[tuple[str | None, Loss | None], None] = field(default_factory=dict)
+    _reports: dict[tuple[Problem | None, Loss | None], None] = field(default_factory=dict)
 
     def at(self, folder: Folder) -> "Workspace":
         return replace(self, folder=folder)
@@ -54,11 +56,14 @@ class Workspace:
             thread.submit(replace(self, _reports={}).once, step)
             yield
 
-    def report(self, warning: str | None, loss: Loss | None = None) -> None:
-        if not loss or loss.rows:
-            self._reports[warning, loss] = None
+    def warn(self, kind: ProblemKind, file: Path, message: str, count: int | None = None) -> None:
+        self._reports[warning(kind, file, message, count), None] = None
+
+    def lose(self, loss: Loss, file: Path | None = None, message: str = "") -> None:
+        """Count records that give no row. Without a file, that is routine and no problem."""
+        if loss.rows:
+            self._reports[loss.as_problem(file, message) if file else None, loss] = None
 
     @property
     def findings(self) -> Findings:
-        warnings, losses = [w for w, _ in self._reports if w], [loss for _, loss in self._reports if loss]
-        return Findings(warnings, losses)
+        return Findings([p for p, _ in self._reports if p], [loss for _, loss in self._reports if loss])

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from ...._export.plan import Recipe
+from ...context import Recipe
 from . import communication as _communication
 from . import host as _host
 from . import memory as _memory

@@ -8,12 +8,11 @@ import pyarrow as pa
 
 from ...._base import arrays
 from ...._base.index import NO_ROW, Index
-from ...._export.plan import Recipe
 from ...._sources.parser_table import Read
 from ...._sources.unified_db import in_db
+from ...._tables import reasons
 from ...._tables.communication import COMM_OPS, COMM_STEPS
-from ... import reasons
-from ...context import Context
+from ...context import Context, Recipe
 from ...db_fields import SPAN, enum, imported, interned, texts, unsigned
 from ...fields import Field, copied, fill, non_negative, rest_as_null, yes_or_no
 from ...times import Early, drop_before_start

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ...._base import arrays
 from ...._base.index import NO_ROW, Index
-from ...._base.lookup import Lookup, gathered
+from ...._base.lookup import Lookup, concat_columns
 from ...._sources.parser_table import reading
 from ...._sources.unified_db import in_db
 from ...._tables.conform import UNSET_U32
@@ -31,7 +31,9 @@ class _Spans:
     """Tasks by launch and time. The db has no batch, so only time tells a wrapped task id from the first."""
 
     def __init__(self, batches: Iterable[pa.RecordBatch]) -> None:
-        starts, ends, *launch = gathered(key_of(batch, ("start_ns", "end_ns", *_LAUNCH)) for batch in batches)
+        starts, ends, *launch = concat_columns(
+            key_of(batch, ("start_ns", "end_ns", *_LAUNCH)) for batch in batches
+        )
         order = np.argsort(starts, kind="stable")
         self._index = Index([part[order] for part in launch])
         self._starts, self._ends = starts[order], ends[order]

@@ -6,11 +6,10 @@ import pyarrow as pa
 
 from ...._base import arrays
 from ...._base.index import Index
-from ...._export.plan import Recipe
 from ...._sources.parser_table import reading
 from ...._sources.unified_db import in_db
 from ...._tables.memory import MEMORY_COPIES, MODULE_MEMORY, NPU_MEMORY, OP_MEMORY
-from ...context import Context
+from ...context import Context, Recipe
 from ...db_fields import SAMPLE, THREAD, enum, imported, interned, unsigned
 from ...fields import Field, fill, non_negative, rest_as_null
 from ...times import moved

@@ -7,11 +7,11 @@ import pyarrow as pa
 
 from ...._base import arrays
 from ...._base.index import NO_ROW
-from ...._export.plan import Recipe
+from ...._base.problems import ProblemKind
 from ...._sources.parser_table import Read
+from ...._tables import reasons
 from ...._tables.workload import AUXILIARY_OPS, OPS
-from ... import reasons
-from ...context import Context, NotCollected
+from ...context import Context, NotCollected, Recipe
 from ...db_fields import interned, texts
 from ...fields import Field, copied, fill, rest_as_null
 from ...kernels import Role, has_role, is_auxiliary
@@ -74,7 +74,11 @@ def _op_rows(context: Context) -> Iterator[pa.RecordBatch]:
         yield _described(context, kernels, fields, batch)
     context.count_dropped(~has_task[:-1], reasons.UNUSED_DESCRIPTION)
     if context.ledger.flagged[reasons.NO_DESCRIPTION] and not context.has(COMPUTE_INFO):
-        context.warn(COMPUTE_INFO, f"no table {COMPUTE_INFO.name}, so ops have no descriptions")
+        context.warn(
+            ProblemKind.MISSING_LABELS,
+            COMPUTE_INFO,
+            f"no table {COMPUTE_INFO.name}, so ops have no descriptions",
+        )
 
 
 def _auxiliary_rows(context: Context) -> Iterator[pa.RecordBatch]:

@@ -9,14 +9,14 @@ import pyarrow.compute as pc
 
 from ...._base import arrays
 from ...._base.index import NO_ROW, Index, occurrence
-from ...._base.lookup import gathered
-from ...._export.plan import Recipe
+from ...._base.lookup import concat_columns
+from ...._base.problems import ProblemKind
 from ...._sources.unified_db import in_db
+from ...._tables import reasons
 from ...._tables.model import Column, Kind
 from ...._tables.workload import PMU
 from ....errors import InputError
-from ... import reasons
-from ...context import BATCH_ROWS, Context
+from ...context import BATCH_ROWS, Context, Recipe
 from ...db_fields import texts
 from ...fields import rest_as_null
 from ...kernels import Role, has_role
@@ -63,7 +63,7 @@ class _Executions:
             return [has_role(batch, Role.OP) & timed, *ids]
 
         nothing = [np.empty(0, np.bool_), *(np.empty(0, np.int64) for _ in range(len(_EXECUTION) + 1))]
-        self.is_op, ids, *columns = gathered([nothing, *map(facts, Kernels(context).scan())])
+        self.is_op, ids, *columns = concat_columns([nothing, *map(facts, Kernels(context).scan())])
         self.columns = dict(zip(_EXECUTION, columns, strict=True))
         self.grouped = np.lexsort((self.columns["start_ns"], ids))
         """The rows, so ordered that each task's executions are a run. A slot is a position in it."""
@@ -124,7 +124,11 @@ def _wide(context: Context, executions: _Executions) -> dict[Column, arrays.Floa
     kept = sum(int((~np.isnan(values)).sum()) for values in wide.values())
     context.count_dropped(np.broadcast_to(True, stored_values - kept), reasons.NO_MATCHING_OP)
     if stored_values and not kept:
-        context.warn(_VALUES, "no counter links to a kernel, as on the 310B; sqlite/ and raw files link them")
+        context.warn(
+            ProblemKind.UNMATCHED_RECORDS,
+            _VALUES,
+            "no counter links to a kernel, as on the 310B; sqlite/ and raw files link them",
+        )
     return wide
 
 

@@ -7,14 +7,14 @@ import pyarrow as pa
 
 from ...._base import arrays
 from ...._base.index import Index
-from ...._export.plan import Recipe
 from ...._sources.unified_db import in_db
+from ...._tables import reasons
 from ...._tables.markers import DEVICE_MARKERS
 from ...._tables.workload import TASKS
-from ... import reasons
-from ...context import Context, NotCollected
+from ...context import Context, NotCollected, Recipe
 from ...db_fields import interned, texts
 from ...fields import fill, rest_as_null
+from ...repeats import with_repeats
 from ...times import Early, drop_before_start
 from .host import MARK_ID
 
@@ -73,4 +73,4 @@ def _marker_rows(context: Context) -> Iterator[pa.RecordBatch]:
         yield drop_before_start(context, in_our_names(fill(context, stored, mark_id=MARK_ID)), Early.KEEP)
 
 
-RECIPES = [Recipe(TASKS, [TASK], _task_rows), Recipe(DEVICE_MARKERS, [TASK], _marker_rows)]
+RECIPES = [Recipe(TASKS, [TASK], with_repeats(_task_rows)), Recipe(DEVICE_MARKERS, [TASK], _marker_rows)]

@@ -1,0 +1,30 @@
+"""An export of one table that writes nothing."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+
+from .._processors.threads import Threads
+from .._storage import Manifest
+from .describe import describe
+from .execute import execute
+from .fallback import run
+from .plan import Request, Unit, make_plan
+
+
+def export_table(root: Path, name: str, source: str) -> tuple[pa.Table, Manifest]:
+    """Returns the rows and the manifest that an export of this table alone would write."""
+    request = Request(root.absolute(), [name], source)
+    parts: dict[object, list[pa.Table]] = {}
+
+    def collect(unit: Unit, batches: Iterator[pa.RecordBatch]) -> None:
+        schema = unit.recipe.table.schema
+        parts[unit.identity] = [pa.Table.from_batches([batch]).cast(schema) for batch in batches]
+
+    plan, outcomes = run(
+        request, make_plan(request), lambda units: execute(units, collect, Threads(None), None)
+    )
+    in_order = [part for unit, result in outcomes if result.collected for part in parts[unit.identity]]
+    rows = pa.concat_tables([plan.tables[name].schema.empty_table(), *in_order])
+    return rows, describe(request, True, plan, outcomes)

@@ -1,0 +1,175 @@
+"""Fitting a table from a lesser store to the main one. Their connection ids differ, and their times may."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from .._base import arrays
+from .._base.index import NO_ROW, Index
+from .._base.lookup import concat_columns
+from .._base.problems import FileError
+from .._sources.parser_table import Origin
+from .._sources.profile import Profile
+from .._sources.store import Store
+from .._tables import reasons
+from .._tables.communication import COMM_OPS, COMM_STEPS
+from .._tables.framework import FRAMEWORK_LAUNCHES, STEPS
+from .._tables.model import Table
+from .._tables.workload import API_CALLS, AUXILIARY_OPS, HOST_TASKS, OPS, PMU, TASKS
+from .context import Context, Recipe
+from .registry import recipe_for
+from .tasks import key_of
+
+MAIN_STORE_ONLY = {table.name for table in (TASKS, OPS, AUXILIARY_OPS, PMU, API_CALLS, COMM_OPS, COMM_STEPS)}
+"""The tables that join each other on connection ids and times."""
+
+# Parsers differ by a constant of a few µs, which can be more than the gap between two launches.
+_MOST_SHIFT_NS = 10_000
+# What remains is rounding; at worst that of an epoch time in a double.
+_TOLERANCE_NS = 256
+# How far a task can seem to start before its launch. Its ids take far longer to wrap around.
+_CLOCK_SLACK_NS = 1_000_000
+_SHIFT_SAMPLES = 16
+_SCORE_SAMPLES = 2000
+_SPAN = ("start_ns", "end_ns")
+_LAUNCH = ("device_id", "stream_id", "task_id")
+
+
+def aligned_recipe(profile: Profile, store: Store, table: str) -> Recipe | None:
+    """Returns how one of the profile's stores gives a table whose joins are right; None if it cannot."""
+    if store.key == profile.main_store.key:
+        return recipe_for(store, table)
+    if table in MAIN_STORE_ONLY or not (recipe := recipe_for(store, table)):
+        return None
+    # The framework's own steps are spans on the host, which need not meet any kernel.
+    if table not in _ALIGN or (table == STEPS.name and recipe.origin is Origin.FRAMEWORK):
+        return recipe
+    produce = recipe.produce
+
+    def aligned(context: Context) -> Iterator[pa.RecordBatch]:
+        if batches := list(filter(len, produce(context))):
+            yield _ALIGN[table](context, arrays.concat(batches.pop(0) for _ in range(len(batches))))
+
+    return replace(recipe, produce=aligned)
+
+
+def _rows(context: Context, store: Store, table: Table) -> Iterator[pa.RecordBatch]:
+    """Yields another table of the profile. What it drops is for its own unit to count."""
+    if recipe := recipe_for(store, table.name):
+        for folder in store.folders(recipe.origin):
+            for batch in filter(len, recipe.produce(context.elsewhere(store, folder, table))):
+                own_device = {"device_id": arrays.repeated(folder.device_id, len(batch))}
+                yield arrays.batch_of(**own_device | arrays.columns_of(batch))
+
+
+def _launches(context: Context, launches: pa.RecordBatch) -> pa.RecordBatch:
+    """Returns them with the id of the main store's call that has the same thread and span."""
+    columns = ["connection_id", "thread_id", *_SPAN]
+    try:
+        calls = [
+            arrays.filter(batch.select(columns), arrays.is_any(batch["level"], "node"))
+            for batch in _rows(context, context.profile.main_store, API_CALLS)
+        ]
+    except FileError as error:
+        context.ledger.problems.append(error.as_failure())
+        calls = []
+    ids = pa.nulls(len(launches), pa.int64())
+    if sum(map(len, calls)):
+        main, wanted = arrays.concat(calls), np.stack(key_of(launches, columns[1:]))
+        spans = _Spans(*key_of(main, columns[1:]))
+        ids = arrays.take(main, spans.find(wanted, spans.shift_of(wanted)))["connection_id"]
+    context.flag(arrays.is_null(ids), reasons.NO_MATCHING_CALL)
+    return arrays.with_columns(launches, connection_id=ids)
+
+
+def _host_tasks(context: Context, launches: pa.RecordBatch) -> pa.RecordBatch:
+    """Returns them with the id of the main store's task that each caused; null where that is in doubt."""
+    order = np.argsort(arrays.ints(launches["launch_ns"]), kind="stable")
+    key, times = key_of(launches, _LAUNCH), arrays.ints(launches["launch_ns"])
+    index, sorted_times = Index([part[order] for part in key]), times[order]
+    # By launch, with an entry more for NO_ROW.
+    lowest, highest = np.full(len(order) + 1, 2**63 - 1), np.full(len(order) + 1, -1)
+    is_doubtful = np.zeros(len(order) + 1, np.bool_)
+    for tasks in _rows(context, context.profile.main_store, TASKS):
+        tasks = arrays.filter(tasks, key_of(tasks, ["connection_id"])[0] != -1)
+        *launch, starts, ids = key_of(tasks, (*_LAUNCH, "start_ns", "connection_id"))
+        rows = index.last_up_to(launch, sorted_times, starts + _CLOCK_SLACK_NS)
+        np.minimum.at(lowest, rows, ids)
+        np.maximum.at(highest, rows, ids)
+        # A task that precedes all launches with its ids shows that time cannot tell them apart.
+        is_doubtful[index.first(launch)[rows == NO_ROW]] = True
+    own = index.last_up_to(key, sorted_times, times)
+    unknown = (lowest[own] != highest[own]) | is_doubtful[index.first(key)]
+    return arrays.with_columns(launches, connection_id=arrays.from_numpy(highest[own], unknown))
+
+
+def _steps(context: Context, steps: pa.RecordBatch) -> pa.RecordBatch:
+    """Returns the spans of kernels in the main store's times, so that each holds its first and last."""
+
+    def spans_in(store: Store) -> arrays.Ints:
+        table = TASKS if recipe_for(store, TASKS.name) else OPS
+        parts = [key_of(batch, _SPAN) for batch in _rows(context, store, table)]
+        starts, ends = concat_columns([[np.empty(0, np.int64)] * 2, *parts])
+        return np.stack([np.zeros_like(starts), starts, ends], dtype=np.int64)
+
+    own, main = spans_in(context.store), spans_in(context.profile.main_store)
+    spans = _Spans(*main)
+    if (
+        not own.size
+        or not main.size
+        or (spans.find(own, shift := spans.shift_of(own)) == NO_ROW).mean() > 0.5
+    ):
+        raise FileError(context.store.location, "its kernels are not those of the profile's main source")
+    starts, ends = (
+        _nearest(np.sort(instants), arrays.ints(steps[name]) + shift)
+        for name, instants in zip(_SPAN, main[1:], strict=True)
+    )
+    return arrays.with_columns(steps, start_ns=starts, end_ns=ends, duration_ns=ends - starts)
+
+
+def _nearest(instants: arrays.Ints, wanted: arrays.Ints) -> arrays.Ints:
+    """Returns for each the nearest of the sorted `instants`, or itself if none is within rounding."""
+    after = np.searchsorted(instants, wanted).clip(max=len(instants) - 1)
+    earlier, later = instants[(after - 1).clip(min=0)], instants[after]
+    nearest = np.where(wanted - earlier < later - wanted, earlier, later)
+    return np.where(np.abs(nearest - wanted) <= _TOLERANCE_NS, nearest, wanted)
+
+
+_ALIGN: dict[str, Callable[[Context, pa.RecordBatch], pa.RecordBatch]] = {
+    FRAMEWORK_LAUNCHES.name: _launches,
+    HOST_TASKS.name: _host_tasks,
+    STEPS.name: _steps,
+}
+
+
+def _spread(spans: arrays.Ints, most: int) -> arrays.Ints:
+    return spans[:, np.linspace(0, spans.shape[1] - 1, min(most, spans.shape[1]), dtype=np.int64)]
+
+
+class _Spans:
+    """A span is the same if it has the same group and, but for one shift for all, the same times.
+
+    The spans that are looked for come as one array, whose rows are their groups, starts and ends.
+    """
+
+    def __init__(self, groups: arrays.Ints, starts: arrays.Ints, ends: arrays.Ints) -> None:
+        self._order = np.argsort(starts, kind="stable")
+        self._starts, self._ends = starts[self._order], ends[self._order]
+        self._by_group = Index([groups[self._order]])
+
+    def shift_of(self, wanted: arrays.Ints) -> int:
+        """Returns the shift that finds the most, and of several the smallest."""
+        sample, shifts = _spread(wanted[:, np.argsort(wanted[1])], _SCORE_SAMPLES), {0}
+        for start in _spread(sample, _SHIFT_SAMPLES)[1].tolist():
+            first, last = np.searchsorted(self._starts, [start - _MOST_SHIFT_NS, start + _MOST_SHIFT_NS])
+            shifts.update((self._starts[first:last][:_SHIFT_SAMPLES] - start).tolist())
+        return max(sorted(shifts, key=abs), key=lambda ns: int((self.find(sample, ns) != NO_ROW).sum()))
+
+    def find(self, wanted: arrays.Ints, shift: int) -> arrays.Ints:
+        """Returns the row of each, or `NO_ROW`."""
+        starts, ends = wanted[1:] + shift
+        rows = self._by_group.last_up_to([wanted[0]], self._starts, starts + _TOLERANCE_NS)
+        error = np.maximum(np.abs(self._starts[rows] - starts), np.abs(self._ends[rows] - ends))
+        return np.where((rows != NO_ROW) & (error <= _TOLERANCE_NS), self._order[rows], NO_ROW)

@@ -1,0 +1,55 @@
+"""The entries of a manifest."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class ProfileEntry:
+    profile_id: str
+    path: str
+    host: str | None
+    pid: int | None
+    rank: int | None
+    devices: list[int]
+    chip: str | None
+    chip_code: int | None
+    versions: dict[str, str]
+    level: str | None
+    source: str
+    start_ns: int | None
+    end_ns: int | None
+
+
+@dataclass(frozen=True)
+class FileEntry:
+    path: str
+    profile_id: str
+    device_id: int | None
+    rows: int
+    source: str | None = None
+    """That of its rows. Earlier releases did not record it."""
+
+
+@dataclass(frozen=True)
+class TableEntry:
+    rows: int
+    files: list[FileEntry]
+
+
+@dataclass(frozen=True)
+class RowCount:
+    table: str
+    profile_id: str
+    device_id: int | None
+    reason: str
+    rows: int
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Something that is missing from the inventory. Without a table, it is a whole folder of the input."""
+
+    message: str
+    table: str | None = None
+    profile_id: str | None = None
+    device_id: int | None = None
