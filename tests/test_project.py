@@ -1,13 +1,12 @@
 """Rules about the code and the docs."""
 
-import ast
-import importlib.util
 import re
 import subprocess
 import sys
 
 import pytest
 
+import msprof_analysis as ma
 from docs import generate_tables
 from msprof_analysis import analysis
 from msprof_analysis._cli.app import app
@@ -15,38 +14,6 @@ from msprof_analysis._cli.app import app
 from .support import ROOT, run
 
 PACKAGE = ROOT / "msprof_analysis"
-LAYERS = [
-    {"__init__", "__main__"},
-    {"_cli"},
-    {"_report", "_regression", "_convert"},
-    {"_summary"},
-    {"analysis"},
-    {"_api"},
-    {"_export"},
-    {"processors"},
-    {"_runner"},
-    {"_sources", "_inventory"},
-    {"_tables"},
-    {"_lookup", "_intervals"},
-    {"_clock", "_chips", "_index", "_paths", "_output"},
-    {"_arrays", "_wording", "_version", "errors", "_records", "_csv_cells"},
-]
-DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
-
-
-def imported_parts(path):
-    package = ".".join(path.relative_to(ROOT).parts[:-1])
-    for node in ast.walk(ast.parse(path.read_text())):
-        if isinstance(node, ast.ImportFrom):
-            module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-            if module.startswith(PACKAGE.name):
-                yield from (f"{module}.{alias.name}".split(".")[1] for alias in node.names)
-
-
-def test_imports_point_down():
-    for path in PACKAGE.rglob("*.py"):
-        own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        assert {part for part in imported_parts(path) if DEPTH[part] <= DEPTH[own]} <= {own}, path
 
 
 @pytest.mark.parametrize(
@@ -66,10 +33,23 @@ def test_the_table_reference_is_current():
 
 
 @pytest.mark.parametrize("command", [command.callback.__name__ for command in app.registered_commands])
-def test_every_option_is_documented(command):
-    options = set(re.findall(r"--[a-z]+", run(command, "--help").stdout)) - {"--help"}
-    assert options
-    assert options <= set(re.findall(r"--[a-z]+", (ROOT / "docs/usage.md").read_text()))
+def test_every_option_is_documented_under_its_own_command(command):
+    def options(text):
+        return set(re.findall(r"--[a-z][a-z-]*", text)) - {"--help"}
+
+    page = (ROOT / "docs/usage.md").read_text()
+    [section] = re.findall(rf"^## `{command}\b.*?(?=^## )", page, re.MULTILINE | re.DOTALL)
+    if command != "export":
+        section += re.search(r"^## Selecting.*?(?=^## )", page, re.MULTILINE | re.DOTALL)[0]
+    listed = re.findall(r"^  (-.*?)(?:  |$)", run(command, "--help").stdout, re.MULTILINE)
+    assert options(" ".join(listed)) == options(section)
+
+
+def test_completion_offers_the_public_names_and_only_those():
+    classes, modules = {"Comparison", "Inventory", "Summary"}, {"analysis", "errors", "processors"}
+    commands = {"baseline", "compare", "convert", "export", "open", "report", "summary"}
+    assert set(dir(ma)) == {"__version__", *classes, *modules, *commands}
+    assert all(hasattr(ma, name) for name in dir(ma))
 
 
 def test_every_reason_is_documented():

@@ -1,6 +1,7 @@
 """An inventory at a glance, as text and as HTML."""
 
 import html
+import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -8,7 +9,6 @@ from pathlib import Path
 from .._base.problems import Problem, Severity
 from .._base.wording import aligned, counted, listed, printable, ranges
 from .._storage import Manifest, ProfileEntry, RowCount
-from .._view import worded
 
 _HEADER = ("table", "rows", "dropped", "notes")
 _MOST_MESSAGES = 20
@@ -49,20 +49,29 @@ def change_lines(manifest: Manifest) -> list[str]:
     )
 
 
-def problem_lines(problems: Iterable[Problem]) -> list[str]:
-    """Failures, then warnings."""
-    lines, problems = [], list(problems)
+def problem_lines(problems: Iterable[Problem], input: str = "") -> list[str]:
+    """Failures, then warnings. Their paths are below `input`, and are shown from the current directory."""
+    lines, problems, here = [], list(problems), os.path.join(os.getcwd(), "")
     for severity in Severity:
-        messages = [worded(problem) for problem in problems if problem.severity is severity]
+        messages = list(dict.fromkeys(_worded(own, input) for own in problems if own.severity is severity))
         if len(messages) > _MOST_MESSAGES:
             messages[_MOST_MESSAGES:] = [f"{len(messages) - _MOST_MESSAGES:,} more are in manifest.json"]
-        lines += [printable(f"{severity.value}: {message}") for message in messages]
-    return lines
+        lines += [f"{severity.value}: {own if here == '/' else own.removeprefix(here)}" for own in messages]
+    return list(map(printable, lines))
+
+
+def _worded(problem: Problem, input: str) -> str:
+    is_failure = problem.severity is Severity.ERROR and problem.tables
+    return problem.text(input) + (f" [affects {listed(problem.tables)}]" if is_failure else "")
 
 
 def as_text(path: Path, manifest: Manifest) -> str:
     return "\n".join(
-        [f"Inventory {headline(path, manifest)}", *table_lines(manifest), *problem_lines(manifest.problems)]
+        [
+            f"Inventory {headline(path, manifest)}",
+            *table_lines(manifest),
+            *problem_lines(manifest.problems, manifest.input),
+        ]
     )
 
 
@@ -74,7 +83,7 @@ def as_html(path: Path, manifest: Manifest) -> str:
     return (
         f"<div>{tags('p', [f'Inventory {headline(path, manifest)}'])}"
         f"<table><thead><tr>{tags('th', _HEADER)}</tr></thead><tbody>{body}</tbody></table>"
-        f"{tags('p', _absent(manifest))}<ul>{tags('li', problem_lines(manifest.problems))}</ul></div>"
+        f"{tags('p', _absent(manifest))}<ul>{tags('li', problem_lines(manifest.problems, manifest.input))}</ul></div>"
     )
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from .._base.arguments import several
-from .._base.problems import ProblemKind, Severity
+from .._base.problems import ProblemKind
 from .._base.records import to_frame
 from .._base.wording import listed, printable
 from .._view import VIEWS, Selection, View, described, profiles_for, rows_of, table_names, worded
@@ -57,9 +57,8 @@ class Inventory:
     @property
     def warnings(self) -> list[str]:
         """Findings about the capture itself, such as an interrupted collection."""
-        return [
-            worded(problem) for problem in self._view.stored_problems if problem.severity is Severity.WARNING
-        ]
+        selected = {problem.text() for problem in self._view.stored_problems}
+        return [own for one in self._view.inventories for own in one.manifest.warnings if own in selected]
 
     @property
     def manifest(self) -> dict[str, Any]:

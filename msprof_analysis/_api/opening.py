@@ -57,19 +57,14 @@ def export(
         OutputError: The output is another non-empty folder, or cannot be written.
         ClusterError: The scheduler or its workers cannot be used.
     """
-    from .._export.pipeline import Options, default_output, export_inventory  # Reading needs none of it.
-    from .._export.selection import Selection as DeviceFilter
+    from .._export import Options, default_output, export_inventory  # Reading an inventory needs none of it.
 
     root = user_path(input)
     target = default_output(root) if output is None else user_path(output)
     names = None if tables is None else list(several("tables", tables, str, "the name of a table"))
     chosen = Selection.of(ranks=ranks, devices=devices)
     options = Options(
-        names,
-        source,
-        jobs,
-        scheduler,
-        DeviceFilter(chosen.ranks or frozenset(), chosen.devices or frozenset()),
+        names, source, jobs, scheduler, chosen.ranks or frozenset(), chosen.devices or frozenset()
     )
     stored = StoredInventory(target.absolute(), export_inventory(root, target, options, progress))
     return Inventory(with_warning(View(Contents([(PurePath(), stored)]))))
@@ -102,7 +97,7 @@ def opened(source: Source, progress: Progress | None = None) -> View:
 def _stored(path: Path, progress: Progress | None) -> StoredInventory:
     if manifest := read_manifest(path):
         return StoredInventory(path.absolute(), manifest)
-    from .._export.pipeline import Options, export_inventory
+    from .._export import Options, export_inventory
 
     scratch = tempfile.mkdtemp(prefix="msprof-analysis-")
     target = Path(scratch, "inventory")

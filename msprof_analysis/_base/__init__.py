@@ -13,7 +13,9 @@ __all__ = [
     "output",
     "paths",
     "problems",
+    "progress",
     "records",
+    "text",
     "version",
     "wording",
 ]

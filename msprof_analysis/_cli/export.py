@@ -96,7 +96,7 @@ def export(
 
     manifest = _api.opened(inventory).inventories[0].manifest
     shown = Path(output or os.path.relpath(inventory.path))
-    report(display.problem_lines(manifest.problems), sys.stderr)
+    report(display.problem_lines(manifest.problems, manifest.input), sys.stderr)
     report(
         [
             f"Wrote {display.headline(shown, manifest)}",

@@ -1,7 +1,25 @@
 """The inventory on disk: its manifest, its Parquet files, and how it is published and read."""
 
-from .manifest import Manifest, ProfileEntry, RowCount, read_manifest
+from .entries import Failure, FileEntry, ProfileEntry, RowCount, TableEntry
+from .manifest import MANIFEST_NAME, Manifest, manifest_json, read_manifest, write_manifest
 from .parquet import write_table_file
+from .publish import check_replaceable, publishing
 from .reader import TableFile
 
-__all__ = ["Manifest", "ProfileEntry", "RowCount", "TableFile", "read_manifest", "sql", "write_table_file"]
+__all__ = [
+    "MANIFEST_NAME",
+    "Failure",
+    "FileEntry",
+    "Manifest",
+    "ProfileEntry",
+    "RowCount",
+    "TableEntry",
+    "TableFile",
+    "check_replaceable",
+    "manifest_json",
+    "publishing",
+    "read_manifest",
+    "sql",
+    "write_manifest",
+    "write_table_file",
+]

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..errors import InputError
-from .manifest import FileEntry
+from .entries import FileEntry
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,8 @@ class RunProblem(Problem, frozen=True):
 
     rank: int | None = None
     run: str | None = None
+    capture: str = ""
+    """The folder to leave out when it is worded, because all files are in it."""
 
 
 class DeviceCheck(NamedTuple):
@@ -59,11 +61,13 @@ def all_problems(view: View, checks: Iterable[DeviceCheck]) -> list[RunProblem]:
         problems += check.problems
         least_ranks[check.run] = max(least_ranks.get(check.run, 0), check.least_ranks)
     is_partial = any(inventory.manifest.selected_ranks is not None for inventory in view.inventories)
+    first, *others = view.contents.readers
+    capture = "" if others else first.entry.path
     for run in view.runs:
         for reader, device_ids in run.selected.items():
             for problem in (*problems_of(reader, device_ids), *_of_profile(reader)):
                 rank = reader.entry.rank if problem.device_id is None else reader.ranks.get(problem.device_id)
-                problems.append(_placed(problem, run.label, rank))
+                problems.append(_placed(problem, run.label, rank, capture))
         problems += (
             _placed(own, run.label) for own in _missing_ranks(run, least_ranks.get(run.label, 0), is_partial)
         )
@@ -81,17 +85,20 @@ def problem_rows(problems: Iterable[RunProblem]) -> pa.RecordBatch:
 
 
 def worded(problem: Problem) -> str:
-    message = f"{problem.file}: {problem.message}" if problem.file else problem.message
+    """The sentence, with the file and the tables that failed."""
+    message = problem.text()
+    if isinstance(problem, RunProblem) and problem.capture:
+        message = message.removeprefix(f"{problem.capture}/")
     is_failure = problem.kind is ProblemKind.FAILED and problem.tables
     return f"{listed(problem.tables)} failed: {message}" if is_failure else message
 
 
-def _placed(problem: Problem, run: str | None, rank: int | None = None) -> RunProblem:
-    return RunProblem(**msgspec.structs.asdict(problem), rank=rank, run=run)
+def _placed(problem: Problem, run: str | None, rank: int | None = None, capture: str = "") -> RunProblem:
+    return RunProblem(**msgspec.structs.asdict(problem), rank=rank, run=run, capture=capture)
 
 
 def _of_input(view: View) -> Iterator[Problem]:
-    yield from view.input_problems
+    yield from (own for i in view.inventories for own in i.manifest.problems if not own.profile_id)
     for tables in {tuple(own) for i in view.inventories if (own := i.manifest.requested_tables) is not None}:
         yield Problem(Severity.WARNING, ProblemKind.TABLES_LEFT_OUT, f"only {listed(tables)} were exported")
         if COMM_OPS.name not in tables:

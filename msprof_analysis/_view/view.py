@@ -1,10 +1,13 @@
 """One or several inventories as runs, narrowed to a selection."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePath
+
+from msgspec.structs import replace
 
 from .._base.arrays import MISSING, ints
 from .._base.problems import Problem, ProblemKind, Severity
@@ -103,16 +106,17 @@ class View:
 
     @cached_property
     def stored_problems(self) -> list[Problem]:
-        """What the export found, but for that about profiles and devices that are not selected."""
-        if self.is_whole:
-            return [problem for inventory in self.inventories for problem in inventory.manifest.problems]
-        selected = (own for run in self._by_device[0] for own in run.selected.items())
-        return [*self.input_problems, *(p for reader, ids in selected for p in problems_of(reader, ids))]
-
-    @property
-    def input_problems(self) -> list[Problem]:
-        """Those of no profile, such as a folder that could not be read."""
-        return [p for inventory in self.inventories for p in inventory.manifest.problems if not p.profile_id]
+        """What the export found, with whole paths, but for that about what is not selected."""
+        selected = (
+            [] if self.is_whole else [own for run in self._by_device[0] for own in run.selected.items()]
+        )
+        wanted = {problem for reader, ids in selected for problem in problems_of(reader, ids)}
+        return [
+            replace(problem, file=problem.file and os.path.join(inventory.manifest.input, problem.file))
+            for inventory in self.inventories
+            for problem in inventory.manifest.problems
+            if self.is_whole or not problem.profile_id or problem in wanted
+        ]
 
     @property
     def is_complete(self) -> bool:

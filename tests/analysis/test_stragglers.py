@@ -82,13 +82,19 @@ def test_a_planted_straggler_alone_is_named_with_its_cause(exported, options, ra
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"seed": 1, "jitter": 0.3}, {"seed": 2, "pipeline": True}, {"seed": 3, "idle_rank": 2}]
+    ("options", "verdict"),
+    [
+        ({}, "none"),
+        ({"seed": 1, "jitter": 0.3}, "inconclusive"),
+        ({"seed": 2, "pipeline": True}, "none"),
+        ({"seed": 3, "idle_rank": 2}, "none"),
+    ],
 )
-def test_a_healthy_job_has_no_straggler_and_no_slow_link(exported, options):
+def test_a_healthy_job_has_no_straggler_and_no_slow_link(exported, options, verdict):
     data = ma.summary(exported(**options)).to_dict()
     assert (data["stragglers"], data["slow_links"]) == ([], [])
     assert {row["rank"] for row in data["outliers"]} == {options.get("idle_rank")} - {None}
-    assert data["straggler_verdict"]["verdict"] == "none" or "jitter" in options
+    assert data["straggler_verdict"]["verdict"] == verdict
 
 
 def test_those_who_waited_for_a_missing_straggler_are_not_blamed(tmp_path):
@@ -143,13 +149,19 @@ def test_a_collective_is_split_into_waiting_and_transfer(out):
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize(("ranks", "count"), [(2, 6), (2, 2000), (5, 40)])
 def test_jitter_does_not_add_up(out, ranks, count, seed):
-    assert judged(out, *lockstep(jittered(ranks, count, seed, spread=0.4)))[1] == []
+    inventory = inventory_of(out, *lockstep(jittered(ranks, count, seed, spread=0.4)))
+    waits = analysis.collective_waits(inventory)
+    assert (waits["matched_ranks"] == ranks).all()  # Or nobody could have been named.
+    assert waits["late_ns"].sum() > 20 * US * count
+    assert len(analysis.stragglers(inventory)) == 0
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_pauses_that_strike_every_rank_name_nobody(out, seed):
     pauses = (np.random.default_rng(seed + 100).random((6, 400)) < 0.02) * 10 * MS
-    assert judged(out, *lockstep(jittered(6, 400, seed) + pauses))[1] == []
+    inventory = inventory_of(out, *lockstep(jittered(6, 400, seed) + pauses))
+    assert analysis.collective_waits(inventory)["late_ns"].sum() > 100 * MS
+    assert len(analysis.stragglers(inventory)) == 0
 
 
 def test_stragglers_are_sorted_latest_first(out):
@@ -196,14 +208,14 @@ def test_groups_that_share_a_tag_in_csv_files_are_told_apart(out):
     assert judged(out, *ranks) == ("found", [(1, 20 * MS)])
 
 
-def test_the_profiling_windows_of_a_rank_add_up(out):
+def test_each_profiling_window_is_a_run_with_its_own_verdict(out):
     windows = [
-        moved(rank, start, rank=number)
+        moved(rank, start, rank=number, start_ns=START_NS + start, end_ns=START_NS + start + 100 * MS)
         for start in (0, 200 * MS, 400 * MS)
-        for number, rank in enumerate(with_late_rank())
+        for number, rank in enumerate(with_late_rank(count=20 + start // MS // 200))
     ]
     del windows[2]
-    assert judged(out, *windows) == ("found", [(1, 40 * MS)])
+    assert judged(out, *windows) == ("found", [(1, 20 * MS), (1, 22 * MS)])
 
 
 def test_collectives_that_do_not_end_together_are_inconclusive(out):

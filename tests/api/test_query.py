@@ -56,7 +56,7 @@ def test_each_format(inventory):
 @pytest.mark.parametrize(
     ("sql", "message"),
     [
-        ("FROM kernels", "kernels does not exist.* The tables are: ops"),
+        ("FROM kernel", "kernel does not exist.* The tables are: ops, kernels, profiles"),
         ("SELECT duration FROM ops", "duration.* ops has: profile_id, rank, device_id"),
         ("SELECT o.duration FROM ops o", "duration.* ops has: profile_id"),
         ("SELEC 1", "syntax error"),

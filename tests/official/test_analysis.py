@@ -43,10 +43,12 @@ def test_the_breakdown_equals_the_frameworks_to_the_nanosecond(case):
 def test_communication_equals_msprofs_and_compute_differs_only_as_documented(case, inventory):
     query = "SELECT deviceId, type, sum(endNs - startNs), count(*) FROM OVERLAP_ANALYSIS GROUP BY 1, 2"
     theirs = {(device, kind): (total, count) for device, kind, total, count in official_rows(case, query)}
+    if not theirs:
+        pytest.skip("the official db has no overlap analysis")
     counts_other_tasks = "auxiliary_ops" in inventory.tables or inventory.table("ops")["op_name"].isna().any()
     for device in analysis.time_by_device(inventory).itertuples():
         for kind, ours in enumerate([device.compute_ns, device.communication_ns]):
-            if theirs and (kind or not counts_other_tasks):
+            if kind or not counts_other_tasks:
                 total, intervals = theirs.get((device.device_id, kind), (0, 0))
                 assert ours == pytest.approx(total, abs=4 * intervals)  # It cuts each duration to whole ns.
 

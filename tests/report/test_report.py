@@ -59,7 +59,7 @@ def test_the_figures_are_those_of_the_analyses(tmp_path):
     assert column(shown, "Busiest pipe")[:3] == limits["limit"].tolist()[:3]
 
 
-def test_spans_are_exact_and_count_from_the_first_kernel(contents):
+def test_spans_are_exact_and_count_from_time_zero(contents):
     ops = [kernel(1001, 1004, "a"), kernel(1005, 1012, None, stream_id=2)]
     [device] = contents(ops=ops, comm_ops=[at(1003, 1020, op_name="gather")])["devices"]
     timeline, note = blocks(device, "Timeline")
@@ -128,7 +128,7 @@ def test_of_many_devices_those_that_stand_out_get_details(contents):
 
 
 def test_devices_of_unknown_rank_are_told_apart(contents):
-    page = contents(*[{"ops": [kernel(0, 10)], "profile": {"rank": None}}] * 2)
+    page = contents(*[{"ops": [kernel(0, 10)], "profile": {"rank": None, "host": host}} for host in "ab"])
     assert [device["label"] for device in page["devices"]] == ["device 0 of p0", "device 0 of p1"]
 
 

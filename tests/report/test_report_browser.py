@@ -136,7 +136,7 @@ def test_names_stay_text(browser, show, tmp_path):
         "comm_ops": [at(0, 1000, op_name=MARKUP)],
         "hbm": [{"timestamp_ns": 0, "hbm_id": 0, "direction": MARKUP, "bandwidth_bytes_per_s": 1.0}],
     }
-    other = {"ops": [kernel(0, 1)], "profile": {"rank": None}}
+    other = {"ops": [kernel(0, 1)], "profile": {"rank": None, "host": "other"}}
     show(inventory_of(tmp_path / "in", rows | {"profile": profile}, other))
     assert MARKUP in find(browser, "#findings").text
     assert texts(browser, "#kernels td")[0] == MARKUP

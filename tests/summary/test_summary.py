@@ -56,7 +56,8 @@ def test_the_json_adds_up_and_the_input_is_untouched(capture):
 
 
 def test_the_readme_shows_the_real_output():
-    assert run("summary", DEMO).stdout in (ROOT / "README.md").read_text()
+    [shown] = re.findall(r"^```\n(\d+% of the step.*?)^```", (ROOT / "README.md").read_text(), re.M | re.S)
+    assert run("summary", DEMO).stdout == shown
 
 
 def test_a_partial_capture_says_so_and_exits_4(capture):
