@@ -91,7 +91,7 @@ def test_imports_point_down():
 
 def test_there_is_no_import_cycle():
     graph = {module: {source for source, _ in imports} for module, imports in IMPORTS.items()}
-    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(FILES)
+    assert set(graphlib.TopologicalSorter(graph).static_order()) >= set(FILES)  # A cycle raises.
 
 
 def test_only_what_a_package_offers_is_imported():

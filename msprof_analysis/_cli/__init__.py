@@ -6,6 +6,8 @@ import os
 from .boundary import error_boundary
 from .streams import prepare_streams
 
+__all__ = ["main"]
+
 
 def main() -> None:
     prepare_streams()

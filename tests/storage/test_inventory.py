@@ -97,14 +97,20 @@ def first_file(inventory):
     )
 
 
-OUTSIDE = {"tasks": {"rows": 0, "files": [{"path": "../x", "profile_id": "p", "device_id": 0, "rows": 0}]}}
+def edit_first_file(out, **changes):
+    tables = json.loads((out / "manifest.json").read_text())["tables"]
+    tables["tasks"]["files"][0] |= changes
+    edit_json(out / "manifest.json", tables=tables)
+
+
 DAMAGE = {
     "upgrade msprof-analysis": lambda out: edit_json(out / "manifest.json", format_version=2),
     "damaged manifest": lambda out: edit_json(out / "manifest.json", tables=[1]),
     "not valid JSON": lambda out: (out / "manifest.json").write_text(
         (out / "manifest.json").read_text()[:99]
     ),
-    "outside the inventory": lambda out: edit_json(out / "manifest.json", tables=OUTSIDE),
+    "outside the inventory": lambda out: edit_first_file(out, path="../x"),
+    "but not its profile": lambda out: edit_first_file(out, profile_id="other"),
     "missing or damaged": lambda out: first_file(out).unlink(),
     "but the manifest says": lambda out: pq.write_table(pq.read_table(first_file(out))[:1], first_file(out)),
 }

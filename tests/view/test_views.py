@@ -62,7 +62,8 @@ def test_sql_and_frames_give_the_same_rows():
     inventory = ma.open(capture_path("synthetic-910b-training"))
     for name in ("kernels", "profiles"):
         frame = inventory.table(name)
-        pd.testing.assert_frame_equal(inventory.sql(f"FROM {name}"), frame, check_dtype=False)
+        in_sql = inventory.sql(f"FROM {name}")
+        assert cells(in_sql, " ".join(in_sql)) == cells(frame, " ".join(frame))
     assert cells(frame, "run device_id chip source path") == [
         (".", own, "Ascend 910B", "sqlite", ".") for own in (0, 1)
     ]
