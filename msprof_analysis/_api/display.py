@@ -79,11 +79,12 @@ def as_html(path: Path, manifest: Manifest) -> str:
     def tags(tag: str, texts: Iterable[str]) -> str:
         return "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts)
 
+    problems = tags("li", problem_lines(manifest.problems, manifest.input))
     body = "".join(f"<tr>{tags('td', row)}</tr>" for row in _table_rows(manifest))
     return (
         f"<div>{tags('p', [f'Inventory {headline(path, manifest)}'])}"
         f"<table><thead><tr>{tags('th', _HEADER)}</tr></thead><tbody>{body}</tbody></table>"
-        f"{tags('p', _absent(manifest))}<ul>{tags('li', problem_lines(manifest.problems, manifest.input))}</ul></div>"
+        f"{tags('p', _absent(manifest))}<ul>{problems}</ul></div>"
     )
 
 

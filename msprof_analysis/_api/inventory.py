@@ -13,7 +13,7 @@ from .._base.arguments import several
 from .._base.problems import ProblemKind
 from .._base.records import to_frame
 from .._base.wording import listed, printable
-from .._view import VIEWS, Selection, View, described, profiles_for, rows_of, table_names, worded
+from .._view import VIEWS, Selection, View, described, profiles_for, row_counts, rows_of, table_names, worded
 from ..errors import CaptureWarning, InputError, MsprofError, UsageError
 from . import display
 
@@ -42,12 +42,7 @@ class Inventory:
     @property
     def tables(self) -> dict[str, int]:
         """The number of selected rows in each table that was collected."""
-        tables = [described(self._view, name) for name in table_names(self._view) if name not in VIEWS]
-        counts = {table.name: 0 for table in tables}
-        for profile in self._view.profiles():
-            for table in tables:
-                counts[table.name] += profile.row_count(table)
-        return counts
+        return row_counts(self._view)
 
     @property
     def complete(self) -> bool:

@@ -16,7 +16,7 @@ from .problems import (
 from .profile import Profile
 from .run import Run
 from .selection import Selection
-from .tables import VIEWS, described, profiles_for, rows_of, table_names
+from .tables import VIEWS, described, profiles_for, row_counts, rows_of, table_names
 from .times import time_columns
 from .view import Contents, StoredInventory, View, nothing_in_window
 
@@ -47,6 +47,7 @@ __all__ = [
     "operator_names",
     "problem_rows",
     "profiles_for",
+    "row_counts",
     "rows_of",
     "same_executions",
     "table_names",

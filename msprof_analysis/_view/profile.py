@@ -24,17 +24,24 @@ from .times import Period
 class Profile:
     """It holds what it has read, so make one for each use and drop it afterwards. It can be pickled."""
 
-    def __init__(self, reader: Reader, run: str, device_ids: list[int], period: Period | None) -> None:
-        self.reader, self.device_ids, self.period = reader, device_ids, period
-        self.entry = replace(reader.entry, devices=[own for own in reader.entry.devices if own in device_ids])
+    def __init__(
+        self, reader: Reader, run: str = "", device_ids: list[int] | None = None, period: Period | None = None
+    ) -> None:
+        self.reader, self.period, self._device_ids = reader, period, device_ids
+        devices = [own for own in reader.entry.devices if device_ids is None or own in device_ids]
+        self.entry = replace(reader.entry, devices=devices)
         self.identity = Identity(reader.entry.profile_id, reader.entry.rank, None, run)
         self.impossible: Counter[str] = Counter()
         """The host's rows that `timed` left out, by table."""
         self._devices: dict[int, Device] = {}
 
     @property
+    def device_ids(self) -> list[int]:
+        return list(self.reader.ranks) if self._device_ids is None else self._device_ids
+
+    @property
     def has_all_devices(self) -> bool:
-        return len(self.device_ids) == len(self.reader.ranks)
+        return self._device_ids is None or len(self._device_ids) == len(self.reader.ranks)
 
     def device(self, device_id: int) -> Device:
         device = self._devices.get(device_id) or Device(

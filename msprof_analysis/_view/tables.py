@@ -65,11 +65,22 @@ def described(view: View, name: str) -> Table:
         return replace(KERNELS, own_columns=tuple(columns[own] for own in order))
     if name == PROFILES.name:
         return PROFILES
-    declared = TABLES.get(name) or table(name, "a row that a later release wrote", Evidence.NONE)
+    declared = _declared(name)
     # The files of one inventory share their columns. A selected one is preferred, to leave the others alone.
     files = [file for reader in view.contents.readers for file in reader.files_of(declared)]
     files += [] if view.is_whole else [file for own in view.profiles() for file in own.files_of(declared)]
     return stored_table(declared, {file.inventory: file for file in files}.values())
+
+
+def row_counts(view: View) -> dict[str, int]:
+    """The selected rows of each stored table."""
+    tables = [_declared(name) for name in table_names(view) if name not in VIEWS]
+    counts = [[profile.row_count(own) for own in tables] for profile in view.profiles()]
+    return {own.name: sum(row[column] for row in counts) for column, own in enumerate(tables)}
+
+
+def _declared(name: str) -> Table:
+    return TABLES.get(name) or table(name, "a row that a later release wrote", Evidence.NONE)
 
 
 def rows_of(profile: Profile, table: Table, columns: list[str]) -> Iterator[pa.RecordBatch]:

@@ -101,7 +101,7 @@ class View:
     def profiles(self) -> Iterator[Profile]:
         """Those whose tables users see: without a selection all that are stored, even a second copy."""
         if self.is_whole:
-            return (Profile(reader, "", list(reader.ranks), None) for reader in self.contents.readers)
+            return map(Profile, self.contents.readers)
         return (profile for run in self.runs for profile in run.profiles())
 
     @cached_property
