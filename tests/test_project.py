@@ -18,7 +18,11 @@ PACKAGE = ROOT / "msprof_analysis"
 
 @pytest.mark.parametrize(
     ("arguments", "unwanted"),
-    [(["export", "PROF_sample", "--tables", "tasks"], "pandas"), (["--help"], "pyarrow")],
+    [
+        (["export", "PROF_sample", "--tables", "tasks"], "pandas"),
+        (["summary", str(ROOT / "fixtures/inventories/format-1")], "pandas"),
+        (["--help"], "pyarrow"),
+    ],
 )
 def test_the_command_imports_only_what_it_needs(capture, arguments, unwanted):
     command = [sys.executable, "-X", "importtime", "-m", "msprof_analysis", *arguments]

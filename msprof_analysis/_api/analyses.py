@@ -180,7 +180,7 @@ def _by_run(view: View, analyse: Callable[[Run], list[pa.RecordBatch]]) -> pd.Da
 
 def _frame(parts: list[pa.RecordBatch]) -> pd.DataFrame:
     rows = pa.Table.from_batches(parts)
-    texts = [field.name for field in rows.schema if field.type in (arrays.TEXT, pa.string())]
+    texts = [field.name for field in rows.schema if field.type == arrays.TEXT]
     plain = pa.schema(field.with_type(pa.string()) if field.name in texts else field for field in rows.schema)
     ids = {name: "Int64" for name in ("rank", "device_id") if name in plain.names}
     return to_frame(rows.cast(plain)).astype(dict.fromkeys(texts, "string") | ids)

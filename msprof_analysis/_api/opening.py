@@ -77,7 +77,7 @@ def open(path: Source) -> Inventory:
     result. A list of either is opened as one, in which the runs are labelled by their paths.
     """
     view = opened(path)
-    is_fresh = any(inventory.is_temporary for inventory in view.inventories)
+    is_fresh = any(inventory.scratch for inventory in view.inventories)
     return Inventory(with_warning(view) if is_fresh else view)
 
 
@@ -99,17 +99,21 @@ def _stored(path: Path, progress: Progress | None) -> StoredInventory:
         return StoredInventory(path.absolute(), manifest)
     from .._export import Options, export_inventory
 
-    scratch = tempfile.mkdtemp(prefix="msprof-analysis-")
-    target = Path(scratch, "inventory")
+    scratch = _Scratch()
+    target = scratch.path / "inventory"
     try:
-        stored = StoredInventory(
-            target, export_inventory(path, target, Options(), progress), is_temporary=True
-        )
+        return StoredInventory(target, export_inventory(path, target, Options(), progress), scratch)
     except BaseException:
-        shutil.rmtree(scratch, ignore_errors=True)
+        shutil.rmtree(scratch.path, ignore_errors=True)
         raise
-    weakref.finalize(stored, shutil.rmtree, scratch, ignore_errors=True)
-    return stored
+
+
+class _Scratch:
+    """A temporary folder. Unlike the library's, it goes without a warning, and a pickled one owns nothing."""
+
+    def __init__(self) -> None:
+        self.path = Path(tempfile.mkdtemp(prefix="msprof-analysis-"))
+        weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
 
 
 def with_warning(view: View) -> View:

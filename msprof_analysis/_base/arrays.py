@@ -141,6 +141,8 @@ def is_any(array: pa.Array, *words: str | None) -> Mask:
 
 def matches(array: pa.Array, pattern: str) -> Mask:
     """Which rows of a text contain the regular expression."""
+    if not len(array):  # Compiling a pattern can take milliseconds.
+        return np.zeros(0, np.bool_)
     return _rows_matching(array, pc.match_substring_regex(array.dictionary, pattern), nulls=False)
 
 

@@ -4,7 +4,10 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pyarrow as pa
+
+from . import arrays
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,8 +25,18 @@ def finite(value: Any) -> Any:
 
 
 def from_records(rows: Iterable[Mapping[str, Any]], **types: pa.DataType) -> pa.RecordBatch:
-    """The named columns of the rows, even if there are none."""
-    return pa.RecordBatch.from_pylist(list(rows), pa.schema(types))
+    """The named columns of the rows, even if there are none. Unlike Arrow's own, it imports no pandas."""
+    rows = list(rows)
+    return arrays.batch_of(
+        **{name: _column([row.get(name) for row in rows], own) for name, own in types.items()}
+    )
+
+
+def _column(values: list[Any], kind: pa.DataType) -> pa.Array:
+    if kind == arrays.TEXT:
+        return arrays.strings(values).dictionary_encode()
+    numbers = np.array([value or 0 for value in values], np.int64 if kind == pa.int64() else np.float64)
+    return arrays.from_numpy(numbers, np.array([value is None for value in values], np.bool_))
 
 
 def to_frame(rows: pa.Table) -> "pd.DataFrame":

@@ -23,9 +23,18 @@ from .reader import Names, Reader, RowFilter
 from .steps import hulls, marked_steps, step_rows, step_windows
 from .times import Period
 
-_IDS = " ".join([*EXECUTION_KEY, "model_id", "connection_id"])
-_DESCRIPTION = "op_name op_type task_type resolved_task_type kernel_name is_communication"
-_TENSORS = "input_shapes input_data_types input_formats"
+_IDS = (*EXECUTION_KEY, "model_id", "connection_id")
+KERNEL_COLUMNS = (
+    *_IDS,
+    "op_name",
+    "op_type",
+    "task_type",
+    "resolved_task_type",
+    "kernel_name",
+    "is_communication",
+)
+"""What `as_kernels` and the search for launches need of `ops`."""
+_TENSORS = ("input_shapes", "input_data_types", "input_formats")
 # These belong to the step that launched them, even where they run beside the next.
 _WORK = {table.name for table in (TASKS, OPS, AUXILIARY_OPS, COMM_OPS, COMM_STEPS)}
 # As in `aclnnMul_TransposeAiCore_Transpose`, and in a binary's `Mul_<hash>_high_performance_210000000`.
@@ -78,7 +87,7 @@ class Device:
     def kernels(self) -> pa.RecordBatch:
         if self._whole:
             return self._part(OPS, self._whole.kernels)
-        return as_kernels(self.timed(OPS, f"{_IDS} duration_ns {_DESCRIPTION} {_TENSORS}"))
+        return as_kernels(self.timed(OPS, [*KERNEL_COLUMNS, "duration_ns", *_TENSORS]))
 
     @cached_property
     def collectives(self) -> pa.RecordBatch:
@@ -89,7 +98,7 @@ class Device:
     def tasks(self) -> pa.RecordBatch:
         if self._whole:
             return self._part(TASKS, self._whole.tasks)
-        return self.timed(TASKS, f"{_IDS} task_type")
+        return self.timed(TASKS, [*_IDS, "task_type"])
 
     @cached_property
     def kernel_launches(self) -> Launches:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 import pyarrow as pa
 
-from .._base.arrays import ints
+from .._base.arrays import TEXT, ints
 from .._base.problems import Problem, ProblemKind, Severity
 from .._base.records import from_records
 from .._base.wording import counted, listed, ranges
@@ -78,7 +78,7 @@ def all_problems(view: View, checks: Iterable[DeviceCheck]) -> list[RunProblem]:
 
 def problem_rows(problems: Iterable[RunProblem]) -> pa.RecordBatch:
     """The rows of `completeness`, whose messages stand alone."""
-    text, number = pa.string(), pa.int64()
+    text, number = TEXT, pa.int64()
     rows = (msgspec.to_builtins(problem) | {"message": worded(problem)} for problem in problems)
     places = {"profile_id": text, "rank": number, "device_id": number, "run": text, "file": text}
     return from_records(rows, severity=text, kind=text, message=text, **places, count=number)

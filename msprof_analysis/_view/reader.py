@@ -41,6 +41,8 @@ class Reader:
     dropped: list[RowCount]
     problems: list[Problem]
     requested_tables: list[str] | None
+    scratch: object = None
+    """Held so that the files of a temporary inventory last as long as their readers."""
 
     def files_of(self, table: Table, device_id: int | None = None) -> list[TableFile]:
         """Those that can hold rows of the device."""

@@ -11,13 +11,14 @@ from .._tables import TABLES, Table
 from .._tables.conform import storage_type
 from .._tables.model import DEVICE_ID, Column, Evidence, Kind, table
 from .._tables.workload import OPS, PMU
-from .device import Device, as_kernels
+from .device import KERNEL_COLUMNS, Device, as_kernels
 from .launches import EXECUTION_KEY, same_executions
 from .operators import operator_names
 from .profile import Profile
 from .reader import stored_table
 from .view import View
 
+_BATCH_ROWS = 2**17
 _RUN = Column("run", Kind.TEXT, "Label of the [run](selection.md#runs)")
 KERNELS = table(
     "kernels",
@@ -86,7 +87,7 @@ def _declared(name: str) -> Table:
 def rows_of(profile: Profile, table: Table, columns: list[str]) -> Iterator[pa.RecordBatch]:
     """The selected rows of a table or a view from `described`, with dictionary-encoded text."""
     if table.name == KERNELS.name:
-        return (_kernels(device, table, columns) for device in profile.devices())
+        return (rows for device in profile.devices() for rows in _kernels(device, table, columns))
     if table.name == PROFILES.name:
         return iter([_devices(profile).select(columns)])
     return profile.scan(table, columns)
@@ -97,19 +98,30 @@ def profiles_for(view: View, table: Table) -> Iterator[Profile]:
     return (p for run in view.runs for p in run.profiles()) if table.name in VIEWS else view.profiles()
 
 
-def _kernels(device: Device, table: Table, columns: list[str]) -> pa.RecordBatch:
-    kernels = as_kernels(device.timed(OPS, OPS.schema.names))
+def _kernels(device: Device, table: Table, columns: list[str]) -> Iterator[pa.RecordBatch]:
+    metrics = [name for name in columns if name not in (*OPS.schema.names, *KERNELS.schema.names)]
+    kernels = as_kernels(
+        device.timed(OPS, [*KERNEL_COLUMNS, *(own for own in OPS.schema.names if own in columns)])
+    )
     derived: dict[str, Callable[[], pa.Array]] = {
         "run": lambda: arrays.repeated(device.identity.run, len(kernels)),
         "step_id": lambda: arrays.nullable(device.step_ids(kernels)),
         "operator": lambda: operator_names(device.reader, kernels),
     }
-    found = arrays.columns_of(kernels) | {name: make() for name, make in derived.items() if name in columns}
-    if metrics := [name for name in columns if name not in found and name not in KERNELS.schema.names]:
-        counters = device.whole.read(replace(table, name=PMU.name), [*EXECUTION_KEY, *metrics])
-        found |= arrays.columns_of(arrays.take(counters.select(metrics), same_executions(kernels, counters)))
     unknown = {own.name: pa.nulls(len(kernels), storage_type(own)) for own in KERNELS.own_columns}
-    return arrays.batch_of(**unknown | found).select(columns)
+    rows = arrays.with_columns(
+        kernels, **unknown | {name: make() for name, make in derived.items() if name in columns}
+    )
+    if not metrics:
+        yield rows.select(columns)
+        return
+    counter_rows = same_executions(kernels, device.whole.read(PMU, EXECUTION_KEY))
+    counters = device.whole.read(replace(table, name=PMU.name), metrics)
+    for first in range(0, len(rows), _BATCH_ROWS):
+        own = slice(first, first + _BATCH_ROWS)
+        yield arrays.with_columns(
+            rows[own], **arrays.columns_of(arrays.take(counters, counter_rows[own]))
+        ).select(columns)
 
 
 def _devices(profile: Profile) -> pa.RecordBatch:

@@ -26,7 +26,8 @@ from .selection import Selection, check_numbers, matches_run
 class StoredInventory:
     path: Path
     manifest: Manifest
-    is_temporary: bool = False
+    scratch: object = None
+    """If it is a temporary one: what removes its folder once nothing holds it."""
 
     def readers(self, folder: PurePath) -> Iterator[Reader]:
         """One for each profile. `folder` is where the inventory stands among several."""
@@ -46,7 +47,13 @@ class StoredInventory:
         for entry in manifest.profiles:
             own = entry.profile_id
             yield Reader(
-                entry, folder / entry.path, files[own], dropped[own], problems[own], manifest.requested_tables
+                entry,
+                folder / entry.path,
+                files[own],
+                dropped[own],
+                problems[own],
+                manifest.requested_tables,
+                self.scratch,
             )
 
 
@@ -152,11 +159,12 @@ class View:
         warnings += check_numbers("rank", selection.ranks, (rank for _, rank in devices))
         of_ranks = (own for own, rank in devices if selection.ranks is None or rank in selection.ranks)
         warnings += check_numbers("device", selection.devices, (own for own in of_ranks if own != MISSING))
-        return [run for run in runs if run.selected], warnings
+        return runs, warnings
 
     @cached_property
     def _by_time(self) -> tuple[list[Run], list[str]]:
-        runs, warnings = self._by_device
+        wanted, warnings = self._by_device
+        runs = [run for run in wanted if run.selected]
         if self.selection.has_window:
             longest = max(run.extent[1] - run.zero_ns for run in runs)
             if not (runs := [run for run in runs if run.window and run.window[0] < run.window[1]]):
@@ -165,6 +173,8 @@ class View:
             marked = {run: set().union(*run.map(_step_ids)) for run in runs}
             warnings = warnings + check_numbers("step", steps, set().union(*marked.values()))
             runs = [run for run in runs if marked[run] & steps]
+        if emptied := [run.label for run in wanted if run not in runs]:
+            warnings = [*warnings, f"the selection matches nothing of run {listed(emptied)}"]
         return runs, warnings
 
 

@@ -9,7 +9,7 @@ import msprof_analysis as ma
 from fixtures.cluster import Job, write_job
 from fixtures.generate import write_capture
 from fixtures.spec import Spec
-from msprof_analysis.errors import UsageError
+from msprof_analysis.errors import CaptureWarning, UsageError
 
 from ..inventories import at, cells, inventory_of, kernel
 from ..support import START_NS, run
@@ -135,7 +135,8 @@ def test_runs_are_selected_by_pattern_or_as_the_latest(suite):
 
 def test_each_run_has_its_own_time_zero(suite):
     assert cells(suite.select(end_ms=5e-6).table("kernels"), "duration_ns") == [(10,), (30,), (20,)]
-    assert cells(suite.select(start_ms=25e-6).table("kernels"), "run") == [("b16",)]
+    with pytest.warns(CaptureWarning, match="matches nothing of run b1, other"):
+        assert cells(suite.select(start_ms=25e-6).table("kernels"), "run") == [("b16",)]
 
 
 def test_a_list_is_opened_as_one(tmp_path):

@@ -1,5 +1,6 @@
 """Selecting ranks, devices, steps and times. The expected values are worked out by hand."""
 
+import gc
 import json
 import pickle
 
@@ -187,6 +188,12 @@ def test_the_two_sides_of_an_instant_add_up(demo, ms):
     for analyse, column in ((analysis.time_by_device, "compute_ns"), (analysis.idle_time, "host_ns")):
         before, after = (analyse(demo.select(**{side: ms}))[column] for side in ("end_ms", "start_ms"))
         assert (before + after).tolist() == analyse(demo)[column].tolist()
+
+
+def test_a_temporary_inventory_lasts_as_long_as_any_part_of_it(capture):
+    [whole_run] = opened(capture).runs
+    gc.collect()
+    assert len(next(next(whole_run.profiles()).devices()).tasks) == 141
 
 
 def test_a_profile_can_go_to_another_process(job):
