@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-import msprof_analysis as ma
 from fixtures import reruns
 from fixtures.reruns import Floats, Workload
+from msprof_analysis._api import opened
 from msprof_analysis._regression.measurement import Measurement
 from msprof_analysis._regression.measuring import measure
 from msprof_analysis._regression.outcome import PASS, judge
@@ -28,9 +28,8 @@ def measured_runs(
     with tempfile.TemporaryDirectory() as folder:
         for _ in range(count):
             calls = reruns.rerun(workload, random, slowdown)
-            runs.append(
-                measure(ma.open(reruns.write_csv(Path(folder, "run.csv"), calls, workload.steps > 0)))
-            )
+            view = opened(reruns.write_csv(Path(folder, "run.csv"), calls, workload.steps > 0))
+            runs.append(measure(view.runs[0], problems=()))
     return runs
 
 

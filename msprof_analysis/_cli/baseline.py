@@ -1,19 +1,25 @@
 """`msprof-analyze baseline`."""
 
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from .._base.wording import counted, printable
+from .selection import with_selection
 from .streams import report
 
+if TYPE_CHECKING:
+    from .._view import Selection
 
+
+@with_selection
 def baseline(
+    selection: "Selection",
     paths: Annotated[
         list[str],
         typer.Argument(
-            metavar="PATH...", help="Runs of one workload: inventories, or anything that export takes."
+            metavar="PATH...", help="Reruns of one workload: inventories, or anything that export takes."
         ),
     ],
     output: Annotated[
@@ -24,9 +30,11 @@ def baseline(
 ) -> None:
     """Write a small file to commit, for compare.
 
-    From several runs it learns how much each kernel varies. An empty or partial run is refused.
+    Each PATH is one run, or the selection leaves one. From several it learns how much each kernel varies.
+    An empty or partial run is refused.
     """
     from .. import _regression
 
-    written = _regression.baseline(paths, output, force=force)
+    written, notes = _regression.write_baseline(paths, output, force, selection)
+    report([printable(f"warning: {note}") for note in notes], sys.stderr)
     report([printable(f"Wrote {written} from {counted(len(paths), 'run')}")], sys.stdout)

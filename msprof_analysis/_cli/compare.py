@@ -2,14 +2,18 @@
 
 import json
 import sys
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from .._base.output import OutputFile
 from .._base.paths import user_path
 from .boundary import ExitCode
+from .selection import with_selection
 from .streams import emit
+
+if TYPE_CHECKING:
+    from .._view import Selection
 
 _EXIT_CODES = {"pass": 0, "regression": ExitCode.REGRESSION, "cannot_judge": ExitCode.NOTHING_DONE}
 
@@ -22,12 +26,14 @@ def _file(path: str, mark: bytes, force: bool) -> OutputFile:
     return OutputFile(user_path(path), "from compare", lambda head: mark in head, force)
 
 
+@with_selection
 def compare(
+    selection: "Selection",
     base: Annotated[
         str,
         typer.Argument(metavar="BASE", help="A baseline file, an inventory, or anything that export takes."),
     ],
-    new: Annotated[str, typer.Argument(metavar="NEW", help="The run to judge.")],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="The runs to judge.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print the data as JSON.")] = False,
     markdown: Annotated[
         str | None, typer.Option(metavar="FILE", help="Also write Markdown for a pull request.")
@@ -58,12 +64,15 @@ def compare(
 ) -> None:
     """Fail if kernels got slower.
 
+    Several runs are paired by their labels, and each pair is judged alone. The selection applies to each side
+    that is no baseline file, and --latest takes the latest run of each folder.
+
     \b
     Exit codes:
       0  pass
       1  regression
-      2  wrong usage
-      3  cannot judge: an empty, partial or unreadable run, another chip, or too little in common
+      2  wrong usage, or a selection that matches nothing
+      3  cannot judge: an empty, partial, missing or unreadable run, another chip, or too little in common
     """
     from .. import _regression
 
@@ -74,18 +83,16 @@ def compare(
         files.append((_file(junit, b'name="msprof-analyze compare"', force), _regression.Comparison.to_junit))
     for file, _ in files:
         file.check()
-    result = _regression.compare(
-        base,
-        new,
-        config=config,
-        kernel_percent=kernel_percent,
-        min_share_percent=min_share_percent,
-        total_percent=total_percent,
-        communication_percent=communication_percent,
-        idle_percent=idle_percent,
-        memory_percent=memory_percent,
-        ignore=ignore or None,
-    )
+    flags = {
+        "kernel_percent": kernel_percent,
+        "min_share_percent": min_share_percent,
+        "total_percent": total_percent,
+        "communication_percent": communication_percent,
+        "idle_percent": idle_percent,
+        "memory_percent": memory_percent,
+        "ignore": ignore or None,
+    }
+    result = _regression.compare_selected(base, new, _regression.load_settings(config, flags), selection)
     emit([(json.dumps(result.to_dict(), indent=2) if as_json else repr(result)) + "\n"])
     for file, form in files:
         with file.publishing() as draft:

@@ -1,90 +1,105 @@
-"""`baseline` and `compare`."""
+"""`baseline` and `compare`. The commands call the forms that also take a selection for all inputs."""
 
 import os
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from .._api import Inventory, Source, opened
+from .._base.arguments import several
 from .._base.output import OutputFile
 from .._base.paths import user_path
-from .._base.wording import listed
-from ..errors import InputError, UsageError
+from .._base.wording import listed, printable
+from .._view import Selection
+from ..errors import CaptureWarning, InputError, UsageError
 from . import baseline_file
-from .measurement import Measurement
 from .measuring import measure
 from .merging import merged
-from .outcome import CANNOT_JUDGE, Outcome, judge
+from .outcome import CANNOT_JUDGE, Outcome, judge, overall
+from .pairing import WHOLE_INPUT, judge_runs
 from .result import Comparison
+from .selecting import select_all
 from .settings import Settings, load_settings
 
+FilePath = str | os.PathLike[str]
+Reruns = Inventory | FilePath | Iterable[Inventory | FilePath]
 
-def baseline(
-    sources: Source | Iterable[Source], output: str | os.PathLike[str], *, force: bool = False
-) -> Path:
-    """Write a baseline file to commit. From several runs it learns how much each kernel varies.
+
+def baseline(sources: Reruns, output: FilePath, *, force: bool = False) -> Path:
+    """Write a baseline file to commit. From several reruns it learns how much each kernel varies.
 
     Args:
-        sources: One run or several, each an inventory, its path, or anything that `export` takes.
+        sources: One run or a list of reruns, each an inventory, a selection of one, its path, or anything
+            that `export` takes.
         output: The JSON file to write. An earlier baseline there is replaced.
         force: Replace the file whatever it holds.
 
     Raises:
-        InputError: A run is empty or partial, or the runs are not of one workload on one chip.
+        InputError: A run is empty or partial, a source holds several runs, or the runs are not of one
+            workload on one chip.
     """
+    path, notes = write_baseline(sources, output, force, Selection())
+    for note in notes:
+        warnings.warn(printable(note), CaptureWarning, stacklevel=2)
+    return path
+
+
+def write_baseline(
+    sources: Reruns, output: FilePath, force: bool, selection: Selection
+) -> tuple[Path, list[str]]:
+    """The file that was written, and what the user should know of the selection."""
+    if not (given := several("sources", sources, Inventory | str | os.PathLike, "an Inventory or a path")):
+        raise UsageError("a baseline needs at least one run")
     target = OutputFile(user_path(output), "a baseline", baseline_file.is_baseline, force)
     target.check()
-    runs: list[Measurement] = []
-    for source in [sources] if isinstance(sources, Inventory | str | os.PathLike) else sources:
-        runs.append(run := measure(opened(source)))
+    inputs = [(str(own.path) if isinstance(own, Inventory) else os.fspath(own), opened(own)) for own in given]
+    parts, runs = select_all(inputs, selection), []
+    for part in parts:
+        runs.append(run := measure(part.only_run(), part.problems))
         # What could not be judged against the first run cannot be pooled with it either.
         outcome = judge(runs[0], run, Settings())
         if outcome.verdict == CANNOT_JUDGE:
-            place = source.path if isinstance(source, Inventory) else os.fspath(source)
-            raise InputError(f"{place}: unfit for this baseline: {listed(run.flaws or outcome.reasons)}")
-    if not runs:
-        raise UsageError("a baseline needs at least one run")
+            raise InputError(f"{part.name}: unfit for this baseline: {listed(run.flaws or outcome.reasons)}")
     with target.publishing() as draft:
         draft.write_text(baseline_file.as_json(merged(runs)), encoding="utf-8")
-    return target.path
+    return target.path, [note for part in parts for note in part.notes]
 
 
-def compare(
-    base: Source, new: Source, *, config: str | os.PathLike[str] | None = None, **settings: Any
-) -> Comparison:
-    """Judge whether the kernels of `new` are slower than those of `base`.
+def compare(base: Source, new: Source, *, config: FilePath | None = None, **settings: Any) -> Comparison:
+    """Judge whether the kernels of `new` are slower than those of `base`, for each pair of runs.
 
     In a test: `compare("baseline.json", "PROF_...").assert_passed()`. An input that cannot be read gives the
     verdict "cannot_judge".
 
     Args:
-        base: A baseline file, an inventory, its path, or anything that `export` takes.
+        base: A baseline file, or anything that `open` takes, such as a selection of an inventory.
         new: The same.
         config: A TOML file of settings.
         settings: Settings that override the file's, such as `kernel_percent=5`.
 
     Raises:
-        UsageError: A setting is unknown or wrong.
+        UsageError: A setting is unknown or wrong, or a selection matches nothing.
     """
-    chosen = load_settings(None if config is None else user_path(config), settings)
+    return compare_selected(base, new, load_settings(config, settings), Selection())
+
+
+def compare_selected(base: Source, new: Source, settings: Settings, selection: Selection) -> Comparison:
+    """The verdict on the selected part of each side. A baseline file counts as it is."""
+    sources = {"base": base, "new": new}
     try:
-        return Comparison(judge(*_alike([_opened(base), _opened(new)]), chosen))
-    except InputError as error:
-        return Comparison(Outcome(CANNOT_JUDGE, [str(error)]))
-
-
-def _opened(source: Source) -> Measurement | Inventory:
-    if not isinstance(source, Inventory) and baseline_file.looks_like_baseline(path := user_path(source)):
-        return baseline_file.read_baseline(path)
-    return opened(source)
-
-
-def _alike(sides: list[Measurement | Inventory]) -> tuple[Measurement, Measurement]:
-    """Steps leave out some kernels, so they are used on both sides or, as far as possible, on neither."""
-    base, new = (measure(side) if isinstance(side, Inventory) else side for side in sides)
-    if bool(base.steps) != bool(new.steps):
-        base, new = (
-            measure(side, use_steps=False) if run.steps and isinstance(side, Inventory) else run
-            for side, run in zip(sides, (base, new), strict=True)
+        files = {
+            name: baseline_file.read_baseline(path)
+            for name, own in sources.items()
+            if isinstance(own, str | os.PathLike)
+            and baseline_file.looks_like_baseline(path := user_path(own))
+        }
+        parts = select_all(
+            [(name, opened(own)) for name, own in sources.items() if name not in files], selection
         )
-    return base, new
+        sides = files | {part.name: part for part in parts}
+        outcomes, notes = judge_runs(sides["base"], sides["new"], settings)
+        notes += (note for part in parts for note in part.notes)
+    except InputError as error:
+        outcomes, notes = {WHOLE_INPUT: Outcome(CANNOT_JUDGE, [str(error)])}, []
+    return Comparison(overall(outcomes, notes))

@@ -3,15 +3,15 @@
 import json
 import os
 from pathlib import Path
-from typing import Any
+from typing import Annotated
 
-import numpy as np
+import msgspec
 import pandas as pd
 
 from .._base.wording import cause
-from .._sources.exports import CSV_SUFFIXES, DB_SUFFIXES
+from .._sources import CSV_SUFFIXES, DB_SUFFIXES
 from ..errors import InputError
-from .measurement import DETAILS, FIGURES, NAME, Measurement, no_kernels
+from .measurement import DETAILS, FIGURES, NAME, Amount, Measurement, no_kernels
 
 FORMAT = "msprof-analysis baseline"
 FORMAT_VERSION = 1
@@ -25,6 +25,37 @@ _DECIMALS = {
     "noise": 4,
 }
 _KEYS = {"by_name": [NAME], "by_shape": [NAME, *DETAILS]}
+
+
+class _Kernel(msgspec.Struct):
+    op_name: str
+    samples: Amount
+    calls: Annotated[float, msgspec.Meta(gt=0, le=2**53)]
+    median_ns: Amount
+    median_error: Amount
+    mean_ns: Amount
+    mean_error: Amount
+    noise: Amount
+
+
+class _KernelWithShape(_Kernel):
+    input_shapes: str
+    input_data_types: str
+    input_formats: str
+
+
+class _Baseline(msgspec.Struct):
+    runs: Annotated[int, msgspec.Meta(ge=1)]
+    steps: Annotated[int, msgspec.Meta(ge=0)]
+    chip: str | None
+    ranks: list[int]
+    devices: int
+    setup: dict[str, str]
+    evenness: Amount
+    totals: dict[str, Amount]
+    total_noise: Amount
+    by_name: list[_Kernel]
+    by_shape: list[_KernelWithShape]
 
 
 def as_json(measurement: Measurement) -> str:
@@ -74,39 +105,11 @@ def read_baseline(path: Path) -> Measurement:
             "upgrade msprof-analysis"
         )
     try:
-        by_name, by_shape = (_kernels(values[name], keys) for name, keys in _KEYS.items())
-        totals = {name: _amount(value) for name, value in values["totals"].items()}
-        return Measurement(
-            by_name,
-            by_shape,
-            runs=max(1, int(values["runs"])),
-            steps=int(values["steps"]),
-            chip=values["chip"],
-            ranks=list(map(int, values["ranks"])),
-            devices=int(values["devices"]),
-            evenness=_amount(values["evenness"]),
-            setup={name: str(value) for name, value in values["setup"].items()},
-            totals=totals,
-            total_noise=_amount(values["total_noise"]),
-            flaws=[] if len(by_name) else ["no kernel ran"],
-        )
-    except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
-        raise InputError(f"{path}: damaged baseline ({type(error).__name__}: {error})") from error
-
-
-def _amount(value: Any) -> float:
-    """NaN compares as never too slow, so it must not get in."""
-    if not 0 <= float(value) < np.inf:
-        raise ValueError(f"{value} is no amount")
-    return float(value)
-
-
-def _kernels(rows: list[dict[str, Any]], keys: list[str]) -> pd.DataFrame:
-    if not rows:
-        return no_kernels(*keys)
-    frame = pd.DataFrame(
-        [{key: str(row[key]) for key in keys} | {f: _amount(row[f]) for f in FIGURES} for row in rows]
-    )
-    if frame.duplicated(keys).any() or not frame["calls"].all():
-        raise ValueError("a kernel is listed twice, or has no calls")
-    return frame
+        stored = msgspec.structs.asdict(msgspec.convert(values, _Baseline))
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise InputError(f"{path}: damaged baseline ({error})") from error
+    for name, keys in _KEYS.items():
+        stored[name] = pd.DataFrame(msgspec.to_builtins(stored[name])) if stored[name] else no_kernels(*keys)
+        if stored[name].duplicated(keys).any():
+            raise InputError(f"{path}: damaged baseline (a kernel is listed twice in {name})")
+    return Measurement(**stored, flaws=[] if len(stored["by_name"]) else ["no kernel ran"])

@@ -29,6 +29,8 @@ class _Table(NamedTuple):
     rows: list[list[str]]
     """The first is the header, and the first column is text."""
     omitted: int = 0
+    run: str | None = None
+    """Its label, if there are several."""
 
 
 def _verdict(outcome: Outcome) -> str:
@@ -37,7 +39,9 @@ def _verdict(outcome: Outcome) -> str:
 
 def _reasons(outcome: Outcome) -> list[str]:
     compared = int(outcome.kernels["status"].isin(("unchanged", "improved", "suspect")).sum())
-    return [f"no regression in {counted(compared, 'kernel')}"] if outcome.verdict == PASS else outcome.reasons
+    passed = f"no regression in {counted(compared, 'kernel')}"
+    passed += f" of {len(outcome.runs):,} runs" if outcome.is_suite else ""
+    return [passed] if outcome.verdict == PASS else outcome.reasons
 
 
 def _signed(change: float | None, decimals: int = 1) -> str:
@@ -51,17 +55,32 @@ def _label(kernel: Mapping[Any, Any], details: tuple[str, ...]) -> str:
 def _kernel_cells(kernel: Mapping[Any, Any]) -> list[str]:
     calls = [f"{round(kernel[side], 2):,g}" for side in ("before_calls", "after_calls")]
     times = ["" if pd.isna(kernel[side]) else duration(kernel[side]) for side in ("before_ns", "after_ns")]
-    change = _signed(kernel["change"]) + " (mean)" * (kernel["statistic"] == "mean")
+    change = _signed(kernel["change"]) + (" (mean)" if kernel["statistic"] == "mean" else "")
     return [*times, change, _signed(kernel["share"], 2), " -> ".join(dict.fromkeys(calls))]
 
 
 def _check_cells(check: Check) -> list[str]:
     amount = size if check.unit == "bytes" else duration
-    limit = "not checked" if check.allowed is None else _signed(check.allowed) + " EXCEEDED" * check.regressed
+    limit = "not checked" if check.allowed is None else _signed(check.allowed)
+    limit += " EXCEEDED" if check.regressed else ""
     return [check.name, amount(check.before), amount(check.after), _signed(check.change), limit]
 
 
+def _run_cells(label: str, run: Outcome) -> list[str]:
+    return [
+        label,
+        _verdict(run),
+        next((_signed(own.change) for own in run.checks if own.name == "compute"), ""),
+    ]
+
+
 def _tables(outcome: Outcome, name_width: int, shape_width: int) -> Iterator[_Table]:
+    if outcome.is_suite:
+        yield _Table([["run", "verdict", "compute"], *(_run_cells(*own) for own in outcome.runs.items())])
+        for label, run in outcome.runs.items():
+            if run.verdict != PASS:
+                yield from (table._replace(run=label) for table in _tables(run, name_width, shape_width))
+        return
     kernels = outcome.kernels
     recounted = (kernels["before_calls"] - kernels["after_calls"]).abs() > 0.01 * kernels["before_calls"]
     sections = kernels["status"].mask(recounted & (kernels["status"] == "unchanged"), "recounted")
@@ -75,14 +94,8 @@ def _tables(outcome: Outcome, name_width: int, shape_width: int) -> Iterator[_Ta
                 rows.append([shortened(kernel[NAME], name_width) + shapes, *_kernel_cells(kernel)])
             yield _Table(rows, len(own) - (len(rows) - 1))
     if shown := [check for check in outcome.checks if check.before != check.after or check.name == "compute"]:
-        header = [
-            f"for a device and {'step' if outcome.per_step else 'run'}",
-            "before",
-            "after",
-            "change",
-            "allowed",
-        ]
-        yield _Table([header, *map(_check_cells, shown)])
+        title = f"for a device and {'step' if outcome.per_step else 'run'}"
+        yield _Table([[title, "before", "after", "change", "allowed"], *map(_check_cells, shown)])
 
 
 def as_text(outcome: Outcome) -> str:
@@ -90,7 +103,8 @@ def as_text(outcome: Outcome) -> str:
     sections = [[f"{_verdict(outcome)}: {first}", *(f"  {reason}" for reason in others)]]
     for table in _tables(outcome, name_width=64, shape_width=24):
         lines = aligned([list(map(printable, row)) for row in table.rows], right=range(1, 6))
-        sections.append(lines + [f"{table.omitted:,} more are in --json"] * bool(table.omitted))
+        lines += [f"{table.omitted:,} more are in --json"] if table.omitted else []
+        sections.append([f"{table.run}:", *lines] if table.run else lines)
     sections.append(
         [
             line
@@ -119,38 +133,36 @@ def as_markdown(outcome: Outcome) -> str:
             ["---", *["---:"] * (len(header) - 1)],
             *([_code(row[0]).replace("|", "\\|"), *row[1:]] for row in rows),
         ]
+        sections.append([f"{_code(table.run)}:"] if table.run else [])
         sections.append([f"| {' | '.join(row)} |" for row in cells])
-        sections.append([f"And {table.omitted:,} more."] * bool(table.omitted))
+        sections.append([f"And {table.omitted:,} more."] if table.omitted else [])
     sections.append([f"- Note: {_code(note)}" for note in outcome.notes])
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
 
 
-def as_junit(outcome: Outcome) -> str:
-    suite = ElementTree.Element("testsuite", name="msprof-analyze compare")
-
-    def case(group: str, name: str, result: str | None, message: str) -> None:
-        element = ElementTree.SubElement(suite, "testcase", classname=group, name=printable(name))
-        if result:
-            ElementTree.SubElement(element, result, message=printable(message))
-
+def _cases(outcome: Outcome) -> Iterator[tuple[str, str, str | None, str]]:
+    """JUnit's class, name, result unless it passed, and message."""
     unjudged = outcome.verdict == CANNOT_JUDGE
-    case("run", "can be judged", "error" if unjudged else None, "; ".join(outcome.reasons))
+    yield "run", "can be judged", "error" if unjudged else None, "; ".join(outcome.reasons)
     for check in outcome.checks:
         result = "failure" if check.regressed else "skipped" if check.allowed is None else None
-        case("totals", check.name, result, "{1} -> {2} ({3}), allowed: {4}".format(*_check_cells(check)))
+        yield "totals", check.name, result, "{1} -> {2} ({3}), allowed: {4}".format(*_check_cells(check))
     for kernel in () if unjudged else outcome.kernels.to_dict("records"):
-        status = kernel["status"]
-        result = (
-            "failure"
-            if status == "regressed"
-            else "skipped"
-            if status in ("added", "removed", "ignored")
-            else None
-        )
-        message = (
-            "{} -> {} ({}), {} of the total".format(*_kernel_cells(kernel)) if result == "failure" else status
-        )
-        case("kernels", _label(kernel, DETAILS), result, message)
+        name, status = _label(kernel, DETAILS), kernel["status"]
+        if status == "regressed":
+            yield "kernels", name, "failure", "{} -> {} ({}), {} of the total".format(*_kernel_cells(kernel))
+        else:
+            yield "kernels", name, "skipped" if status in ("added", "removed", "ignored") else None, status
+
+
+def as_junit(outcome: Outcome) -> str:
+    suite = ElementTree.Element("testsuite", name="msprof-analyze compare")
+    for label, run in outcome.runs.items():
+        for group, name, result, message in _cases(run):
+            group = printable(f"{label}.{group}") if outcome.is_suite else group
+            case = ElementTree.SubElement(suite, "testcase", classname=group, name=printable(name))
+            if result:
+                ElementTree.SubElement(case, result, message=printable(message))
     ElementTree.SubElement(suite, "system-out").text = "\n".join(map(printable, outcome.notes))
     counts = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
     suite.attrib |= {name: str(len(suite.findall(path))) for name, path in counts.items()}

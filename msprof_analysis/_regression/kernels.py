@@ -87,11 +87,8 @@ def _judged(rows: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     def chance(figure: str) -> "pd.Series[float]":
         """How far noise alone can move it. A few calls cannot tell."""
         error = np.hypot(rows[f"before_{figure}_error"], rows[f"after_{figure}_error"])
-        return (
-            (samples >= _ENOUGH_SAMPLES)
-            * sigmas
-            * pd.Series(error).fillna(0).clip(upper=np.log1p(_GROSS_CHANGE) / sigmas)
-        )
+        error = pd.Series(error).fillna(0).clip(upper=np.log1p(_GROSS_CHANGE) / sigmas)
+        return pd.Series(sigmas * error).where(samples >= _ENOUGH_SAMPLES, 0)
 
     def shift(figure: str) -> pd.DataFrame:
         before, after = (rows[f"{side}_{figure}_ns"].clip(lower=1) for side in ("before", "after"))
@@ -100,7 +97,9 @@ def _judged(rows: pd.DataFrame, settings: Settings) -> pd.DataFrame:
         of_name, name_share = (
             part.groupby(rows[NAME]).transform("sum") for part in (share, rows["before_time"] / total)
         )
-        together = (of_name * np.sign(share) * 100 > rows["kernel_percent"] * name_share) * of_name.abs()
+        together = of_name.abs().where(
+            of_name * np.sign(share) * 100 > rows["kernel_percent"] * name_share, 0
+        )
         large = distance > np.log1p(rows["kernel_percent"] / 100)
         large &= np.maximum(share.abs(), together) * 100 >= rows["min_share_percent"]
         certain = distance > chance(figure)

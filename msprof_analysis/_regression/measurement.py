@@ -1,7 +1,10 @@
 """What the gate knows of a run, or of several. A baseline file is one of these."""
 
+import sys
 from dataclasses import dataclass, field
+from typing import Annotated
 
+import msgspec
 import numpy as np
 import pandas as pd
 
@@ -9,6 +12,8 @@ NAME = "op_name"
 DETAILS = ("input_shapes", "input_data_types", "input_formats")
 FIGURES = ("samples", "calls", "median_ns", "median_error", "mean_ns", "mean_error", "noise")
 """For each kernel. Errors and noise are relative; `calls` are those of one device in one step, or run."""
+Amount = Annotated[float, msgspec.Meta(ge=0, le=sys.float_info.max)]
+"""The bounds also refuse NaN, which compares as never too slow."""
 
 _FREQUENT = 0.1
 

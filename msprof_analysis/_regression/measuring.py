@@ -1,182 +1,136 @@
-"""From an inventory to a measurement, a device at a time."""
+"""From a run to a measurement: a small result for each profile, and their merge."""
 
-import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from .._analysis.frames import lacks_collectives
-from .._analysis.memory import memory_peaks
-from .._analysis.time import split, time_by_device
-from .._base.arrays import Ints
+from .._base import arrays
+from .._base.groups import Groups
+from .._base.problems import ProblemKind
 from .._base.wording import counted
-from .._storage.reader import Inventory
-from .._tables.workload import PMU
-from .._view.device import DeviceRows, devices_of
-from .._view.problems import Checklist
-from .._view.profile import ints, span, where
-from .._view.steps import marked_steps, step_rows, step_windows
+from .._tables.workload import OPS, PMU
+from .._view import Profile, Run, RunProblem, check_device, worded
+from .devices import DeviceFigures, device_figures
 from .measurement import DETAILS, FIGURES, NAME, Measurement, no_kernels
-from .robust import kernel_figures
 
-_MAKES_IT_PARTIAL = ("failed", "not_measured", "no_end_record", "no_device")
+_MAKES_IT_PARTIAL = (
+    ProblemKind.FAILED,
+    ProblemKind.NOT_MEASURED,
+    ProblemKind.NO_END_RECORD,
+    ProblemKind.NO_DEVICE,
+    ProblemKind.MISSING_SLICE,
+)
 _DAMAGE = ("damaged_record", "malformed_line")
 _LOST_KERNELS = ("no_device_record", "invalid_time")
-_MISSING_SLICE = r"\bslices? .*\bmissing"
 _MOST_LOST = 0.01
-_MOST_HELD = 32
-_WHOLE_STEP = 0.9
+# Sources differ in the columns that they keep of a group, so it is told by a word in their names.
+_METRIC_GROUPS = {
+    "scalar_": "pipe",
+    "_fops": "arithmetic",
+    "_cflt_": "conflict",
+    "_bytes": "memory",
+    "_hit": "L2 cache",
+}
 
 
-class _Steps(NamedTuple):
-    """Those of a device that are measured."""
+class _Found(NamedTuple):
+    """Of one profile."""
 
-    kernels: pd.DataFrame
-    of_kernel: Ints
-    ids: list[int]
-
-
-def _measured_steps(device: DeviceRows, use_steps: bool, skipped: Counter[str]) -> _Steps:
-    kernels, steps = device.kernels, marked_steps(device)
-    step = step_rows(steps, kernels, device.kernel_launches) if len(steps) else np.full(len(kernels), -1)
-    durations = ints(kernels, "duration_ns")
-    if not use_steps or 2 * durations[step >= 0].sum() <= durations.sum():
-        return _Steps(kernels, step, [])
-    active, counts = np.unique(step[step >= 0], return_counts=True)
-    skipped["outside the steps"] += int((step < 0).sum())
-    if len(active) > 1 and counts[-1] < _WHOLE_STEP * counts[:-1].min():
-        skipped["of the last step, as unfinished"] += int(counts[-1])
-        active = active[:-1]
-    if len(active) > 1:
-        skipped["of the first step, as warm-up"] += int(counts[0])
-        active = active[1:]
-    measured = np.isin(step, active)
-    return _Steps(
-        where(kernels, measured), step[measured], ints(steps, "step_id")[np.unique(step[measured])].tolist()
-    )
+    devices: list[DeviceFigures]
+    problems: list[RunProblem]
+    damaged_records: int
+    lost_kernels: int
+    metrics: set[str]
 
 
-def _totals(device: DeviceRows, step_ids: list[int]) -> dict[str, float]:
-    if step_ids:
-        windows = step_windows(device)
-        times = pd.DataFrame(split(device, *span(windows[windows["step_id"].isin(step_ids)])))
-    else:
-        times = time_by_device(device)
-    totals = {"communication_ns": times["communication_ns"].median(), "idle_ns": times["free_ns"].median()}
-    if lacks_collectives(device.profile.inventory):
-        totals.clear()
-    for measure, peak, _ in memory_peaks(device).itertuples(index=False):
-        totals[f"peak_{measure}_bytes"] = peak
-    return totals
-
-
-class _Pool:
-    """Sums over the devices. Each has its own median, so that one slow rank among several still shows."""
-
-    def __init__(self, *keys: str) -> None:
-        self._keys = list(keys)
-        self._parts: list[pd.DataFrame] = []
-
-    def add(self, steps: _Steps) -> None:
-        own = kernel_figures(steps.kernels, self._keys, steps.of_kernel, len(steps.ids))
-        for figure in ("median", "mean"):
-            own[f"{figure}_ns"] *= own["calls"]
-            own[f"{figure}_error"] = (own[f"{figure}_error"] * own["calls"]) ** 2
-        self._parts.append(
-            own.astype(dict.fromkeys(self._keys, object)).fillna(dict.fromkeys(self._keys, ""))
-        )
-        if len(self._parts) > _MOST_HELD:
-            self._parts = [self._sums()]
-
-    def _sums(self) -> pd.DataFrame:
-        return pd.concat(self._parts).groupby(self._keys, as_index=False).sum()
-
-    def figures(self, devices: int) -> pd.DataFrame:
-        if not self._parts:
-            return no_kernels(*self._keys)
-        sums = self._sums()
-        for figure in ("median", "mean"):
-            sums[f"{figure}_error"] = np.sqrt(sums[f"{figure}_error"]) / sums[f"{figure}_ns"].clip(lower=1)
-            sums[f"{figure}_ns"] /= sums["calls"]
-        return sums.assign(calls=sums["calls"] / devices, noise=0.0)[[*self._keys, *FIGURES]]
-
-
-def measure(inventory: Inventory, use_steps: bool = True) -> Measurement:
-    checklist, by_name, by_shape = Checklist(inventory), _Pool(NAME), _Pool(NAME, *DETAILS)
-    totals, step_counts, ranks, calls = [], [], set(), []
-    skipped: Counter[str] = Counter()
-    for device in devices_of(inventory):
-        checklist.add(device)
-        if device.is_measured and device.compute.length:
-            steps = _measured_steps(device, use_steps, skipped)
-            by_name.add(steps)
-            if steps.kernels[list(DETAILS)].notna().any(axis=None):
-                by_shape.add(steps)
-            totals.append(_totals(device, steps.ids))
-            step_counts.append(len(steps.ids))
-            ranks.add(device.identity["rank"])
-            calls.append(len(device.kernels))
-            skipped["with an impossible time"] += device.impossible["ops"]
-    problems, kernels = checklist.frame(), sum(calls)
-    flaws = [
-        *problems["message"][problems["kind"].isin(_MAKES_IT_PARTIAL)],
-        *_losses(inventory, kernels, skipped),
-    ]
-    chips = sorted({profile.chip for profile in inventory._manifest.profiles if profile.chip})
+def measure(run: Run, problems: Iterable[RunProblem], use_steps: bool = True) -> Measurement:
+    """The figures of the run. `problems` are those of its input; one that has no run concerns it too."""
+    found = run.map(partial(_of_profile, use_steps))
+    devices = [device for own in found for device in own.devices]
+    calls, skipped = [device.calls for device in devices], Counter[str]()
+    for device in devices:
+        skipped.update(device.skipped | {"with an impossible time": device.impossible})
+    skipped["that the capture lost"] = sum(own.lost_kernels for own in found)
+    problems = [*problems, *(problem for own in found for problem in own.problems)]
+    flaws = [worded(p) for p in problems if p.kind in _MAKES_IT_PARTIAL and p.run in (None, run.label)]
+    # Real captures lose a log now and then. A damaged or missing file hides how much is gone.
+    if damaged := sum(own.damaged_records for own in found):
+        flaws.append(f"{counted(damaged, 'record')} cut or corrupt")
+    # When a kernel was lost is unknown, so all may be of the selected time.
+    if (lost := skipped["that the capture lost"] + skipped["with an impossible time"]) > _MOST_LOST * sum(
+        calls
+    ):
+        flaws.append(f"{counted(lost, 'kernel call')} lost, against {sum(calls):,} recorded")
+    totals = pd.DataFrame([device.totals for device in devices]).mean()
     return Measurement(
-        by_name=by_name.figures(len(totals)),
-        by_shape=by_shape.figures(len(totals)),
-        steps=min(step_counts, default=0),
-        chip=" and ".join(chips) or None,
-        ranks=sorted(ranks - {None}),
-        devices=len(calls),
+        by_name=_pooled([device.by_name for device in devices], [NAME]),
+        by_shape=_pooled([device.by_shape for device in devices], [NAME, *DETAILS]),
+        steps=min((device.steps for device in devices), default=0),
+        chip=" and ".join(sorted({own.entry.chip for own in run.selected if own.entry.chip})) or None,
+        ranks=sorted({device.rank for device in devices if device.rank is not None}),
+        devices=len(devices),
         evenness=min(calls, default=1) / max(calls, default=1),
-        setup=_setup(inventory),
-        totals={str(name): float(value) for name, value in pd.DataFrame(totals).mean().dropna().items()},
-        flaws=list(dict.fromkeys([*flaws, *([] if kernels else ["no kernel ran"])])),
+        setup=_setup(run, {metric for own in found for metric in own.metrics}),
+        totals={str(name): float(value) for name, value in totals.items()},
+        flaws=list(dict.fromkeys(flaws if devices else [*flaws, "no kernel ran"])),
         notes=[f"skipped {counted(count, 'kernel call')} {why}" for why, count in skipped.items() if count],
     )
 
 
-def _losses(inventory: Inventory, kernels: int, skipped: Counter[str]) -> Iterator[str]:
-    """Real captures lose a log now and then. A damaged or missing file hides how much is gone."""
-    dropped = inventory._manifest.dropped
-    if damaged := sum(count.rows for count in dropped if count.reason in _DAMAGE):
-        yield f"{counted(damaged, 'record')} cut or corrupt"
-    yield from (warning for warning in inventory.warnings if re.search(_MISSING_SLICE, warning))
-    lost = sum(count.rows for count in dropped if count.table == "ops" and count.reason in _LOST_KERNELS)
-    skipped["that the capture lost"] += lost
-    if (lost := lost + skipped["with an impossible time"]) > _MOST_LOST * kernels:
-        yield f"{counted(lost, 'kernel call')} lost, against {kernels:,} recorded"
+def _of_profile(use_steps: bool, profile: Profile) -> _Found:
+    devices, problems = [], []
+    for device in profile.devices():
+        if not device.is_measured:
+            problems += check_device(device).problems
+        elif len(device.kernels) and device.compute.length:
+            devices.append(device_figures(device, use_steps))
+    others = set(profile.reader.ranks) - set(profile.device_ids)
+    dropped = [count for count in profile.reader.dropped if count.device_id not in others]
+    return _Found(
+        devices,
+        problems,
+        sum(count.rows for count in dropped if count.reason in _DAMAGE),
+        sum(count.rows for count in dropped if count.table == OPS.name and count.reason in _LOST_KERNELS),
+        set(profile.reader.as_stored(PMU).schema.names) - set(PMU.schema.names),
+    )
 
 
-def _setup(inventory: Inventory) -> dict[str, str]:
-    profiles = inventory._manifest.profiles
-    metrics = set(inventory._column_names(PMU.name)) - {column.name for column in PMU.columns}
+def _pooled(of_devices: list[pa.RecordBatch | None], keys: list[str]) -> pd.DataFrame:
+    """The mean over the devices. Each has its own median, so that one slow rank among several still shows."""
+    if not (parts := [part for part in of_devices if part is not None]):
+        return no_kernels(*keys)
+    rows = arrays.concat(parts)
+    unknown = arrays.repeated("", len(rows))
+    groups = Groups(arrays.batch_of(**{key: arrays.coalesce(rows[key], unknown) for key in keys}), keys)
+    own = rows.drop_columns(keys).to_pandas()
+    for figure in ("median", "mean"):
+        own[f"{figure}_ns"] *= own["calls"]
+        own[f"{figure}_error"] = (own[f"{figure}_error"] * own["calls"]) ** 2
+    sums: pd.DataFrame = own.groupby(groups.of_row).sum()
+    for figure in ("median", "mean"):
+        sums[f"{figure}_error"] = np.sqrt(sums[f"{figure}_error"]) / sums[f"{figure}_ns"].clip(lower=1)
+        sums[f"{figure}_ns"] /= sums["calls"]
+    names = {key: groups.keys[key].dictionary_decode().to_pandas() for key in keys}
+    sums = sums.assign(**names, calls=sums["calls"] / len(of_devices), noise=0.0)
+    return sums[[*keys, *FIGURES]].sort_values(keys, ignore_index=True)
+
+
+def _setup(run: Run, metrics: set[str]) -> dict[str, str]:
+    profiles = [reader.entry for reader in run.selected]
+    groups = [group for word, group in _METRIC_GROUPS.items() if any(word in name for name in metrics)]
     facts: dict[str, list[str | None]] = {
         **{
             f"{name} version": [p.versions.get(name.lower()) for p in profiles]
             for name in ("CANN", "driver", "torch_npu")
         },
         "profiling level": [profile.level for profile in profiles],
-        "counters": [_metric_group(metrics)],
+        "counters": [" and ".join(groups) or ("other" if metrics else "none")],
         "source": [profile.source for profile in profiles],
     }
     known = {name: sorted({value for value in values if value}) for name, values in facts.items()}
     return {name: ", ".join(values) for name, values in known.items() if values}
-
-
-def _metric_group(metrics: set[str]) -> str:
-    """Sources differ in the columns that they keep of a group, so it is told by a word in their names."""
-    words = {
-        "scalar_": "pipe",
-        "_fops": "arithmetic",
-        "_cflt_": "conflict",
-        "_bytes": "memory",
-        "_hit": "L2 cache",
-    }
-    groups = [group for word, group in words.items() if any(word in name for name in metrics)]
-    return " and ".join(groups) or ("other" if metrics else "none")

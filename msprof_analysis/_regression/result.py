@@ -4,6 +4,7 @@ import html
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from .._base.records import records
 from . import forms
@@ -11,7 +12,7 @@ from .outcome import PASS, Outcome
 
 
 class Comparison:
-    """The verdict on a new run. It is true only if the run passed, and prints as the command's output."""
+    """The verdict on the new runs. It is true only if all passed, and prints as the command's output."""
 
     def __init__(self, outcome: Outcome) -> None:
         self._outcome = outcome
@@ -23,29 +24,28 @@ class Comparison:
 
     @property
     def kernels(self) -> pd.DataFrame:
-        """Every kernel with its `status`, the worst first."""
-        return self._outcome.kernels.copy()
+        """Every kernel with its `status` and its `run`, the worst first."""
+        outcome = self._outcome
+        return (
+            outcome.kernels.copy()
+            if outcome.is_suite
+            else outcome.kernels.assign(run=next(iter(outcome.runs)))
+        )
 
     def __bool__(self) -> bool:
         return self.verdict == PASS
 
     def assert_passed(self) -> None:
-        """Raise `AssertionError` with the whole output, unless the run passed."""
+        """Raise `AssertionError` with the whole output, unless every run passed."""
         __tracebackhide__ = True
         if not self:
             raise AssertionError(repr(self))
 
     def to_dict(self) -> dict[str, Any]:
         """The data of `compare --json`."""
-        outcome = self._outcome
-        return {
-            "verdict": outcome.verdict,
-            "reasons": list(outcome.reasons),
-            "notes": list(outcome.notes),
-            "per_step": outcome.per_step,
-            "totals": [check._asdict() for check in outcome.checks],
-            "kernels": records(outcome.kernels),
-        }
+        runs = [{"label": label, **_facts(own)} for label, own in self._outcome.runs.items()]
+        kernels = records(pa.Table.from_pandas(self._outcome.kernels, preserve_index=False))
+        return _facts(self._outcome) | {"kernels": kernels, "runs": runs}
 
     def to_markdown(self) -> str:
         return forms.as_markdown(self._outcome)
@@ -58,3 +58,13 @@ class Comparison:
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(repr(self))}</pre>"
+
+
+def _facts(outcome: Outcome) -> dict[str, Any]:
+    return {
+        "verdict": outcome.verdict,
+        "reasons": list(outcome.reasons),
+        "notes": list(outcome.notes),
+        "per_step": outcome.per_step,
+        "totals": [check._asdict() for check in outcome.checks],
+    }

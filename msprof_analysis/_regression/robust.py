@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
-from .._analysis.stats import Groups
-from .._base.arrays import Floats, Ints
-from .._view.profile import ints
+from .._base import arrays
+from .._base.arrays import Floats, Ints, ints
+from .._base.groups import Groups
 
 _FEW, _FEW_USES, _MANY_USES = 3, 5, 20
 _SPIKES = 0.005
@@ -15,24 +15,25 @@ _SPIKES = 0.005
 _SIGMA_PER_QUARTILE_RANGE, _MEDIAN_PENALTY = 0.7413, 1.2533
 
 
-def kernel_figures(kernels: pd.DataFrame, keys: Sequence[str], step_of_row: Ints, steps: int) -> pd.DataFrame:
-    """`kernels` are in order of time. Errors are in ns here."""
+def kernel_figures(
+    kernels: pa.RecordBatch, keys: Sequence[str], step_of_row: Ints, steps: int
+) -> pa.RecordBatch:
+    """A row for each key. `kernels` are in order of time. Errors are in ns here."""
     groups = Groups(kernels, keys)
-    durations = ints(kernels, "duration_ns")
+    durations = ints(kernels["duration_ns"])
     durations = durations if steps else _without_warm_up(groups, durations)
     median, median_error = _median(groups, durations)
     mean, mean_error = _mean(groups, durations, _MANY_USES if steps else _FEW)
     if steps >= _FEW:
         # A step repeats the same mix of sizes under one name, so its mean varies far less than its calls.
-        means = pd.Series(durations).groupby([groups.of_row, step_of_row]).mean()
-        of_steps = Groups(pd.DataFrame({"group": pd.Categorical(means.index.get_level_values(0))}), ["group"])
+        in_steps = Groups(arrays.batch_of(group=groups.of_row, step=step_of_row), ["group", "step"])
+        of_steps, means = Groups(in_steps.keys, ["group"]), in_steps.sums(durations) // in_steps.counts
         repeats = of_steps.counts >= _FEW
-        mean[repeats], mean_error[repeats] = (
-            part[repeats] for part in _mean(of_steps, means.to_numpy(np.int64), _FEW)
-        )
+        mean[repeats], mean_error[repeats] = (part[repeats] for part in _mean(of_steps, means, _FEW))
     elif steps:  # A few calls in one step are different uses, not samples of one. Each counts in full.
         mean_error[groups.counts <= _FEW_USES * steps] = 0
-    return groups.keys.assign(
+    return arrays.with_columns(
+        groups.keys,
         samples=groups.counts,
         calls=groups.counts / max(steps, 1),
         median_ns=median,
@@ -68,8 +69,7 @@ def _median(groups: Groups, values: Ints) -> tuple[Floats, Floats]:
 def _mean(groups: Groups, values: Ints, enough: int) -> tuple[Floats, Floats]:
     """Of `enough` values or more, the very highest count as much as the next."""
     in_order = groups.sorted(values)
-    spikes = np.ceil(_SPIKES * groups.counts).astype(np.int64) * (groups.counts >= enough)
+    spikes = np.where(groups.counts >= enough, np.ceil(_SPIKES * groups.counts), 0).astype(np.int64)
     ceiling = in_order[np.cumsum(groups.counts) - 1 - spikes]
-    return groups.sums(np.minimum(values, ceiling[groups.of_row])) / groups.counts, _error_of_mean(
-        groups, in_order
-    )
+    means = groups.sums(np.minimum(values, ceiling[groups.of_row])) / groups.counts
+    return means, _error_of_mean(groups, in_order)

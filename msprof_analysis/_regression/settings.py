@@ -1,44 +1,52 @@
 """The thresholds of the gate, from a TOML file and from flags."""
 
-import math
+import os
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypeVar
 
+import msgspec
+import numpy as np
+
+from .._base.paths import user_path
 from .._base.wording import cause
 from ..errors import UsageError
+from .measurement import Amount
 
 if sys.version_info >= (3, 11):
     import tomllib
 else:
     import tomli as tomllib
 
-PER_KERNEL = ("kernel_percent", "min_share_percent")
+
+class _KernelSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    kernel_percent: Amount = 10
+    min_share_percent: Amount = 0.35
 
 
-@dataclass(frozen=True)
-class Settings:
-    kernel_percent: float = 10
-    min_share_percent: float = 0.35
-    total_percent: float = 2
-    false_alarm_percent: float = 1
-    min_common_percent: float = 50
-    communication_percent: float | None = None
-    idle_percent: float | None = None
-    memory_percent: float | None = None
+class Settings(_KernelSettings, frozen=True):
+    total_percent: Amount = 2
+    false_alarm_percent: Annotated[float, msgspec.Meta(ge=1e-9, le=50)] = 1
+    min_common_percent: Amount = 50
+    communication_percent: Amount | None = None
+    idle_percent: Amount | None = None
+    memory_percent: Amount | None = None
     scale_counts: bool = True
-    ignore: list[str] = field(default_factory=list)
-    kernels: dict[str, dict[str, float]] = field(default_factory=dict)
+    ignore: list[str] = msgspec.field(default_factory=list)
+    kernels: dict[str, dict[str, Any]] = msgspec.field(default_factory=dict)
     """By pattern of the name, the `PER_KERNEL` settings that differ."""
 
 
-def load_settings(path: Path | None, overrides: Mapping[str, Any]) -> Settings:
-    stored = _checked(_read(path), f"{path}: ") if path else {}
-    return Settings(
-        **stored | _checked({name: value for name, value in overrides.items() if value is not None}, "")
-    )
+PER_KERNEL = _KernelSettings.__struct_fields__
+S = TypeVar("S", bound=_KernelSettings)
+
+
+def load_settings(config: str | os.PathLike[str] | None, overrides: Mapping[str, Any]) -> Settings:
+    """The settings of the file, with those overrides that are not None."""
+    stored = {} if config is None else _read(user_path(config))
+    _checked(stored, f"{config}: ")  # Alone first, so that an error names the file.
+    return _checked(stored | _plain({name: own for name, own in overrides.items() if own is not None}), "")
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -51,24 +59,24 @@ def _read(path: Path) -> dict[str, Any]:
     return values
 
 
-def _checked(values: Mapping[str, Any], place: str, allowed: tuple[str, ...] = ()) -> dict[str, Any]:
-    allowed = allowed or tuple(setting.name for setting in fields(Settings))
-    for name, value in values.items():
-        if name not in allowed:
-            raise UsageError(f"{place}unknown setting {name!r}; the settings are: {', '.join(allowed)}")
-        if name == "ignore":
-            if not isinstance(value, list | tuple) or not all(isinstance(pattern, str) for pattern in value):
-                raise UsageError(f"{place}ignore must be a list of patterns")
-        elif name == "scale_counts":
-            if not isinstance(value, bool):
-                raise UsageError(f"{place}scale_counts must be true or false, not {value!r}")
-        elif name == "kernels":
-            if not isinstance(value, Mapping) or not all(isinstance(own, Mapping) for own in value.values()):
-                raise UsageError(f'{place}kernels must be tables such as [kernels."MatMul*"]')
-            for pattern, own in value.items():
-                _checked(own, f"{place}kernels.{pattern!r}: ", PER_KERNEL)
-        elif isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < math.inf:
-            raise UsageError(f"{place}{name} must be a number that is not negative, not {value!r}")
-        elif name == "false_alarm_percent" and not 1e-9 <= value <= 50:
-            raise UsageError(f"{place}{name} must be above 0 and at most 50, not {value!r}")
-    return dict(values)
+def _plain(value: Any) -> Any:
+    """The value with Python's numbers for NumPy's, which msgspec refuses."""
+    if isinstance(value, Mapping):
+        return {key: _plain(own) for key, own in value.items()}
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+
+
+def _checked(values: dict[str, Any], place: str) -> Settings:
+    settings = _converted(values, Settings, place)
+    for pattern, own in settings.kernels.items():  # One by one, since msgspec does not name a key.
+        _converted(own, _KernelSettings, f"{place}kernels.{pattern!r}: ")
+    return settings
+
+
+def _converted(values: dict[str, Any], model: type[S], place: str) -> S:
+    try:
+        return msgspec.convert(values, model)
+    except msgspec.ValidationError as error:
+        names = model.__struct_fields__
+        hint = "" if set(values) <= set(names) else f"; the settings are: {', '.join(names)}"
+        raise UsageError(f"{place}wrong setting: {error}{hint}") from error
