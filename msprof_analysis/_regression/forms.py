@@ -30,7 +30,7 @@ class _Table(NamedTuple):
     """The first is the header, and the first column is text."""
     omitted: int = 0
     run: str | None = None
-    """Its label, if there are several."""
+    """Of several runs, the one whose tables begin with this."""
 
 
 def _verdict(outcome: Outcome) -> str:
@@ -79,7 +79,8 @@ def _tables(outcome: Outcome, name_width: int, shape_width: int) -> Iterator[_Ta
         yield _Table([["run", "verdict", "compute"], *(_run_cells(*own) for own in outcome.runs.items())])
         for label, run in outcome.runs.items():
             if run.verdict != PASS:
-                yield from (table._replace(run=label) for table in _tables(run, name_width, shape_width))
+                for number, table in enumerate(_tables(run, name_width, shape_width)):
+                    yield table if number else table._replace(run=label)
         return
     kernels = outcome.kernels
     recounted = (kernels["before_calls"] - kernels["after_calls"]).abs() > 0.01 * kernels["before_calls"]

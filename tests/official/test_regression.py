@@ -1,6 +1,7 @@
 """The gate on real reruns, with its default settings."""
 
 import csv
+import json
 from collections import Counter
 from decimal import Decimal
 
@@ -8,7 +9,7 @@ import pytest
 
 import msprof_analysis as ma
 
-from ..support import TASK_DB, copy_writable, sql
+from ..support import TASK_DB, copy_writable, run, sql
 from .captures import SKIP_REASON, each_capture, find_cases
 
 
@@ -24,16 +25,38 @@ def real():
         ("910b-matmul", "910b-matmul-rerun", "pass", "pass"),
         ("training-2rank", "training-2rank-rerun", "pass", "pass"),
         ("910b-mul-batch1", "910b-mul-batch16", "regression", "pass"),
-        ("310b-2024", "310b-no-kernel", "cannot_judge", "cannot_judge"),
-        ("310b-interrupted", "310b-interrupted", "cannot_judge", "cannot_judge"),
-        ("910b-2025", "310b-2024", "cannot_judge", "cannot_judge"),
     ],
 )
 def test_verdicts(real, tmp_path, base, new, forwards, backwards):
     base, new = ma.open(real[base]), ma.open(real[new])
     assert [ma.compare(base, new).verdict, ma.compare(new, base).verdict] == [forwards, backwards]
-    if forwards != "cannot_judge":
-        assert ma.compare(ma.baseline(base, tmp_path / "baseline.json"), new).verdict == forwards
+    assert ma.compare(ma.baseline(base, tmp_path / "baseline.json"), new).verdict == forwards
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "reason"),
+    [
+        ("310b-2024", "310b-no-kernel", "no kernel ran"),
+        ("310b-interrupted", "310b-interrupted", "may have been interrupted"),
+        ("910b-2025", "310b-2024", "the chips differ"),
+    ],
+)
+def test_what_cannot_be_judged(real, one, other, reason):
+    one, other = ma.open(real[one]), ma.open(real[other])
+    for result in (ma.compare(one, other), ma.compare(other, one)):
+        assert result.verdict == "cannot_judge"
+        assert reason in " ".join(result.to_dict()["reasons"])
+
+
+def test_a_device_passes_against_the_csv_of_its_rank(real):
+    result = run("compare", real["training-2rank"], real["training-2rank-rerun"], "--device", 0, "--json")
+    assert result.returncode == 0
+    rows = read_details(next(real["training-2rank-rerun"].glob("rank0_*/*/kernel_details.csv")))
+    compute_us = sum(Decimal(row["Duration(us)"]) for row in rows if not row["Name"].startswith("hcom_"))
+    # Spikes are capped, so the gate's sum is a little less.
+    assert json.loads(result.stdout)["totals"][0]["after"] == pytest.approx(
+        float(compute_us) * 1000, rel=0.002
+    )
 
 
 def test_a_db_a_csv_and_raw_files_of_one_run_pass(real, out):

@@ -15,37 +15,9 @@ from fixtures.generate import write_capture
 from fixtures.samples import SAMPLES, capture_path
 from msprof_analysis.errors import InputError, OutputError, UsageError
 
-from ..inventories import at, inventory_of, kernel
+from ..inventories import at, inventory_of
 from ..support import ROOT, TASK_DB, export, run
-
-DEMO = "synthetic-910b-training"
-MODEL = {f"op{number}": [10_000] for number in range(100)}
-
-
-def rows_of(*steps, **columns):
-    """Each step has the durations of its calls, by the kernel's name, or by its name and shape."""
-    ops, marks, now = [], [], 0
-    for number, step in enumerate(steps):
-        begin = now
-        for key, durations in step.items():
-            name, shape = key if isinstance(key, tuple) else (key, None)
-            for duration in durations:
-                ops.append(kernel(now, now := now + int(duration), name, input_shapes=shape, **columns))
-        marks.append(at(begin, now, step_id=number, origin="kernels"))
-    return {"ops": ops, "steps": marks}
-
-
-@pytest.fixture
-def make(tmp_path):
-    numbers = itertools.count()
-
-    def inventory(*steps, marked=True, columns=None, **tables):
-        rows = rows_of(*steps, **columns or {})
-        return inventory_of(
-            tmp_path / f"run{next(numbers)}", **(rows if marked else {"ops": rows["ops"]}) | tables
-        )
-
-    return inventory
+from .runs import DEMO, MODEL, reasons, rows_of
 
 
 def without(step, name):
@@ -113,14 +85,14 @@ def test_one_slow_rank_is_enough(tmp_path):
     base = inventory_of(tmp_path / "base", *[rows_of(MODEL)] * 2)
     new = inventory_of(tmp_path / "new", rows_of(MODEL), rows_of(MODEL | {"op7": [20_000]}))
     assert "op7 is 50% slower" in repr(ma.compare(base, new))
-    assert "lacks rank 1" in repr(ma.compare(base, inventory_of(tmp_path / "alone", rows_of(MODEL))))
+    alone = inventory_of(tmp_path / "alone", rows_of(MODEL))
+    assert reasons(ma.compare(base, alone)) == ["cannot_judge", "new: lacks rank 1 of the base"]
 
 
 @pytest.mark.parametrize(
     ("new", "profile", "reason"),
     [
         ({}, {}, "no kernel ran"),
-        (MODEL, {"end_ns": None}, "no end record"),
         (MODEL, {"chip": "Ascend 310B"}, "the chips differ"),
         (dict(list(MODEL.items())[:40]), {}, "too little in common"),
     ],
@@ -136,12 +108,34 @@ def test_a_partial_inventory_cannot_be_judged_or_become_a_baseline(capture, out,
     (capture / "host/sqlite/api_event.db").write_text("junk")
     (capture / "device_1" / TASK_DB).write_text("junk")
     export(capture, out)
-    assert [
-        run("compare", *pair).returncode for pair in itertools.permutations([out, capture_path(DEMO)])
-    ] == [3, 3]
+    for side, pair in {"base": (out, capture_path(DEMO)), "new": (capture_path(DEMO), out)}.items():
+        result = run("compare", *pair)
+        assert result.returncode == 3
+        assert result.stdout.startswith(f"CANNOT JUDGE: {side}: ")
+        assert "api_event.db" in result.stdout
     with pytest.raises(InputError, match="unfit"):
         ma.baseline(out, tmp_path / "baseline.json")
     assert not (tmp_path / "baseline.json").exists()
+
+
+def test_an_interrupted_capture_cannot_be_judged(capture):
+    for path in list(capture.rglob("end_info*")):
+        path.unlink()
+    verdict, reason = reasons(ma.compare(capture_path(DEMO), capture))
+    assert verdict == "cannot_judge"
+    assert "may have been interrupted" in reason
+
+
+def test_an_inventory_with_only_sentences_that_lost_a_slice_cannot_be_judged(make):
+    base, new = make(MODEL), make(MODEL).path
+    manifest = json.loads((new / "manifest.json").read_text())
+    manifest.pop("problems", None)
+    manifest["warnings"] = [f"{new}/device_0/data/stars_soc.data.0.slice_2: 1 slice before it missing"]
+    (new / "manifest.json").write_text(json.dumps(manifest))
+    assert reasons(ma.compare(base, new)) == [
+        "cannot_judge",
+        "new: device_0/data/stars_soc.data.0.slice_2: 1 slice before it missing",
+    ]
 
 
 def test_differences_in_the_setup_are_reported(make):
@@ -167,11 +161,8 @@ def test_communication_idle_time_and_memory_gate_on_request(make):
     base, new = with_load(1), with_load(2)
     assert ma.compare(base, new)
     for setting in ("communication_percent", "idle_percent", "memory_percent"):
-        assert [bool(ma.compare(base, new, **{setting: limit})) for limit in (0, 99, 101)] == [
-            False,
-            False,
-            True,
-        ]
+        verdicts = [ma.compare(base, new, **{setting: limit}).verdict for limit in (0, 99, 101)]
+        assert verdicts == ["regression", "regression", "pass"]
     assert ma.compare(make(MODEL), make(MODEL), memory_percent=5).verdict == "cannot_judge"
 
 
@@ -179,35 +170,65 @@ def test_settings_from_a_file_and_from_flags(make, tmp_path):
     base, new = make({"gemm": [1000], "copy": [1000]}), make({"gemm": [1300], "copy": [3000]})
     config = tmp_path / "gate.toml"
     config.write_text('kernel_percent = 5\nignore = ["co*"]\n')
-    assert run("compare", base.path, new.path, "--config", config).returncode == 1
+    result = run("compare", base.path, new.path, "--config", config)
+    assert (result.returncode, result.stdout.splitlines()[0]) == (1, "REGRESSION: gemm is 30% slower")
     assert run("compare", base.path, new.path, "--config", config, "--kernel-percent", "40").returncode == 0
-    config.write_text('ignore = ["co*"]\n[kernels."ge*"]\nkernel_percent = 40\n')
+    config.write_text('ignore = ["co*"]\n[kernels."ge*"]\nkernel_percent = 40\n', "utf-8-sig")
     assert ma.compare(base, new, config=config).kernels["status"].tolist() == ["unchanged", "ignored"]
     assert ma.compare(base, new, ignore=["*"]).verdict == "cannot_judge"
 
 
+def test_settings_may_be_numpy_values(make):
+    base, new = make({"gemm": [1000], "copy": [1000]}), make({"gemm": [1300], "copy": [3000]})
+    for limit, verdict in ((np.float32(29), "regression"), (np.int64(31), "pass")):
+        for settings in ({"kernel_percent": limit}, {"kernels": {"gemm": {"kernel_percent": limit}}}):
+            assert ma.compare(base, new, ignore=np.array(["copy"]), **settings).verdict == verdict
+
+
 @pytest.mark.parametrize(
-    "text",
+    ("text", "message"),
     [
-        "kernel_precent = 5",
-        "kernel_percent = '5'",
-        "kernel_percent = nan",
-        "ignore = 'a'",
-        "[kernels.a]\ntotal_percent = 1",
-        "= 1",
+        ("kernel_precent = 5", "kernel_precent.*the settings are: kernel_percent, .*, ignore, kernels$"),
+        ("kernel_percent = '5'", "Expected `float`, got `str`.*kernel_percent"),
+        ("kernel_percent = true", "got `bool`.*kernel_percent"),
+        ("kernel_percent = nan", "kernel_percent"),
+        ("idle_percent = inf", "idle_percent"),
+        ("total_percent = -1", ">= 0.*total_percent"),
+        ("false_alarm_percent = 0", "false_alarm_percent"),
+        ("false_alarm_percent = 51", "<= 50.*false_alarm_percent"),
+        ("ignore = 'a'", "Expected `array`.*ignore"),
+        ("[kernels.a]\nkernel_percent = nan", "kernels.'a'.*kernel_percent"),
+        ("[kernels.a]\ntotal_percent = 1", "total_percent.*are: kernel_percent, min_share_percent$"),
+        ("= 1", "not valid TOML"),
     ],
 )
-def test_a_wrong_setting_is_an_error(tmp_path, text):
+def test_a_wrong_setting_is_an_error(tmp_path, text, message):
     (tmp_path / "gate.toml").write_text(text)
-    with pytest.raises(UsageError, match=r"gate\.toml"):
+    with pytest.raises(UsageError, match=rf"gate\.toml: .*{message}"):
         ma.compare("base", "new", config=tmp_path / "gate.toml")
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: ma.compare(5, "new"), "takes an Inventory, or a path"),
+        (lambda: ma.compare("base", "new", config={}), "expected a path"),
+        (lambda: ma.compare("base", "new", ranks=[0]), "ranks.*the settings are: kernel_percent"),
+        (lambda: ma.compare("base", "new", total_percent=object()), "Expected `float`.*total_percent"),
+        (lambda: ma.baseline(None, "baseline.json"), "sources takes an Inventory or a path, or a list"),
+        (lambda: ma.baseline([], "baseline.json"), "at least one run"),
+    ],
+)
+def test_a_wrong_argument_says_what_is_taken(call, message):
+    with pytest.raises(UsageError, match=message):
+        call()
 
 
 def test_a_baseline_of_several_runs_learns_the_noise(make, tmp_path):
     runs = [make(MODEL | {"moody": [duration]}) for duration in (40_000, 60_000, 50_000)]
     path = ma.baseline(runs, tmp_path / "baseline.json")
     new = make(MODEL | {"moody": [65_000]})
-    assert (bool(ma.compare(runs[2], new)), bool(ma.compare(path, new))) == (False, True)
+    assert (ma.compare(runs[2], new).verdict, ma.compare(path, new).verdict) == ("regression", "pass")
     assert "op7 is 100% slower" in repr(ma.compare(path, make(MODEL | {"moody": [50_000], "op7": [20_000]})))
     assert sum("op_name" in line for line in path.read_text().splitlines()) == 101
     with pytest.raises(InputError, match="too little in common"):
@@ -227,7 +248,11 @@ def test_a_baseline_replaces_only_a_baseline_and_is_the_same_each_time(tmp_path)
     ("old", "new", "reason"),
     [
         ('"format_version": 1', '"format_version": 2', "upgrade"),
-        ('"noise": 0.0', '"noise": NaN', "damaged"),
+        ('"noise": 0.0', '"noise": NaN', "by_name[0].noise"),
+        ('"calls": 1.0', '"calls": 0', "by_name[0].calls"),
+        ('"steps": 1', '"steps": "1"', "Expected `int`, got `str` - at `$.steps`"),
+        ('"evenness"', '"oddness"', "missing required field `evenness`"),
+        ('"op1"', '"op2"', "listed twice"),
         ("{", "", "not valid JSON"),
     ],
 )
@@ -246,7 +271,8 @@ def test_baseline_format_1_still_judges(tmp_path):
     result = ma.compare(path, capture_path(DEMO))
     assert (result.verdict, len(result.kernels)) == ("pass", len(json.loads(path.read_text())["by_shape"]))
     slower = write_capture(tmp_path / "PROF", replace(SAMPLES[DEMO], seed=9, optimizer_slowdown=1.3))
-    assert ma.compare(path, slower).kernels["op_name"][0] == "aclnnApplyAdamW_ApplyAdamW"
+    worst = ma.compare(path, slower).kernels.iloc[0]
+    assert (worst["op_name"], worst["status"]) == ("aclnnApplyAdamW_ApplyAdamW", "regressed")
 
 
 def test_every_form_has_the_worst_first_and_keeps_text_as_text(make, tmp_path):
@@ -292,15 +318,14 @@ def test_the_large_calls_under_one_name_count(make):
     def passes(large):
         return make({"gemm": [*[3_000] * 96, large] * 3}, marked=False)
 
-    assert not ma.compare(passes(70_000), passes(140_000))
-    assert not ma.compare(
-        make(MODEL | {"add": [30_000] * 3}), make(MODEL | {"add": [60_000, 30_000, 30_000]})
-    )
+    assert ma.compare(passes(70_000), passes(140_000)).verdict == "regression"
+    base, new = make(MODEL | {"add": [30_000] * 3}), make(MODEL | {"add": [60_000, 30_000, 30_000]})
+    assert reasons(ma.compare(base, new))[:2] == ["regression", "add is 33% slower"]
 
 
 def test_many_slow_steps_count_and_one_does_not(make):
     slow = {name: [50_000] for name in MODEL}
-    assert not ma.compare(make(*[MODEL] * 20), make(*[MODEL] * 12, *[slow] * 8))
+    assert ma.compare(make(*[MODEL] * 20), make(*[MODEL] * 12, *[slow] * 8)).verdict == "regression"
     assert ma.compare(make(*[MODEL] * 20), make(*[MODEL] * 19, slow))
 
 
@@ -336,10 +361,10 @@ def test_scaling_the_counts_makes_no_regression_and_can_be_switched_off(make):
     base = make({"small": [1_000] * 100, "large": [100_000] * 4}, marked=False)
     assert ma.compare(base, make({"small": [1_000] * 50, "large": [100_000] * 3}, marked=False))
     whole, split = (make({"gemm": calls}, marked=False) for calls in ([1_000] * 50, [700] * 100))
-    assert (bool(ma.compare(whole, split)), bool(ma.compare(whole, split, scale_counts=False))) == (
-        True,
-        False,
-    )
+    assert [ma.compare(whole, split, scale_counts=own).verdict for own in (True, False)] == [
+        "pass",
+        "regression",
+    ]
 
 
 def test_communication_that_was_not_exported_is_unknown(capture, out):
