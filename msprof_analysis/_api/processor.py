@@ -55,7 +55,9 @@ class Processor:
             frame: pd.DataFrame = rows.to_pandas()
             manifest = made.as_dict()
             messages = [
-                problem.text(made.input) for problem in made.problems if problem.severity is Severity.ERROR
+                problem.text(made.input)
+                for problem in made.problems
+                if problem.severity is not Severity.WARNING
             ]
             messages += made.warnings
             if any(

@@ -11,6 +11,8 @@ from .formats import FORMATS, PARSED, Format
 from .parsed import ParsedStore
 from .store import Facts, Store, StoreKey
 
+_NO_FRAMEWORK = "the framework's steps, operators and memory are missing"
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -42,12 +44,14 @@ def choose(
     """
     passed_over: list[tuple[Store, Problem]] = []
     readable: list[tuple[Store, Facts, int]] = []
+    unreadable: set[StoreKey] = set()
     for store in candidates(capture, source):
         try:
             readable.append((store, store.facts(), len(passed_over)))
             flaw = damaged.get(store.key) or store.gap()
         except FileError as error:
             flaw = error.as_failure()
+            unreadable.add(store.key)
         store.release()
         if not flaw:
             readable = readable[-1:]
@@ -59,14 +63,12 @@ def choose(
         readable[0] if len(readable) == 1 else max(readable, key=lambda found: found[0].devices_with_tasks())
     )
     winner = f"{main.source} ({main.location.name})" if main.format.pattern else main.source
-    problems = [
-        warning(
-            ProblemKind.PASSED_OVER,
-            flaw.file,
-            f"{flaw.message}; the {passed.source} source was passed over for {winner}",
-        )
-        for passed, flaw in passed_over[:position]
-    ]
+    problems, reported = [], unreadable & {passed.key for passed, _ in passed_over[:position]}
+    for passed, why in passed_over[:position]:
+        message = f"{why.message}; the {passed.source} source was passed over for {winner}"
+        if passed.format.always and passed.key in unreadable:
+            message += f", and {_NO_FRAMEWORK}"
+        problems.append(warning(ProblemKind.PASSED_OVER, why.file, message))
     # Within a capture all exports are of one run. Files that someone has collected need not be.
     same_source = [e.path for e in capture.exports if e.format.source == main.source and not capture.folders]
     if ignored := [path.name for path in same_source if path != main.location]:
@@ -74,19 +76,21 @@ def choose(
         problems.append(warning(ProblemKind.NOT_READ, main.location, message))
     may_lack_tables = bool(capture.folders) and not (main.has_whole_capture and not flaw)
     formats = [f for f in FORMATS if f.always or (mixed and (f.of_framework or may_lack_tables))]
-    others = [other for f in formats if f != main.format if (other := _lesser(capture, f, problems))]
+    lesser = (_lesser(capture, format, reported, problems) for format in formats if format != main.format)
+    others = [store for store in lesser if store]
     return Choice(capture, (main, *others), facts, problems)
 
 
-def _lesser(capture: Capture, format: Format, problems: list[Problem]) -> Store | None:
+def _lesser(
+    capture: Capture, format: Format, reported: set[StoreKey], problems: list[Problem]
+) -> Store | None:
     """Returns the newest store of a format. Only the framework's is opened, since its loss is a problem."""
-    for store in _stores(capture, [format]):
+    for store in (store for store in _stores(capture, [format]) if store.key not in reported):
         try:
             if format.always:
                 store.facts()
         except FileError as error:
-            lost = "the framework's steps, operators and memory are missing"
-            problems.append(error.as_warning(ProblemKind.NOT_COLLECTED, lost))
+            problems.append(error.as_warning(ProblemKind.NOT_COLLECTED, _NO_FRAMEWORK))
         else:
             return store
     return None

@@ -174,6 +174,7 @@ def test_a_device_can_be_selected_in_a_capture_and_in_an_export(capture, out, tm
     for source, tables in ((capture, ("tasks", "host_tasks")), (csv, ("ops",))):
         whole = export(source, out)
         expected = {table: [row for row in rows(whole, table) if row["device_id"] == 1] for table in tables}
+        assert all(expected.values())
         inventory = export(source, out, devices=[1])
         assert {table: rows(inventory, table) for table in tables} == expected
         assert inventory.manifest["profiles"][0]["devices"] == [1]

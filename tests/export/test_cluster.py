@@ -1,5 +1,6 @@
 """Export on a real Dask scheduler and worker processes, which the tests start on loopback."""
 
+import os
 import shutil
 import socket
 import subprocess
@@ -15,7 +16,7 @@ from fixtures.spec import Spec
 from msprof_analysis._export import cluster as product
 from msprof_analysis.errors import ClusterError
 
-from ..support import ROOT, content, export, run
+from ..support import ROOT, TASK_DB, content, export, run
 
 # Kills its worker as that opens a certain file: once, or every time.
 FATAL_FILE = """
@@ -64,6 +65,8 @@ def job(tmp_path):
     job = tmp_path / "job"
     for rank in range(4):
         write_capture(job / f"PROF_{rank}", Spec(seed=rank, rank=rank, tasks=60, raw=rank == 3))
+    # Its sqlite/ is passed over, and still gives the tables that raw files do not.
+    (write_capture(job / "PROF_4", Spec(seed=4, rank=4, tasks=60, raw=True)) / "device_0" / TASK_DB).unlink()
     for parsed in job.glob("PROF_3/*/sqlite"):
         shutil.rmtree(parsed)
     (job / "loose").mkdir()
@@ -97,9 +100,10 @@ def test_a_unit_that_kills_its_workers_is_named_and_the_rest_completes(job, tmp_
 
 def test_workers_of_another_version_or_without_the_files_are_refused_at_the_start(job, tmp_path, out):
     other = shutil.copytree(ROOT / "msprof_analysis", tmp_path / "other/msprof_analysis")
-    (other / "_version.py").write_text('__version__ = "9.9"')
+    (other / "_base/version.py").write_text('__version__ = "9.9"')
     blind = f"import os\nos.access = lambda path, mode, real=os.access: path != '{job}' and real(path, mode)"
-    with cluster_of(1, tmp_path, blind, cwd=other.parent) as (address, _):
+    environment = os.environ | {"PYTHONPATH": str(other.parent)}
+    with cluster_of(1, tmp_path, blind, cwd=other.parent, env=environment) as (address, _):
         result = run("export", job, "-o", out, "--scheduler", address)
     assert result.returncode == 3
     assert f"cannot read {job}" in result.stderr

@@ -5,8 +5,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import msprof_analysis as ma
+from docs.generate_tables import PROCESSORS
 from msprof_analysis._processors import context
-from msprof_analysis._processors.registry import PROCESSORS, RECIPES
+from msprof_analysis._processors.registry import RECIPES
 from msprof_analysis._sources.parser_table import Origin
 from msprof_analysis._tables.model import Evidence
 
@@ -17,8 +18,8 @@ from .captures import PARSED, each_answer, each_capture
 COMPARED = [
     processor
     for processor in PROCESSORS
-    if processor._recipe.table.evidence is not Evidence.NONE
-    and processor._recipe.origin is not Origin.FRAMEWORK
+    if processor._table.evidence is not Evidence.NONE
+    and RECIPES[processor._table.name].origin is not Origin.FRAMEWORK
 ]
 
 
@@ -45,7 +46,7 @@ def test_results_do_not_depend_on_batch_size_or_jobs(case, inventory, out, monke
 @pytest.mark.filterwarnings("ignore::msprof_analysis.errors.CaptureWarning")
 @pytest.mark.parametrize("processor", COMPARED, ids=lambda processor: processor.__name__)
 def test_each_processor_runs_alone_on_the_evidence_that_it_claims(processor, all_cases, export_once, parsed):
-    table = processor._recipe.table
+    table = processor._table
     cases = [case for case, _ in all_cases("msprof.db") if export_once(case).tables.get(table.name)]
     assert any(not case.name.startswith("synthetic") for case in cases) == (table.evidence is Evidence.REAL)
     pd.testing.assert_frame_equal(processor(parsed(cases[0])).run(), export_once(cases[0]).table(table.name))

@@ -1,8 +1,10 @@
 """The unified db as a source: against the export of the same capture's SQLite, and against plain SQL."""
 
+import csv
 import sqlite3
 from collections import Counter
 from contextlib import closing
+from decimal import Decimal
 
 import pytest
 
@@ -167,6 +169,51 @@ def test_operators_find_their_launches_in_another_parse(case, source, tmp_path, 
     launches = rows(exported, "framework_launches", "connection_id", "start_ns")
     assert [(len(launches),)] == answer(path, "SELECT count(*) FROM PYTORCH_API")
     assert all(abs(starts[connection] - start_ns) <= 4 for connection, start_ns in launches)
+
+
+@each_capture("official/*/sqlite", "capture/*/ASCEND_PROFILER_OUTPUT/ascend_pytorch_profiler.db")
+def test_raw_files_add_the_host_tasks_with_the_ids_of_the_db(case, inventory, out):
+    mixed = ma.export(case / "capture", out)
+    assert (mixed.manifest["problems"], mixed.manifest["tables"]["host_tasks"]["files"][0]["source"]) == (
+        [],
+        "raw",
+    )
+
+    def with_calls(exported):
+        calls = {row[0]: row[1:] for row in rows(exported, "api_calls", "connection_id", "name", "start_ns")}
+        tasks = rows(exported, "host_tasks", "stream_id", "task_id", "launch_ns", "connection_id")
+        return [(*task[:-1], *calls[task[-1]]) for task in tasks]
+
+    assert_same_rows(with_calls(mixed), with_calls(inventory))
+
+
+@pytest.mark.parametrize("source", ["sqlite", "db", "raw"])
+@each_capture("official/*/sqlite", "capture/*/ASCEND_PROFILER_OUTPUT/kernel_details.csv")
+def test_kernels_that_are_no_repeats_add_up_to_the_official_time(case, parsed, source, out):
+    exported = ma.export(parsed(case), out, source=source, tables=["tasks"])
+    tasks = rows(exported, "tasks", "task_type", "is_repeat", "duration_ns")
+    with next(case.glob("capture/**/kernel_details.csv")).open() as file:
+        official = sum(Decimal(row["Duration(us)"]) * 1000 for row in csv.DictReader(file))
+    assert sum(ns for kind, is_repeat, ns in tasks if kind.startswith("KERNEL") and not is_repeat) == official
+
+
+@each_capture("official/*/sqlite", "capture/*/ASCEND_PROFILER_OUTPUT/kernel_details.csv")
+def test_raw_files_keep_the_steps_of_the_csv(case, tmp_path, out):
+    capture = copy_writable(case / "capture", tmp_path / "capture")
+    next(capture.rglob("ascend_pytorch_profiler.db")).unlink()
+    details = next(capture.rglob("kernel_details.csv"))
+    header, *lines = details.read_text().splitlines(keepends=True)
+    # The program marked no steps, so its three passes are numbered here.
+    numbered = [f"{row * 3 // len(lines)},{line}" for row, line in enumerate(lines)]
+    details.write_text("".join([f"Step Id,{header}", *numbered]))
+    official = dict.fromkeys(range(3), len(lines) / 3)
+    mixed = ma.export(capture, out)
+    assert mixed.manifest["profiles"][0]["source"] == "raw"
+    ops = rows(mixed, "ops", "start_ns", "end_ns")
+    steps = rows(mixed, "steps", "step_id", "start_ns", "end_ns")
+    assert {
+        n: sum(first <= start and end <= last for start, end in ops) for n, first, last in steps
+    } == official
 
 
 def answer(path, query):

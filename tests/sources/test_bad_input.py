@@ -4,7 +4,7 @@ import os
 import random
 import shutil
 import sqlite3
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
@@ -179,11 +179,15 @@ def test_zeroed_sectors_never_lose_rows_silently(tmp_path, out):
     capture = bare_capture(tmp_path / "capture", [task(task_id=n) for n in range(200)])
     path = capture / "device_0" / TASK_DB
     original = path.read_bytes()
+    refused = 0
     for offset in range(4096, len(original), 512):
         path.write_bytes(original)
         overwrite(offset, bytes(512))(path)
-        with suppress(InputError):
+        try:
             assert ma.export(capture, out, tables=["tasks"]).tables == {"tasks": 200}
+        except InputError:
+            refused += 1
+    assert 0 < refused < len(original) // 512 - 8  # Some sectors hold rows, and some are free space.
 
 
 @pytest.mark.parametrize("suffix", ["", "-wal"])

@@ -42,6 +42,10 @@ def test_a_malformed_line_costs_only_itself(imported, line):
 def test_a_cut_anywhere_in_the_last_line_is_reported(imported):
     whole = (HEADER + CAST + MATMUL).encode()
     for cut in [*range(2, 8), *range(8, len(MATMUL.encode()), 7)]:
+        if whole[-cut] & 0xC0 == 0x80:
+            with pytest.raises(InputError, match="cut within a character"):
+                imported(whole[:-cut])
+            continue
         inventory = imported(whole[:-cut])
         assert "line 3" in inventory.manifest["warnings"][0]
         assert inventory.tables["ops"] + counts(inventory, "dropped", "ops").get("malformed_line", 0) == 2
@@ -62,10 +66,25 @@ def test_another_bad_number_is_null(imported, cell):
     assert "'Block Num'" in the_warning(inventory)
 
 
-def test_a_bad_byte_costs_one_character(imported):
-    inventory = imported(SUMMARY.encode().replace(b"cast", b"c\xffst"))
-    assert names(inventory) == ["矩阵乘", "c\N{REPLACEMENT CHARACTER}st"]
-    assert "line 4" in the_warning(inventory)
+@pytest.mark.parametrize("lines_before", [0, 20_000])
+def test_a_file_in_no_known_encoding_is_refused(imported, lines_before):
+    with pytest.raises(InputError, match=r"op_summary.csv: not text in ASCII, UTF-8, GB18030"):
+        imported((SUMMARY + CAST * lines_before).encode() + CAST.encode().replace(b"cast", b"c\xffst"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "gb18030", "utf-16"])
+@pytest.mark.parametrize("plain_lines", [0, 30_000])
+def test_a_long_file_is_read_in_its_encoding_wherever_that_shows(imported, encoding, plain_lines):
+    expected = ["add"] * plain_lines + ["矩阵乘𠀀" * 20] * 9_000
+    lines = "".join(f"{name},1700000000000001.001,2.5\n" for name in expected)
+    assert names(imported((SHORT_HEADER + lines).encode(encoding))) == expected
+
+
+@pytest.mark.parametrize("name", ["é", "µ±§¶" * 9, "矩阵", "coding=gb18030 矩阵"])
+def test_utf_8_that_is_valid_gbk_too_is_read_as_utf_8(imported, name):
+    content = f"{name},Name,Start Time(us),Duration(us)\n,{name},1700000000000001.001,2.5\n".encode()
+    assert content.decode("gb18030")
+    assert names(imported(content)) == [name]
 
 
 def test_lines_keep_their_order_and_numbers_across_blocks(imported):

@@ -70,7 +70,7 @@ def test_the_profile_is_described_from_the_db(imported):
     facts = [profile[name] for name in ("source", "host", "pid", "chip", "versions", "start_ns", "end_ns")]
     assert facts == ["db", "node-1", PID, "Ascend 910B", {"db_schema": "1.2.0"}, T, T + 99]
     assert rows(inventory, "tasks", "device_id", "rank", "start_ns") == [(0, None, T), (3, 6, T)]
-    assert "987654321" not in str(inventory.manifest)
+    assert "987654321" not in str([inventory.manifest, rows(inventory)])
 
 
 def test_the_stand_in_for_a_missing_end_is_no_end(imported):
@@ -129,6 +129,11 @@ def test_one_op_for_each_mix_launch(imported):
 
 
 @pytest.mark.usefixtures("any_batch_size")
+def test_a_parent_repeats_the_sub_tasks_of_its_own_device(imported):
+    stored = [run(1), run(1, deviceId=1), run(1, 2, deviceId=1, contextId=0), run(1, 50, deviceId=1)]
+    assert rows(imported(TASK=stored), "tasks", "is_repeat") == [(False,), (True,), (False,), (False,)]
+
+
 def test_replays_get_their_own_counters(imported):
     inventory = imported(
         TASK=[run(1, 0), run(2, 20), run(1, 40), run(2, 60), run(3, 80), run(3, 100)],

@@ -79,8 +79,8 @@ def test_no_end_info(capture, check, clean):
     closing_ns = max(point["timestamp_ns"] for point in clean["core_frequency"])
     open_ended = [point for point in clean["core_frequency"] if point["timestamp_ns"] < closing_ns]
     inventory = check(capture, clean | {"core_frequency": open_ended})
-    assert inventory.warnings
-    assert all("end_info" in warning for warning in inventory.warnings)
+    [warning] = inventory.warnings
+    assert "host/end_info: missing" in warning
     assert inventory.manifest["profiles"][0]["end_ns"] is None
 
 

@@ -1,6 +1,7 @@
 """The format on disk, as other programs and later releases read it."""
 
 import json
+import os
 import shutil
 
 import duckdb
@@ -50,7 +51,7 @@ def test_a_collected_table_without_rows_has_one_empty_file(tmp_path, out):
 def test_files_carry_plain_types_units_and_meanings(capture, out):
     ma.export(capture, out)
     schema = pq.read_schema(next((out / "tasks").iterdir()))
-    assert {str(field.type) for field in schema} == {"int64", "string"}
+    assert {str(field.type) for field in schema} == {"bool", "int64", "string"}
     assert schema.field("duration_ns").metadata[b"unit"] == b"ns"
     assert all(field.metadata[b"description"] for field in schema)
 
@@ -74,11 +75,14 @@ def test_the_manifest(capture, out):
 
 def test_no_file_holds_a_mac_address(capture, out):
     for path in capture.glob("*/info.json*"):
-        edit_json(path, mac="02-42-AC-11-00-02", hostUid="2485377892354")
+        edit_json(path, mac="02-42-AC-11-00-02", hostUid="2485377892354", hostname="needle")
     ma.export(capture, out)
-    content = b"".join(path.read_bytes() for path in out.rglob("*") if path.is_file())
-    assert b"02-42-AC" not in content
-    assert b"2485377892354" not in content
+    tables = [pq.read_table(path) for path in out.glob("*/*.parquet")]
+    content = str([(table.to_pylist(), table.schema.metadata) for table in tables])
+    content += (out / "manifest.json").read_text()
+    assert content.count("needle") > sum(map(len, tables))  # The search sees every row.
+    assert "02-42-AC" not in content
+    assert "2485377892354" not in content
 
 
 def test_format_version_1_opens_whole():
@@ -101,6 +105,10 @@ OUTSIDE = {"tasks": {"rows": 0, "files": [{"path": "../x", "profile_id": "p", "d
 DAMAGE = {
     "upgrade msprof-analysis": lambda out: edit_json(out / "manifest.json", format_version=2),
     "damaged manifest": lambda out: edit_json(out / "manifest.json", tables=[1]),
+    r"manifest.json: damaged manifest .*got `str` - at `\$.dropped\[0\].rows`": lambda out: edit_json(
+        out / "manifest.json",
+        dropped=[{"table": "t", "profile_id": "p", "device_id": 0, "reason": "r", "rows": "1"}],
+    ),
     "not valid JSON": lambda out: (out / "manifest.json").write_text(
         (out / "manifest.json").read_text()[:99]
     ),
@@ -116,6 +124,21 @@ def test_a_damaged_inventory_is_never_read_in_part(capture, out, cause):
     DAMAGE[cause](out)
     with pytest.raises(InputError, match=cause):
         ma.open(out).table("tasks")
+
+
+def test_what_a_later_release_adds_does_not_stop_this_one(capture, out):
+    ma.export(capture, out, tables=["tasks"])
+    later = {"severity": "warning", "kind": "new_kind", "message": "news", "new_key": 1}
+    edit_json(out / "manifest.json", new_key={}, problems=[later])
+    assert ma.open(out).warnings == ["news"]
+
+
+def test_a_path_that_is_not_utf_8_survives_the_manifest(capture, out):
+    renamed = capture.rename(capture.with_name(os.fsdecode(b"\xd0\xd4")))
+    (renamed / "host/end_info").unlink()
+    ma.export(renamed.parent, out, tables=["tasks"])
+    [problem] = ma.open(out).manifest["problems"]
+    assert os.fsencode(problem["file"]) == b"\xd0\xd4/host/end_info"
 
 
 def test_an_inventory_can_be_moved(capture, out, tmp_path):

@@ -18,6 +18,7 @@ EPOCH_TIME = re.compile(r"\s*[0-9]{16}(\.[0-9]*)?\s*")
 
 _SEPARATORS = ",;\t|"
 _BLOCK_BYTES = 2**20
+_NOT_ASCII = bytes(range(128, 256))
 _HEAD_CHARACTERS = 65_536
 _MOST_LINES_ABOVE = 100
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -89,7 +90,7 @@ def _reading(path: Path) -> Iterator[None]:
     except OSError as error:
         raise FileError(path, cause(error)) from error
     except UnicodeError as error:
-        raise FileError(path, NOT_TEXT) from error
+        raise FileError(path, f"{NOT_TEXT}, or cut within a character") from error
 
 
 def _sample(path: Path) -> bytes:
@@ -99,11 +100,10 @@ def _sample(path: Path) -> bytes:
             if file.tell() == len(block) and block.startswith(_WORKBOOK_MAGIC):
                 raise FileError(path, "an Excel workbook or an archive, not a CSV; use the original file")
             if not block.isascii():
-                # It must not end within a character, and none continues past a byte below the digits.
+                # It must not end within a character, and none goes on past a byte below the digits.
                 rest = file.read(_BLOCK_BYTES)
-                return (
-                    block + rest[: next((n + 1 for n in range(1, len(rest), 2) if rest[n] < ord("0")), None)]
-                )
+                end = next((at + 1 for at in range(1, len(rest), 2) if rest[at] < ord("0")), None)
+                return block + rest[:end] if end else (block + rest).rstrip(_NOT_ASCII)
     return b""
 
 
