@@ -97,9 +97,10 @@ class Profile:
         return period.time(lambda: reduce(or_, (device.host_time_of_steps() for device in devices)))
 
     def _keep(self, table: Table) -> RowFilter | None:
-        return None if self.is_whole(table) else self._is_selected
+        return None if self.is_whole(table) else self.is_selected
 
-    def _is_selected(self, table: Table, rows: pa.RecordBatch) -> Mask:
+    def is_selected(self, table: Table, rows: pa.RecordBatch) -> Mask:
+        """Which of these rows from `reader` are of the selected devices, steps and time."""
         if "device_id" not in rows.schema.names:
             return self._on_host(table, rows)
         selected = np.zeros(len(rows), np.bool_)
