@@ -4,6 +4,7 @@ from .attribution import time_by_operator, time_by_range
 from .idle import Queues
 from .limits import kernel_limits
 from .memory import memory_holders, memory_peaks, memory_series
+from .overlap import overlap
 from .ranks.clocks import clock_offsets
 from .ranks.links import DeviceLinks, links_of, slow_links
 from .ranks.matching import Matching, Participation, collective_waits, participation
@@ -37,6 +38,7 @@ __all__ = [
     "only_selected",
     "outliers",
     "overall",
+    "overlap",
     "participation",
     "rank_label",
     "slow_links",

@@ -1,5 +1,5 @@
 """An inventory in the formats of Huawei's tools and of trace viewers."""
 
-from .api import convert
+from .api import Conversion, convert
 
-__all__ = ["convert"]
+__all__ = ["Conversion", "convert"]

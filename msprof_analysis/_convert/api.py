@@ -4,25 +4,25 @@ import gzip
 import os
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import BinaryIO, cast
 
-from .._analysis.ranks.clocks import offsets_by_profile
-from .._api import Inventory, Source, opened_for_analysis
+from .._api import Progress, Source, opened, with_warning
 from .._base.output import OutputFile, OutputFolder
 from .._base.paths import user_path
-from .._base.wording import printable
-from .._sources.exports import DB_SUFFIXES, MSPROF_OUTPUT
-from .._tables.workload import OPS
-from .._view.profile import ProfileRows, profiles_of
+from .._base.wording import listed, printable
+from .._sources import DB_SUFFIXES, MSPROF_OUTPUT
+from .._view import Profile, Run, Selection, View, nothing_in_window
 from ..errors import CaptureWarning, OutputError, UsageError
 from . import layout
 
 FORMATS = ("csv", "trace", "db")
-Progress = Callable[[float], None]
+Warn = Callable[[str], None]
+Writer = Callable[[list[Run], Path, Warn, Progress], int]
+"""It fills the path, and returns the number of rows or events."""
 
 
 def convert(
@@ -42,25 +42,22 @@ def convert(
     """Write a run in a format that other tools read. What the format cannot hold gives a `CaptureWarning`.
 
     Args:
-        source: An inventory, its path, or anything that `export` takes.
+        source: An inventory or a selection of one, or anything that `open` takes.
         to: "csv" for msprof's CSV files, "trace" for Chrome trace JSON, or "db" for the unified db.
         output: For csv a folder. For a trace a file, gzipped if its name ends in `.gz`. For db a file if its
             name ends in `.db` and there is one profile, and else a folder.
-        steps, ranks, devices, start_ms, end_ms: Cut a trace down. The times count from its origin.
+        steps, ranks, devices, start_ms, end_ms: Write only these, as in `Inventory.select`. Empty means all.
         align_clocks: In a trace, shift each host by its estimated clock offset.
         force: Replace what is there. A folder is replaced only if it holds nothing but such files.
         progress: Called with the share of the work done, from 0 to 1.
     """
-    cut = {
-        "steps": tuple(steps),
-        "ranks": tuple(ranks),
-        "devices": tuple(devices),
-        "start_ms": start_ms,
-        "end_ms": end_ms,
-    }
-    job = Conversion(to, user_path(output), force, cut, align_clocks)
+    given = Selection.of(steps=steps, ranks=ranks, devices=devices, start_ms=start_ms, end_ms=end_ms)
+    selection = replace(
+        given, steps=given.steps or None, ranks=given.ranks or None, devices=given.devices or None
+    )
+    job = Conversion(to, user_path(output), force, align_clocks)
     job.check()
-    for message in job.run(opened_for_analysis(source), progress):
+    for message in job.run(with_warning(opened(source).select(selection)), progress):
         warnings.warn(printable(message), CaptureWarning, stacklevel=2)
     return job.output
 
@@ -70,43 +67,43 @@ class Conversion:
     to: str
     output: Path
     force: bool
-    cut: dict[str, Any]
-    """The fields of a trace's `Selection`."""
     align_clocks: bool
 
     def check(self) -> None:
         """Refuses early what can be refused before a capture is read, which may take minutes."""
         if self.to not in FORMATS:
             raise UsageError(f"unknown format {self.to!r}; the formats are: {', '.join(FORMATS)}")
-        if self.to != "trace" and (
-            self.align_clocks or any(value not in ((), None) for value in self.cut.values())
-        ):
-            raise UsageError("steps, ranks, devices, times and aligned clocks can be chosen only for a trace")
-        is_file = self.to == "trace" or (self._names_a_db and not os.path.isdir(self.output))
-        (self._file if is_file else self._folder).check()
+        if self.align_clocks and self.to != "trace":
+            raise UsageError("clocks can be aligned only for a trace")
+        (self._file if self.to == "trace" or self._names_a_db else self._folder).check()
 
-    def run(self, inventory: Inventory, progress: Progress | None) -> list[str]:
-        """Returns the warnings."""
-        for place in (inventory.path, Path(inventory._manifest.input)):
+    def run(self, view: View, progress: Progress | None) -> list[str]:
+        """Writes the selected part, and returns the warnings."""
+        for place in (path for own in view.inventories for path in (own.path, Path(own.manifest.input))):
             if os.path.exists(place) and place.resolve().is_relative_to(self.output.resolve()):
                 raise OutputError(
                     f"{self.output}: replacing it would delete the input; choose another output"
                 )
-        progress = progress or (lambda _: None)
+        runs, messages = view.runs, _repeated_captures(view)
+        output: OutputFile | OutputFolder
+        write: Writer
         if self.to == "trace":
-            return self._trace(inventory, progress)
-        is_single = len(inventory._manifest.profiles) == 1
-        if self._names_a_db and is_single and not os.path.isdir(self.output):
-            from .unified_db import write_db
-
-            with self._file.publishing() as draft:
-                return write_db(next(profiles_of(inventory)), draft, progress)
-        with self._folder.publishing() as draft:
-            return list(self._each_profile(inventory, draft, progress))
+            output, write = self._file, self._write_trace
+        elif self._names_a_db and sum(len(run.selected) for run in runs) == 1:
+            output, write = self._file, _write_one_db
+        else:
+            output, write = self._folder, self._write_profiles
+        with output.publishing() as draft:
+            written = write(runs, draft, messages.append, progress or (lambda _: None))
+            if not written and not view.selection.is_all_time:
+                raise nothing_in_window(max(run.extent[1] - run.zero_ns for run in runs))
+        return messages
 
     @property
     def _names_a_db(self) -> bool:
-        return self.to == "db" and self.output.suffix.lower() in DB_SUFFIXES
+        return (
+            self.to == "db" and self.output.suffix.lower() in DB_SUFFIXES and not os.path.isdir(self.output)
+        )
 
     @property
     def _file(self) -> OutputFile:
@@ -117,46 +114,58 @@ class Conversion:
     def _folder(self) -> OutputFolder:
         return OutputFolder(self.output, layout.is_own_file, self.force)
 
-    def _trace(self, inventory: Inventory, progress: Progress) -> list[str]:
-        from .trace import Selection, write_trace
+    def _write_trace(self, runs: list[Run], path: Path, warn: Warn, progress: Progress) -> int:
+        from .trace import write_trace
 
-        offsets = offsets_by_profile(inventory) if self.align_clocks else {}
-        with self._file.publishing() as draft, draft.open("wb") as file:
-            is_zipped = self.output.suffix.lower() == ".gz"
-            # The fastest level already makes it a tenth.
-            with gzip.GzipFile("", "wb", 1, file, mtime=0) if is_zipped else nullcontext(file) as stream:
-                return write_trace(
-                    inventory, cast(BinaryIO, stream), Selection(**self.cut), offsets, progress
-                )
+        is_zipped = self.output.suffix.lower() == ".gz"
+        # The fastest level already makes it a tenth.
+        with (
+            path.open("wb") as file,
+            gzip.GzipFile("", "wb", 1, file, mtime=0) if is_zipped else nullcontext(file) as stream,
+        ):
+            return write_trace(runs, cast(BinaryIO, stream), self.align_clocks, warn, progress)
 
-    def _each_profile(self, inventory: Inventory, root: Path, progress: Progress) -> Iterator[str]:
-        stamp, count = time.strftime("%Y%m%d%H%M%S"), len(inventory._manifest.profiles)
-        for number, profile in enumerate(profiles_of(inventory)):
+    def _write_profiles(self, runs: list[Run], root: Path, warn: Warn, progress: Progress) -> int:
+        stamp, count = time.strftime("%Y%m%d%H%M%S"), sum(len(run.selected) for run in runs)
+        folders, written = layout.run_folders(root, [run.label for run in runs]), 0
+        for done, profile in enumerate(profile for run in runs for profile in run.profiles()):
+            entry, messages = profile.entry, list[str]()
 
-            def advance(share: float, done: int = number) -> None:
+            def advance(share: float, done: int = done) -> None:
                 progress((done + share) / count)
 
-            is_flat = count == 1 and self.to == "csv"
-            folder = root if is_flat else layout.profile_folder(root, number + 1, profile.entry, stamp)
-            messages = self._write(profile, folder, is_flat, stamp, advance)
-            yield from (
-                f"{profile.entry.profile_id}: {message}" if count > 1 else message for message in messages
-            )
+            folder = folders[profile.identity.run]
+            if count > 1 or self.to == "db":
+                folder = layout.profile_folder(folder, done + 1, entry, stamp)
+            written += self._write_profile(profile, folder, count > 1, stamp, messages.append, advance)
+            for message in messages:
+                warn(f"{entry.profile_id}: {message}" if count > 1 else message)
+        return written
 
-    def _write(
-        self, profile: ProfileRows, folder: Path, is_flat: bool, stamp: str, progress: Progress
-    ) -> list[str]:
+    def _write_profile(
+        self, profile: Profile, folder: Path, is_one_of_many: bool, stamp: str, warn: Warn, progress: Progress
+    ) -> int:
         if self.to == "db":
             from .unified_db import write_db
 
             (path := folder / f"msprof_{stamp}.db").touch()
-            return write_db(profile, path, progress)
+            return write_db(profile, path, warn, progress)
         from .csv_files import write_csv
 
-        if not is_flat:
+        if is_one_of_many:
             (folder / "analyze").mkdir()  # Without it, the cluster analysis skips a rank that has no db.
             (folder := folder / MSPROF_OUTPUT).mkdir()
-        unknown = ["the device is not known, and is written as 0"] * (
-            not profile.entry.devices and profile.has(OPS)
-        )
-        return [*write_csv(profile, folder, stamp, progress), *unknown]
+        return write_csv(profile, folder, stamp, warn, progress)
+
+
+def _write_one_db(runs: list[Run], path: Path, warn: Warn, progress: Progress) -> int:
+    from .unified_db import write_db
+
+    return write_db(next(runs[0].profiles()), path, warn, progress)
+
+
+def _repeated_captures(view: View) -> list[str]:
+    selected = {reader for run in view.runs for reader in run.selected}
+    copies = view.contents.duplicates.items()
+    pairs = [f"{copy.path} repeats {original.path}" for copy, original in copies if original in selected]
+    return [f"a capture that is there twice is converted once: {listed(pairs, most=1)}"] if pairs else []

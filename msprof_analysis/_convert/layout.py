@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from .._storage.manifest import ProfileEntry
+from .._storage import ProfileEntry
 
 _KINDS = "op_summary|task_time|(op|api|communication)_statistic|step_trace"
 _KINDS += "|npu_(module_)?mem|memory_record|operator_memory"
@@ -15,6 +15,20 @@ _OWN_FILE = re.compile(
 
 def is_own_file(path: Path) -> bool:
     return bool(_OWN_FILE.fullmatch(path.name))
+
+
+def run_folders(root: Path, labels: list[str]) -> dict[str, Path]:
+    """By label, where each run goes. A run's folder is its label, so the output holds the same runs."""
+    if len(labels) == 1:
+        return {labels[0]: root}
+    names: dict[str, str] = {}
+    for label in labels:
+        # Nothing that a file system refuses, that hides a folder, or that leads out of the root.
+        name = label if label == "." else re.sub(r"[^\w ./@#+=,()-]|(?<![^/])[./]", "-", label)
+        while name in names:
+            name += "_"
+        names[name] = label
+    return {label: root / name for name, label in names.items()}
 
 
 def profile_folder(root: Path, number: int, profile: ProfileEntry, stamp: str) -> Path:

@@ -14,7 +14,9 @@ from fixtures.generate import write_capture
 from fixtures.spec import Spec
 from msprof_analysis.errors import CaptureWarning, OutputError, UsageError
 
+from ..inventories import inventory_of, kernel
 from ..support import TASK_DB, rows, run, snapshot
+from .converting import convert
 
 OUTPUTS = [("csv", "out"), ("trace", "out.json"), ("db", "out.db")]
 
@@ -75,18 +77,18 @@ def test_a_trace_is_gzipped_by_its_name_and_cut_by_the_flags(capture, tmp_path):
         assert run("convert", capture, *options, "-o", tmp_path / name).returncode == 0
     part = json.loads((tmp_path / "part.json").read_bytes())
     assert json.loads(gzip.decompress((tmp_path / "part.json.gz").read_bytes())) == part
-    assert (
-        0
-        < len(part)
-        < len(json.loads(ma.convert(capture, "trace", tmp_path / "whole.json").read_bytes())) / 2
-    )
+    labels = {event["args"]["labels"] for event in part if event["name"] == "process_labels"}
+    assert {label.split(",")[0] for label in labels} == {"CPU", "NPU 1"}
+    assert min(event["ts"] + event["dur"] for event in part if event["ph"] == "X") >= 1000
 
 
 def test_wrong_usage(capture, out):
     with pytest.raises(UsageError, match="csv, trace, db"):
         ma.convert(capture, "xlsx", out)
     with pytest.raises(UsageError, match="only for a trace"):
-        ma.convert(capture, "csv", out, steps=[1])
+        ma.convert(capture, "csv", out, align_clocks=True)
+    with pytest.raises(UsageError, match="steps takes a whole number"):
+        ma.convert(capture, "csv", out, steps="1")
 
 
 def test_a_partial_capture_is_converted_and_exits_4(capture, out):
@@ -128,3 +130,77 @@ def test_csvs_without_a_device_come_back(tmp_path):
     with pytest.warns(CaptureWarning, match="written as 0|no table tasks"):
         output = ma.convert(ma.open(tmp_path), "csv", tmp_path / "out")
     assert ma.analysis.time_by_device(output)["compute_ns"].tolist() == [1000, 2000]
+
+
+@pytest.mark.parametrize(("form", "name"), [("csv", "out"), ("db", "out.db")])
+def test_the_flags_select_in_csv_and_db(tmp_path, form, name):
+    ops = [kernel(ms * 10**6, ms * 10**6 + 5, f"at{ms}", device_id=ms % 2, task_id=ms) for ms in range(6)]
+    inventory = inventory_of(tmp_path / "i", {"ops": ops[:1]}, {"ops": ops, "profile": {"devices": [0, 1]}})
+    arguments = ("convert", inventory.path, "--to", form, "-o", tmp_path / name, "--rank")
+    refused = run(*arguments, "2")
+    assert (refused.returncode, (tmp_path / name).exists()) == (2, False)
+    assert "the ranks are 0-1" in refused.stderr
+    assert run(*arguments, "1", "--device", "1", "--start-ms", "2").returncode == 0
+    assert (tmp_path / name).is_file() == (form == "db")
+    assert rows(ma.open(tmp_path / name), "ops", "device_id", "op_name") == [(1, "at3"), (1, "at5")]
+
+
+def test_a_selected_inventory_is_narrowed_further(tmp_path):
+    inventory = inventory_of(tmp_path / "i", *({"ops": [kernel(0, 5, f"of{rank}")]} for rank in range(3)))
+    convert(inventory.select(ranks=[0, 1]), "db", tmp_path / "a.db", ranks=[1, 2], steps=(), devices=[])
+    assert rows(ma.open(tmp_path / "a.db"), "ops", "rank", "op_name") == [(1, "of1")]
+
+
+@pytest.mark.parametrize("form", ["csv", "db"])
+def test_the_output_holds_the_same_runs(tmp_path, form):
+    def profile(path, rank, hour, duration):
+        start = 1_700_000_000 * 10**9 + hour * 3600 * 10**9
+        facts = {"path": path, "rank": rank, "start_ns": start, "end_ns": start + 10**9}
+        return {"profile": facts, "ops": [kernel(hour * 3600 * 10**9, hour * 3600 * 10**9 + duration)]}
+
+    places = [
+        (".", 0, 0),
+        ("a/b", 0, 1),
+        ("a/b", 1, 1),
+        ("c", 0, 2),
+        ("c", 0, 3),
+        ("d:", 0, 4),
+        ("d?", 0, 5),
+        ("../e", 0, 6),
+    ]
+    inventory = inventory_of(tmp_path / "i", *(profile(*place, 100 * n) for n, place in enumerate(places, 1)))
+    convert(inventory, form, tmp_path / "out")
+    assert {path.name for path in tmp_path.iterdir()} == {"i", "out"}
+    devices = ma.analysis.time_by_device(tmp_path / "out")
+    assert devices.groupby("run", observed=True)["compute_ns"].agg(list).to_dict() == {
+        ".": [100],
+        "a/b": [200, 300],
+        "c@2023-11-15T00-13-20Z": [400],
+        "c@2023-11-15T01-13-20Z": [500],
+        "d-": [600],
+        "d-_": [700],
+        "-./e": [800],
+    }
+
+
+@pytest.mark.parametrize("ranks", [2, None])
+def test_a_conversion_inside_its_input_changes_no_figure(tmp_path, ranks):
+    job = tmp_path / "job"
+    if ranks:
+        write_job(job, Job(ranks=ranks, tasks=200, tensor_ranks=2))
+    else:
+        write_capture(job / "PROF_1", Spec())
+
+    def figures():
+        summary = ma.summary(job).to_dict()
+        parts = ("findings", "devices", "steps", "stragglers")
+        # An export lengthens the id of a profile that it finds twice.
+        return {part: [row | {"profile_id": None} for row in summary[part]] for part in parts}
+
+    before = figures()
+    assert len(before["devices"]) == (ranks or 1)
+    for form in ("csv", "db"):
+        warnings = convert(job, form, job / form)
+        assert figures() == before
+    assert len(list(job.glob("db/PROF_*"))) == (ranks or 1)
+    assert any("is converted once: csv" in warning for warning in warnings)

@@ -1,31 +1,28 @@
 """The CSV writer on inventories small enough to work out by hand."""
 
 import csv
+import re
 
 import pytest
 
 import msprof_analysis as ma
-from msprof_analysis._convert.csv_files import sheet, write_csv
-from msprof_analysis._view.profile import profiles_of
+from msprof_analysis._convert.csv_files import sheet
 
 from ..inventories import at, inventory_of, kernel
-from ..support import rows
+from ..support import START_NS, rows
+from . import converting
 
-STAMP = "20260102030405"
+MS = 10**6
 
 
 class Converted:
-    def __init__(self, inventory, folder, profile=0):
-        folder.mkdir()
-        self.folder, self.shares = folder, []
-        self.warnings = write_csv(list(profiles_of(inventory))[profile], folder, STAMP, self.shares.append)
-        self.kinds = sorted(path.name.removesuffix(f"_{STAMP}.csv") for path in folder.iterdir())
-
-    def path(self, kind):
-        return self.folder / f"{kind}_{STAMP}.csv"
+    def __init__(self, inventory, folder, **selection):
+        self.warnings = converting.convert(inventory, "csv", folder, **selection)
+        self.paths = {re.fullmatch(r"(.*)_\d{14}\.csv", path.name)[1]: path for path in folder.iterdir()}
+        self.kinds = sorted(self.paths)
 
     def lines(self, kind):
-        return self.path(kind).read_bytes().decode().removesuffix("\n").split("\n")
+        return self.paths[kind].read_bytes().decode().removesuffix("\n").split("\n")
 
     def column(self, kind, name):
         return [row[name] for row in csv.DictReader(self.lines(kind))]
@@ -73,7 +70,7 @@ def test_odd_names_stay_text_and_come_back(convert, tmp_path):
     names = ["a,b", 'say "x"', "=1+1", "'=2", "-x", "@a", "加法"]
     result = convert(ops=[kernel(start, start + 1, name, task_id=start) for start, name in enumerate(names)])
     assert result.column("op_summary", "Op Name") == ["a,b", 'say "x"', "'=1+1", "''=2", "'-x", "'@a", "加法"]
-    again = ma.export(result.path("op_summary"), tmp_path / "again")
+    again = ma.export(result.paths["op_summary"], tmp_path / "again")
     assert rows(again, "ops", "op_name") == [(name,) for name in names]
     second = Converted(again, tmp_path / "second")
     assert second.lines("op_summary") == result.lines("op_summary")
@@ -98,13 +95,11 @@ def test_slices(convert, monkeypatch, count, files):
     monkeypatch.setattr(sheet, "ROWS_PER_CHUNK", 2)
     result = convert(ops=[kernel(start, start + 1, task_id=start) for start in reversed(range(count))])
     assert {kind: "".join(result.column(kind, "Task ID")) for kind in result.kinds} == files
-    assert result.shares == sorted(result.shares)
-    assert 0 < result.shares[0] < result.shares[-1] == 1
 
 
 def test_no_rows_no_files(convert):
     result = convert(tasks=[])
-    assert (result.kinds, result.warnings, result.shares) == ([], [], [1])
+    assert (result.kinds, result.warnings) == ([], [])
 
 
 def test_what_is_left_out_is_named(convert):
@@ -138,7 +133,10 @@ def test_each_profile_has_its_own_metrics_in_official_units(tmp_path):
         profile(l1_read_bw_bytes_per_s=1.5 * 2**30, read_datas_bytes=512, cube_fops=1e20),
     )
     first, second = (
-        [line.split(",")[21:] for line in Converted(inventory, tmp_path / str(n), n).lines("op_summary")]
+        [
+            line.split(",")[21:]
+            for line in Converted(inventory, tmp_path / str(n), ranks=[n]).lines("op_summary")
+        ]
         for n in range(2)
     )
     assert dict(zip(first[0], first[2], strict=True)) == {
@@ -208,3 +206,45 @@ def test_a_release_closes_the_latest_open_allocation(convert):
     assert result.column("operator_memory", "Size(KB)") == ["1.5", "1.0", "0.5"]
     assert result.column("operator_memory", "Duration(us)") == ["1.0", "3.0", "0.0"]
     assert "operator_memory: 1 release without an allocation, only in memory_record" in result.warnings
+
+
+def test_equal_totals_keep_the_order_of_their_first_rows_and_sums_are_exact(convert):
+    kinds = [f"T{n * 7919 % 3000}" for n in range(3000)]
+    ops = [kernel(0, 5, op_type=kind) for kind in kinds] + [kernel(0, n, op_type="Long") for n in (2**53, 1)]
+    result = convert(ops=ops)
+    assert result.column("op_statistic", "OP Type") == ["Long", *kinds]
+    assert result.column("op_statistic", "Total Time(us)")[0] == "9007199254740.993"
+
+
+def test_selected_rows_keep_what_they_get_from_other_times(tmp_path):
+    ids, block = {"stream_id": 1, "task_id": 2}, {"op_name": "a", "size_bytes": 1024}
+    inventory = inventory_of(
+        tmp_path / "inventory",
+        ops=[kernel(0, 1, "Early"), kernel(2 * MS, 3 * MS, "Late", **ids)],
+        tasks=[
+            at(2 * MS, 3 * MS, **ids, task_type="AI_CORE"),
+            at(0, 2 * MS, stream_id=1, task_id=1, task_type="FFTS_PLUS"),
+            at(1, 9, stream_id=1, task_id=1, task_type="MIX_AIC", context_id=0),
+        ],
+        host_tasks=[{**ids, "launch_ns": 0, "kernel_name": "late_binary"}],
+        op_memory=[
+            {"timestamp_ns": time * MS, "event": event, "address": address, **block}
+            for time, event, address in (
+                (0, "allocate", "1"),
+                (2, "release", "1"),
+                (2, "allocate", "2"),
+                (7, "release", "2"),
+            )
+        ],
+        step_trace=[at(0, 9, model_id=1, iteration_id=1), at(MS, 9 * MS, model_id=1, iteration_id=2)],
+        step_all_reduces=[
+            at(start, start + 1000, model_id=1, iteration_end_ns=START_NS + end)
+            for start, end in ((0, 9), (8 * MS, 9 * MS))
+        ],
+    )
+    result = Converted(inventory, tmp_path / "csv", start_ms=1, end_ms=4)
+    assert result.column("op_summary", "Op Name") == ["Late"]
+    assert result.column("task_time", "kernel_name") == ["late_binary"]
+    assert result.column("operator_memory", "Duration(us)") == ["5000.0"]
+    assert result.column("step_trace", "Reduce Start(us)") == ["1700000000008000.000\t"]
+    assert result.warnings == []

@@ -7,13 +7,13 @@ import pytest
 
 import msprof_analysis as ma
 from fixtures.samples import capture_path
-from msprof_analysis._convert.unified_db import write_db
 from msprof_analysis._processors.importers.unified_db import RECIPES
-from msprof_analysis._view.profile import profiles_of
+from msprof_analysis.errors import OutputError
 
 from ..inventories import at, inventory_of, kernel
 from ..official.captures import assert_same_rows
 from ..support import START_NS, rows
+from .converting import convert
 
 FRAMEWORK = ("steps", "framework_ops", "framework_launches", "framework_memory", "framework_allocations")
 # The columns that the format has no place for.
@@ -40,16 +40,12 @@ OF_AI_CPU_COLLECTIVES = """op_name op_type task_type resolved_task_type is_commu
     task_id context_id model_id connection_id start_ns end_ns duration_ns"""
 
 
-def converted(inventory, folder, warnings=()):
+def converted(inventory, folder, warnings=(), **selection):
     """The db of each profile."""
-    paths, warned = [], []
-    for number, profile in enumerate(profiles_of(inventory)):
-        paths.append(folder / f"msprof_{number}.db")
-        paths[-1].touch()
-        warned += write_db(profile, paths[-1], lambda _: None)
+    warned = convert(inventory, "db", folder / "dbs", **selection)
     assert len(warned) == len(warnings), warned
     assert all(part in warning for part, warning in zip(warnings, warned, strict=True))
-    return paths
+    return sorted((folder / "dbs").rglob("*.db"), key=lambda path: path.parent.name)
 
 
 def query(path, question):
@@ -159,7 +155,7 @@ def test_odd_names_and_unknown_codes_survive(tmp_path, out):
     folder = tmp_path / "a b?c#d%20"
     folder.mkdir()
     [path] = converted(inventory, folder)
-    assert list(folder.iterdir()) == [path]
+    assert [own for own in path.parent.iterdir() if own.is_file()] == [path]
     again = ma.export(path, tmp_path / "again")
     assert rows(again, "ops", "op_name") == [(name,) for name in names]
     assert rows(again, "comm_steps", "data_type", "notify_id") == [("FP4", str(2**64 - 2))]
@@ -181,14 +177,37 @@ def test_ranks_are_real_and_share_their_host(tmp_path, out):
 
 
 def test_progress_rises_to_one(tmp_path, out):
-    [profile], seen = profiles_of(ma.export(capture_path("synthetic-310p"), out)), []
-    write_db(profile, tmp_path / "msprof.db", seen.append)
+    seen = []
+    ma.convert(ma.export(capture_path("synthetic-310p"), out), "db", tmp_path / "a.db", progress=seen.append)
     assert seen == sorted(seen)
-    assert 0 <= seen[0] < seen[-1] == 1
+    assert 0 < seen[0] < 0.5 < seen[-2] < seen[-1] == 1
 
 
-def test_a_full_disk_is_an_os_error(tmp_path, out, monkeypatch):
+def test_a_full_disk_is_an_output_error(tmp_path, out, monkeypatch):
     monkeypatch.setattr("msprof_analysis._convert.unified_db.database._PRAGMAS", ["max_page_count = 20"])
     inventory = inventory_of(out, ops=[kernel(start, start + 1) for start in range(5000)])
-    with pytest.raises(OSError, match="disk is full"):
+    with pytest.raises(OutputError, match="disk is full"):
         converted(inventory, tmp_path)
+
+
+def test_a_step_brings_only_its_own_copies_launches_and_overlap(tmp_path, out):
+    ids = {"stream_id": 1, "task_id": 8}  # The same for both copies, as after the task ids have wrapped.
+    inventory = inventory_of(
+        out,
+        steps=[at(100 * n, 100 * n + 100, step_id=n, origin="host", device_id=None) for n in (0, 1)],
+        api_calls=[at(100 * n + 2, 100 * n + 3, connection_id=n) for n in (0, 1)],
+        framework_ops=[at(100 * n + 1, 100 * n + 4, op_id=n, name=f"op{n}", kind="op") for n in (0, 1)],
+        framework_launches=[{"op_id": n, "connection_id": n, "start_ns": 0} for n in (0, 1)],
+        ops=[kernel(110, 120, "A", connection_id=0), kernel(150, 160, "B", connection_id=1)],
+        tasks=[at(130 + n, 131 + n, **ids, task_type="MEMCPY_ASYNC", connection_id=n) for n in (0, 1)],
+        memory_copies=[{**ids, "size_bytes": size} for size in (64, 128)],
+    )
+    [path] = converted(inventory, tmp_path, steps=[1])
+    assert query(path, "SELECT text(name) FROM COMPUTE_TASK_INFO") == [("B",)]
+    assert query(
+        path, "SELECT startNs % 1000, size FROM MEMCPY_INFO LEFT JOIN TASK USING (globalTaskId)"
+    ) == [(131, 128)]
+    assert query(path, "SELECT * FROM CONNECTION_IDS") == [(1, 1)]
+    assert query(path, "SELECT id FROM STEP_TIME") == [(1,)]
+    spans = query(path, "SELECT type, startNs % 1000, endNs % 1000 FROM OVERLAP_ANALYSIS ORDER BY id")
+    assert spans == [(0, 150, 160), (3, 120, 150)]

@@ -1,19 +1,21 @@
 """The trace, read as a viewer would."""
 
-import io
 import json
 import random
+import tempfile
 from collections import defaultdict
 from decimal import Decimal
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
-from msprof_analysis._convert.trace import Selection, write_trace
+import msprof_analysis as ma
 from msprof_analysis.errors import UsageError
 
 from ..inventories import at, inventory_of, kernel
 from ..support import START_NS
+from .converting import convert
 
 MS = 10**6
 
@@ -72,12 +74,10 @@ class Trace:
         return sorted((*starts[number], finishes[number][1]) for number in starts)
 
 
-def trace_of(inventory, offsets=None, **selection):
-    file, shares = io.BytesIO(), []
-    warnings = write_trace(inventory, file, Selection(**selection), offsets or {}, shares.append)
-    assert shares == sorted(shares)
-    assert shares[-1] == 1
-    return Trace(file.getvalue().decode(), warnings)
+def trace_of(inventory, **options):
+    with tempfile.TemporaryDirectory() as folder:
+        warnings = convert(inventory, "trace", path := Path(folder, "trace.json"), **options)
+        return Trace(path.read_text(), warnings)
 
 
 def assert_sound(trace):
@@ -157,11 +157,46 @@ def test_times_are_exact_and_count_from_the_first_event(tmp_path):
 
 
 def test_clock_offsets_are_subtracted_and_recorded(tmp_path):
-    inventory = inventory_of(tmp_path / "i", {"ops": [kernel(10, 20)]}, {"ops": [kernel(510, 520)]})
-    trace = trace_of(inventory, {"p1": 503})
-    starts = {span.label: span.start for span in trace.spans if span.name == "Add"}
-    assert starts == {"NPU 0, rank 0": 3, "NPU 0, rank 1": 0}
-    assert trace.facts == {"origin_ns": str(START_NS + 7), "clock_offsets_ns": {"p1": "503"}}
+    def rank(host, ahead):
+        names = (f"hcom_allReduce__1_{n}_1" for n in range(20))
+        facts = {"group_name": "g", "op_type": "hcom_allReduce_", "rank_size": 2}
+        collectives = [
+            at(ahead + n * MS + 10, ahead + n * MS + 1000, op_name=name, **facts)
+            for n, name in enumerate(names)
+        ]
+        return {"profile": {"host": host}, "comm_ops": collectives}
+
+    inventory = inventory_of(tmp_path / "i", rank("a", 0), rank("b", 503) | {"ops": [kernel(510, 520)]})
+    trace = trace_of(inventory, align_clocks=True)
+    assert [span.start for span in trace.spans if span.name in ("Add", "hcom_allReduce__1_0_1")] == [3, 0, 3]
+    assert trace.facts == {"origin_ns": str(START_NS + 7), "clock_offsets_ns": {"p0": "0", "p1": "503"}}
+    assert trace_of(inventory, align_clocks=True, ranks=[1]).facts == trace.facts
+
+
+def test_each_run_starts_at_zero_and_its_offset_is_listed(tmp_path):
+    inventory = inventory_of(
+        tmp_path / "i",
+        {"profile": {"path": "a", "rank": 0}, "ops": [kernel(7, 8), kernel(2 * MS, 3 * MS)]},
+        {"profile": {"path": "b", "rank": 0}, "ops": [kernel(5 * MS, 6 * MS)]},
+    )
+    trace = trace_of(inventory, end_ms=1)
+    assert [(span.label, span.start) for span in trace.spans if span.name == "Add"] == [
+        ("NPU 0, rank 0, run a", 0),
+        ("NPU 0, rank 0, run b", 0),
+    ]
+    assert trace.facts == {"origin_ns": str(START_NS + 7), "clock_offsets_ns": {"p0": "0", "p1": "4999993"}}
+
+
+def test_inventories_with_the_same_profile_id_each_have_their_offset(tmp_path):
+    paths = [inventory_of(tmp_path / name, ops=[kernel(n, 9 + n * MS)]).path for n, name in enumerate("ab")]
+    assert trace_of(ma.open(paths)).facts["clock_offsets_ns"] == {"a/p0": "0", "b/p0": "1"}
+
+
+def test_a_time_before_zero_is_exact(tmp_path):
+    """Among all kernels it is impossible, and so does not move zero. On its device it is all there is."""
+    ops = [*(kernel(n, n + 1) for n in range(5)), kernel(-(10**10) - 250, -(10**10), "Early", device_id=1)]
+    trace = trace_of(inventory_of(tmp_path / "i", ops=ops, profile={"devices": [0, 1]}))
+    assert [trace.origin + s.start for s in trace.spans if s.name == "Early"] == [START_NS - 10**10 - 250]
 
 
 def test_arrows_lead_from_launches_and_operators_to_kernels(run):
@@ -212,12 +247,14 @@ def test_ranks_and_devices(tmp_path):
         ({"start_ms": 31}, "from 0 to 30.000 ms"),
         ({"start_ms": 27, "end_ms": 28}, "from 0 to 30.000 ms"),
         ({"start_ms": 2, "end_ms": 1}, "from 0 to 30.000 ms"),
-        ({"end_ms": float("nan")}, "from 0 to 30.000 ms"),
+        ({"end_ms": float("nan")}, "end_ms takes a number"),
     ],
 )
-def test_a_selection_of_nothing_says_what_there_is(run, selection, message):
+@pytest.mark.parametrize("form", ["trace", "csv", "db"])
+def test_a_selection_of_nothing_says_what_there_is(run, tmp_path, form, selection, message):
     with pytest.raises(UsageError, match=message):
-        trace_of(run, **selection)
+        ma.convert(run, form, tmp_path / "out", **selection)
+    assert list(tmp_path.iterdir()) == [run.path]
 
 
 def test_the_steps_of_a_graph_bring_their_launches(tmp_path):

@@ -10,14 +10,11 @@ from decimal import Decimal
 import pytest
 
 import msprof_analysis as ma
-from msprof_analysis._convert.csv_files import write_csv
-from msprof_analysis._view.profile import profiles_of
-from msprof_analysis.errors import CaptureWarning
 
+from ..convert.test_convert_csv import Converted
 from .captures import each_answer, nanoseconds, official_csv
 from .conftest import reader
 
-STAMP = "20260102030405"
 KINDS = ["op_summary", "task_time", "op_statistic", "api_statistic", "communication_statistic", "step_trace"]
 KINDS += ["npu_mem", "npu_module_mem", "memory_record", "operator_memory"]
 # Their own sqlite/ is from a parser that stored no kernel names; that of 2024 also has times 2 µs earlier.
@@ -29,14 +26,9 @@ LAST_DIGIT = Decimal("0.001")
 DOUBLE = Decimal("0.25")
 
 
-def convert(inventory, folder):
-    write_csv(next(profiles_of(inventory)), folder, STAMP, lambda _: None)
-    return folder
-
-
 @pytest.fixture(scope="module")
 def convert_once(export_once, tmp_path_factory):
-    return functools.cache(lambda case: convert(export_once(case), tmp_path_factory.mktemp("csv")))
+    return functools.cache(lambda case: Converted(export_once(case), tmp_path_factory.mktemp("csv")).paths)
 
 
 def read(path):
@@ -49,7 +41,7 @@ def both(case, convert_once):
     """The header, our rows and the official ones."""
 
     def of(kind):
-        header, *ours = read(convert_once(case) / f"{kind}_{STAMP}.csv")
+        header, *ours = read(convert_once(case)[kind])
         official_header, *official = read(case / "official" / f"{kind}.csv")
         assert header == official_header
         return header, ours, official
@@ -85,8 +77,8 @@ def collection_start(case, folder):
 
 @each_answer("task_time.csv")
 def test_the_same_kinds_are_written(case, convert_once):
-    expected = {f"{kind}_{STAMP}.csv" for kind in KINDS if (case / "official" / f"{kind}.csv").exists()}
-    assert {path.name for path in convert_once(case).iterdir()} == expected
+    expected = {kind for kind in KINDS if (case / "official" / f"{kind}.csv").exists()}
+    assert convert_once(case).keys() == expected
 
 
 @each_answer("op_summary.csv")
@@ -204,7 +196,7 @@ TENSORS = [f"{side}_{fact}" for side in ("input", "output") for fact in ("shapes
 
 @each_answer("op_summary.csv")
 def test_the_op_summary_gives_the_same_rows_again(case, ours, convert_once, tmp_path):
-    path = convert_once(case) / f"op_summary_{STAMP}.csv"
+    path = convert_once(case)["op_summary"]
     header = read(path)[0]
     again = reader(ma.export(path, tmp_path / "again"))
     named = ("device_id", "model_id", "op_name", "op_type", "start_ns", "end_ns")
@@ -230,19 +222,10 @@ def test_other_sources_give_the_same_kernels(case, source, tmp_path):
     if source == "raw" and not any(case.glob("capture/**/data/stars_soc*")):
         pytest.skip("no raw files")
     given = case / "official/msprof.db" if source == "db" else case / "capture"
-    folder = convert(ma.export(given, tmp_path / "inventory", source=source), tmp_path)
+    paths = Converted(ma.export(given, tmp_path / "inventory", source=source), tmp_path / "csv").paths
     for kind, shown in (("op_summary", [0, 1, 2, 3, 4, 5, 7, 8, 9]), ("task_time", [0, 2, 3, 4, 6, 7])):
         ours, official = (
             Counter(tuple(row[column] for column in shown) for row in read(path))
-            for path in (folder / f"{kind}_{STAMP}.csv", case / "official" / f"{kind}.csv")
+            for path in (paths[kind], case / "official" / f"{kind}.csv")
         )
         assert ours == official
-
-
-@each_answer("step_trace.csv")
-def test_convert_writes_these_files(inventory, convert_once, case, tmp_path):
-    with pytest.warns(CaptureWarning):
-        output = ma.convert(inventory, to="csv", output=tmp_path / "csv")
-    assert [path.read_bytes() for path in sorted(output.rglob("*.csv"))] == [
-        path.read_bytes() for path in sorted(convert_once(case).iterdir())
-    ]

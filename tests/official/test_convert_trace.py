@@ -10,6 +10,8 @@ import pytest
 
 import msprof_analysis as ma
 
+from ..convert.converting import convert
+from ..convert.test_convert_db import query
 from ..convert.test_convert_trace import assert_sound, trace_of
 from .captures import each_answer, each_capture, nanoseconds
 
@@ -112,7 +114,7 @@ def test_the_same_args(case, inventory):
 @each_trace
 def test_the_same_overlap(case, inventory):
     ours, theirs = our_spans(trace_of(inventory), "Overlap Analysis"), their_spans(case, "Overlap Analysis")
-    if case.name in ("synthetic-hccl", "910b-mix-aicpu"):  # Other tasks count as compute; see analysis.md.
+    if case.name == "910b-mix-aicpu":  # Its kernel without a description officially does not compute.
         ours, theirs = ([span for span in spans if span[1] == "Communication"] for spans in (ours, theirs))
     assert_same_spans(ours, theirs, start_slack=1)
 
@@ -167,3 +169,27 @@ def test_every_capture_gives_a_sound_trace_with_all_its_kernels(case, tmp_path):
         assert "async_npu" in {arrow[0] for arrow in trace.arrows()}
     for step in set(inventory.table("steps")["step_id"]) if "steps" in inventory.tables else ():
         assert_sound(trace_of(inventory, steps=(int(step),)))
+
+
+@each_capture("capture")
+def test_the_trace_and_the_db_have_the_same_overlap(case, tmp_path):
+    inventory = ma.export(case / "capture", tmp_path / "inventory")
+    trace, names = (
+        trace_of(inventory),
+        ["Computing", "Communication", "Communication(Not Overlapped)", "Free"],
+    )
+    convert(inventory, "db", tmp_path / "db")
+    stored = [
+        row
+        for path in tmp_path.glob("db/**/*.db")
+        if query(path, "SELECT * FROM sqlite_master WHERE name = 'OVERLAP_ANALYSIS'")
+        for row in query(path, "SELECT type, startNs, endNs FROM OVERLAP_ANALYSIS")
+    ]
+    drawn = [(names.index(name), *times) for _, _, name, *times in our_spans(trace, "Overlap Analysis")]
+    assert sorted(drawn) == sorted(stored)
+    assert drawn or not inventory.tables.get("ops")
+    if case.name == "training-2rank":  # From a db, which has no host types: PROFILING_ENABLE must not count.
+        tasks = inventory.select(ranks=0).table("tasks").query("~task_type.str.startswith('PROFILING')")
+        own = [s for s in trace.spans if s.process == "Overlap Analysis" and s.label == "NPU 0, rank 0"]
+        length = sum(span.end - span.start for span in own if span.name != "Communication")
+        assert length == tasks["end_ns"].max() - tasks["start_ns"].min()

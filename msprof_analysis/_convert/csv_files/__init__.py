@@ -7,11 +7,10 @@ from ..._tables.communication import COMM_OPS
 from ..._tables.markers import STEP_TRACE
 from ..._tables.memory import MODULE_MEMORY, NPU_MEMORY, OP_MEMORY
 from ..._tables.workload import API_CALLS, OPS, TASKS
-from ..._view.profile import ProfileRows
+from ..._view import Profile
 from .memory import memory_record, npu_mem, npu_module_mem, operator_memory
 from .op_summary import op_summary
-from .rows import row_count
-from .sheet import SheetWriter
+from .sheet import SheetWriter, Warn
 from .statistics import api_statistic, communication_statistic, op_statistic
 from .step_trace import step_trace
 from .task_time import task_time
@@ -33,17 +32,18 @@ _KINDS = {
 }
 
 
-def write_csv(profile: ProfileRows, folder: Path, stamp: str, progress: Callable[[float], None]) -> list[str]:
-    """Write `<kind>_<stamp>.csv` for each kind that has rows. Returns what could not be written as it is."""
-    warnings: list[str] = []
-    total = max(1, sum(row_count(profile, table) * cost for _, table, cost in _KINDS.values()))
-    done = 0
+def write_csv(
+    profile: Profile, folder: Path, stamp: str, warn: Warn, progress: Callable[[float], None]
+) -> int:
+    """Writes `<kind>_<stamp>.csv` for each kind that has rows, and returns the number of rows."""
+    total = max(1, sum(profile.reader.row_count(table) * cost for _, table, cost in _KINDS.values()))
+    done = count = 0
     for kind, (sheet_of, table, cost) in _KINDS.items():
-        expected = row_count(profile, table)
-        for written in SheetWriter(folder, kind, stamp, warnings.append).write(
-            sheet_of(profile, warnings.append)
-        ):
+        expected, written = profile.reader.row_count(table), 0
+        for written in SheetWriter(folder, kind, stamp, warn).write(sheet_of(profile, warn)):
             progress((done + min(written, expected) * cost) / total)
-        done += expected * cost
+        done, count = done + expected * cost, count + written
+    if not profile.entry.devices and profile.has(OPS):
+        warn("the device is not known, and is written as 0")
     progress(1.0)
-    return warnings
+    return count

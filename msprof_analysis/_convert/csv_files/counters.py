@@ -8,10 +8,9 @@ import pyarrow as pa
 
 from ..._base import arrays
 from ..._tables.workload import PMU
-from ..._view.profile import ProfileRows
+from ..._view import EXECUTION_KEY, Device, Profile, same_executions
 from .cells import FIXED, SHORTEST, integer
 from .dialect import has_sub_tasks
-from .rows import EXECUTION_KEY, load, same_executions
 from .sheet import Field
 
 _UTILIZATION = "cube_utilization_percent"
@@ -34,7 +33,7 @@ _BLANK = re.compile(
 
 
 class Counters:
-    def __init__(self, profile: ProfileRows) -> None:
+    def __init__(self, profile: Profile) -> None:
         self._profile = profile
         self.fields: list[Field] = []
         self._blank: list[str] = []
@@ -63,10 +62,10 @@ class Counters:
         cells = integer if name.endswith("_cycles") else partial(SHORTEST.rounded, unit=factor)
         self.fields.append(Field(_RENAMED.get(name, name) + unit, column, cells))
 
-    def of(self, ops: pa.RecordBatch, device_id: int) -> tuple[pa.RecordBatch, arrays.Ints]:
+    def of(self, ops: pa.RecordBatch, device: Device) -> tuple[pa.RecordBatch, arrays.Ints]:
         """The columns of `fields` for one device, and the row of them for each of its ops."""
-        rows = same_executions(ops, load(self._profile, PMU, EXECUTION_KEY, device_id))
-        values = load(self._profile, PMU, self._stored or ["start_ns"], device_id)
+        rows = same_executions(ops, device.whole.read(PMU, EXECUTION_KEY))
+        values = device.whole.read(PMU, self._stored or ["start_ns"])
         if self._bound_ratios:
             bound = _memory_bound(*(values[name] for name in self._bound_ratios))
             values = arrays.with_columns(values, memory_bound=bound)
@@ -74,12 +73,12 @@ class Counters:
         return arrays.with_columns(values, **blanks).select([field.column for field in self.fields]), rows
 
 
-def _collected(profile: ProfileRows) -> list[str]:
+def _collected(profile: Profile) -> list[str]:
     """The metrics that have a value. The table also has those that only other profiles collected."""
     ids = {column.name for column in PMU.columns} - {_UTILIZATION}
-    names = [name for name in profile.inventory._column_names(PMU.name) if name not in ids]
+    names = [name for name in profile.reader.as_stored(PMU).schema.names if name not in ids]
     unseen = set(names)
-    for batch in profile.inventory._batches(PMU.name, names, profile.entry.profile_id):
+    for batch in profile.reader.scan(PMU, names):
         unseen = {name for name in unseen if batch[name].null_count == len(batch)}
         if not unseen:
             break

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ..._base.chips import CHIPS
-from ..._view.profile import ProfileRows
+from ..._view import Profile
 from .cells import FIXED, SHORTEST, SIX_FIXED, TRIMMED, Decimals
 
 
@@ -19,12 +19,12 @@ _PYTHON = Dialect(is_native=False, duration=SHORTEST, wait=SHORTEST, statistic=S
 _NATIVE_CHIPS = (5, 15, 16)
 
 
-def dialect_of(profile: ProfileRows) -> Dialect:
+def dialect_of(profile: Profile) -> Dialect:
     """An unknown chip, as of an imported CSV, is written like the 910B."""
     code = profile.entry.chip_code
     return _PYTHON if code in CHIPS and code not in _NATIVE_CHIPS else _NATIVE
 
 
-def has_sub_tasks(profile: ProfileRows) -> bool:
+def has_sub_tasks(profile: Profile) -> bool:
     code = profile.entry.chip_code
     return code not in CHIPS or CHIPS[code].has_stars

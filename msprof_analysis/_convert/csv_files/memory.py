@@ -7,13 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..._base import arrays
+from ..._base.arrays import int_columns
 from ..._base.index import NO_ROW, Index, previous_in_group
 from ..._base.wording import counted
 from ..._tables.memory import MODULE_MEMORY, NPU_MEMORY, OP_MEMORY
-from ..._view.profile import ProfileRows
+from ..._view import Profile
 from . import cells
 from .dialect import dialect_of
-from .rows import filled, key_of, load
 from .sheet import DEVICE, Field, Sheet, Warn, in_order
 
 _KB = 1024
@@ -27,15 +27,15 @@ def _whole_kilobytes(sizes: pa.Array) -> pa.Array:
     return cells.integer(pc.divide(sizes, _KB))
 
 
-def _sampled_size(profile: ProfileRows) -> cells.Format:
+def _sampled_size(profile: Profile) -> cells.Format:
     return _whole_kilobytes if dialect_of(profile).is_native else _kilobytes
 
 
 def _or_unknown(names: pa.Array) -> pa.Array:
-    return filled(names, arrays.repeated("Unknown", len(names)))
+    return arrays.coalesce(names, arrays.repeated("Unknown", len(names)))
 
 
-def npu_mem(profile: ProfileRows, warn: Warn) -> Sheet:
+def npu_mem(profile: Profile, warn: Warn) -> Sheet:
     size = _sampled_size(profile)
     fields = [
         DEVICE,
@@ -45,13 +45,13 @@ def npu_mem(profile: ProfileRows, warn: Warn) -> Sheet:
         Field("memory(KB)", "total_bytes", size),
         Field("timestamp(us)", "timestamp_ns", cells.instant),
     ]
-    samples = load(profile, NPU_MEMORY, [field.column for field in fields])
+    samples = profile.read(NPU_MEMORY, [field.column for field in fields])
     scopes = arrays.map_text(samples["scope"], {"app": "APP", "device": "Device"}.get)
     samples = arrays.with_columns(samples, scope=_or_unknown(scopes))
     return Sheet(fields, in_order(samples, arrays.ints(samples["device_id"])))
 
 
-def npu_module_mem(profile: ProfileRows, warn: Warn) -> Sheet:
+def npu_module_mem(profile: Profile, warn: Warn) -> Sheet:
     fields = [
         DEVICE,
         Field("Component", "module", cells.text),
@@ -59,12 +59,12 @@ def npu_module_mem(profile: ProfileRows, warn: Warn) -> Sheet:
         Field("Total Reserved(KB)", "reserved_bytes", _sampled_size(profile)),
         _DEVICE_NAME,
     ]
-    samples = load(profile, MODULE_MEMORY, ["module_id", *(field.column for field in fields)])
+    samples = profile.read(MODULE_MEMORY, ["module_id", *(field.column for field in fields)])
     samples = arrays.with_columns(samples, module=_or_unknown(samples["module"]))
-    return Sheet(fields, in_order(samples, *key_of(samples, ["module_id", "timestamp_ns"])))
+    return Sheet(fields, in_order(samples, *int_columns(samples, ["module_id", "timestamp_ns"])))
 
 
-def memory_record(profile: ProfileRows, warn: Warn) -> Sheet:
+def memory_record(profile: Profile, warn: Warn) -> Sheet:
     fields = [
         DEVICE,
         Field("Component", "component", cells.text),
@@ -73,12 +73,12 @@ def memory_record(profile: ProfileRows, warn: Warn) -> Sheet:
         Field("Total Reserved(KB)", "total_reserved_bytes", _kilobytes),
         _DEVICE_NAME,
     ]
-    events = load(profile, OP_MEMORY, ["device_id", "timestamp_ns", *_TOTALS])
+    events = profile.read(OP_MEMORY, ["device_id", "timestamp_ns", *_TOTALS])
     events = arrays.with_columns(events, component=arrays.repeated("GE", len(events)))
     return Sheet(fields, in_order(events, arrays.ints(events["device_id"])))
 
 
-def operator_memory(profile: ProfileRows, warn: Warn) -> Sheet:
+def operator_memory(profile: Profile, warn: Warn) -> Sheet:
     fields = [
         DEVICE,
         Field("Name", "op_name", cells.text),
@@ -92,12 +92,17 @@ def operator_memory(profile: ProfileRows, warn: Warn) -> Sheet:
         _DEVICE_NAME,
     ]
     columns = ["device_id", "timestamp_ns", "op_name", "event", "size_bytes", "address", *_TOTALS]
-    events = load(profile, OP_MEMORY, columns)
-    is_release = arrays.is_any(events["event"], "release")
-    release_rows = _release_rows(events, is_release)[~is_release]
-    blocks, releases = arrays.filter(events, ~is_release), arrays.take(events, release_rows)
+    events = profile.reader.read(OP_MEMORY, columns)  # A selected block may be released at any time.
+    is_release, is_selected = (
+        arrays.is_any(events["event"], "release"),
+        profile.is_selected(OP_MEMORY, events),
+    )
+    release_rows = _release_rows(events, is_release)
+    is_unpaired = is_release & is_selected & ~np.isin(np.arange(len(events)), release_rows)
+    release_rows = release_rows[is_selected & ~is_release]
+    blocks, releases = arrays.filter(events, is_selected & ~is_release), arrays.take(events, release_rows)
     held = release_rows == NO_ROW
-    if unpaired := int(is_release.sum() - (~held).sum()):
+    if unpaired := int(is_unpaired.sum()):
         warn(f"operator_memory: {counted(unpaired, 'release')} without an allocation, only in memory_record")
     # Officially a block that was never released has 0 in these.
     at_release = {f"release_{name}": releases[name] for name in _TOTALS}

@@ -8,15 +8,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..._base import arrays
+from ..._base.arrays import take_ints
 from ..._base.index import NO_ROW
 from ..._base.wording import counted
 from ..._tables.communication import COMM_OPS
 from ..._tables.workload import AUXILIARY_OPS, OPS
-from ..._view.profile import ProfileRows, picked
+from ..._view import EXECUTION_KEY, Device, Profile
 from . import cells
 from .counters import Counters
 from .dialect import Dialect, dialect_of, has_sub_tasks
-from .rows import DESCRIPTION_MARKS, EXECUTION_KEY, devices_in, is_described, load, stacked
 from .sheet import DEVICE, Field, Sheet, Warn, chunks
 
 _DESCRIPTION = (
@@ -29,6 +29,7 @@ _DESCRIPTION = (
         for fact, format_ in (("Shapes", cells.shapes), ("Data Types", cells.text), ("Formats", cells.text))
     ),
 )
+_DESCRIPTION_MARKS = ("block_num", "op_type", "task_type")
 _OF_COLLECTIVES = ("device_id", "model_id", "op_name", "op_type", "start_ns", "duration_ns")
 _OF_KERNELS = tuple(
     dict.fromkeys(
@@ -37,9 +38,9 @@ _OF_KERNELS = tuple(
 )
 
 
-def op_summary(profile: ProfileRows, warn: Warn) -> Sheet:
+def op_summary(profile: Profile, warn: Warn) -> Sheet:
     dialect, counters = dialect_of(profile), Counters(profile)
-    has_row = _has_row(profile, load(profile, OPS, DESCRIPTION_MARKS))
+    has_row = _has_row(profile, profile.read(OPS, _DESCRIPTION_MARKS))
     if undescribed := int((~has_row).sum()):
         warn(f"op_summary: {counted(undescribed, 'kernel')} without a description left out; see task_time")
     fields = [
@@ -60,13 +61,23 @@ def op_summary(profile: ProfileRows, warn: Warn) -> Sheet:
     ]
     if not has_sub_tasks(profile):
         fields = [field for field in fields if field.column not in ("mix_block_num", "context_id")]
-    if fused := int(arrays.is_any(load(profile, COMM_OPS, ["origin"])["origin"], "mc2").sum()):
+    if fused := int(arrays.is_any(profile.read(COMM_OPS, ["origin"])["origin"], "mc2").sum()):
         warn(f"op_summary: {counted(fused, 'fused (MC2) collective')} left out; the format has no such rows")
-    devices = devices_in(profile, OPS, AUXILIARY_OPS, COMM_OPS)
+    # By the rows, since a device that the profile does not list may have some.
+    ids = (profile.read(table, "device_id")["device_id"].unique() for table in (OPS, AUXILIARY_OPS, COMM_OPS))
+    devices = map(profile.device, sorted({number for own in ids for number in arrays.ints(own).tolist()}))
     return Sheet(fields, (batch for device in devices for batch in _rows(profile, counters, device)))
 
 
-def _has_row(profile: ProfileRows, ops: pa.RecordBatch) -> arrays.Mask:
+def is_described(ops: pa.RecordBatch) -> arrays.Mask:
+    """Which ops have a block count or a type. Even level 0 describes a kernel with the former."""
+    described: arrays.Mask = ~np.logical_and.reduce(
+        [arrays.is_null(ops[name]) for name in _DESCRIPTION_MARKS]
+    )
+    return described
+
+
+def _has_row(profile: Profile, ops: pa.RecordBatch) -> arrays.Mask:
     """Scripts count on a description in every row. An imported CSV may just have lacked those columns."""
     return is_described(ops) | (profile.entry.source == "csv")
 
@@ -77,30 +88,36 @@ def _wait_cells(dialect: Dialect, waits: pa.Array) -> pa.Array:
     return pc.if_else(bare, "0", dialect.wait.of_ns(waits).dictionary_decode())
 
 
-def _rows(profile: ProfileRows, counters: Counters, device_id: int) -> Iterator[pa.RecordBatch]:
-    rows = load(profile, OPS, _OF_KERNELS, device_id)
+def _rows(profile: Profile, counters: Counters, device: Device) -> Iterator[pa.RecordBatch]:
+    rows = device.read(OPS, _OF_KERNELS)
     rows = arrays.filter(rows, _has_row(profile, rows))
-    metrics, metric_rows = counters.of(rows, device_id)
-    others = [_collectives(profile, device_id)]
+    metrics, metric_rows = counters.of(rows, device)
+    others = [_collectives(device, rows.schema)]
     if profile.entry.source == "csv":  # Its op summary had them, and no task_time will.
-        others.append(load(profile, AUXILIARY_OPS, _OF_KERNELS, device_id))
-    rows = stacked(rows, *others)
+        others.append(device.read(AUXILIARY_OPS, _OF_KERNELS))
+    rows = arrays.concat([rows, *others]) if any(map(len, others)) else rows
     metric_rows = np.append(metric_rows, np.full(len(rows) - len(metric_rows), NO_ROW))
     starts = arrays.ints(rows["start_ns"])
     order = np.argsort(starts, kind="stable")
     # The gap to the row above, on whatever stream that is: this is not the device's idle time.
     above = np.full(len(rows), NO_ROW)
     above[order[1:]] = order[:-1]
-    waits = (starts - picked(starts + arrays.ints(rows["duration_ns"]), above)).clip(min=0)
+    waits = (starts - take_ints(starts + arrays.ints(rows["duration_ns"]), above)).clip(min=0)
     rows = arrays.with_columns(rows, wait_ns=arrays.from_numpy(waits, above == NO_ROW))
     for chosen in chunks(order):
         own_metrics = arrays.columns_of(arrays.take(metrics, metric_rows[chosen]))
         yield arrays.with_columns(arrays.take(rows, chosen), **own_metrics)
 
 
-def _collectives(profile: ProfileRows, device_id: int) -> pa.RecordBatch:
-    rows = load(profile, COMM_OPS, [*_OF_COLLECTIVES, "origin"], device_id)
-    rows = arrays.filter(rows, ~arrays.is_any(rows["origin"], "mc2"))
+def _collectives(device: Device, of_kernels: pa.Schema) -> pa.RecordBatch:
+    """The collectives with the columns of kernels, most of them null."""
+    rows = device.read(COMM_OPS, [*_OF_COLLECTIVES, "origin"])
+    rows = arrays.filter(rows, ~arrays.is_any(rows["origin"], "mc2")).drop_columns("origin")
     return arrays.with_columns(
-        rows, task_type=arrays.repeated("COMMUNICATION", len(rows)), block_num=arrays.repeated(0, len(rows))
+        rows,
+        **{own.name: pa.nulls(len(rows), own.type) for own in of_kernels if own.name not in _OF_COLLECTIVES}
+        | {
+            "task_type": arrays.repeated("COMMUNICATION", len(rows)),
+            "block_num": arrays.repeated(0, len(rows)),
+        },
     )

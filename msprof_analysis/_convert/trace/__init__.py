@@ -1,6 +1,5 @@
 """An inventory as Chrome trace JSON, for Perfetto and MindStudio Insight. See docs/convert-trace.md."""
 
-from .selection import Selection
 from .write import write_trace
 
-__all__ = ["Selection", "write_trace"]
+__all__ = ["write_trace"]

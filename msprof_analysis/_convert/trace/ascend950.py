@@ -5,9 +5,18 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..._base import arrays
+from ..._base.arrays import span
 from ..._tables.ascend950 import BIU_INSTRUCTIONS, CCU_MISSIONS, DPU_TASKS, FUSION_TASKS, KERNEL_BLOCKS
-from .model import PLACE_ARGS, Spans, args_of, joined_text, named_tracks, numbered, times
-from .side import Side
+from ..._view import Device
+from .model import (
+    PLACE_ARGS,
+    HostOrDevice,
+    Spans,
+    args_of,
+    joined_text,
+    named_tracks,
+    numbered,
+)
 
 TABLES = (FUSION_TASKS, CCU_MISSIONS, BIU_INSTRUCTIONS, KERNEL_BLOCKS, DPU_TASKS)
 
@@ -39,29 +48,27 @@ _DPU_ARGS = PLACE_ARGS | {
 }
 
 
-def spans_of(device: Side) -> Iterator[Spans]:
+def spans_of(device: Device) -> Iterator[Spans]:
     rows = device.timed(FUSION_TASKS, ["stream_id", *_FUSION_ARGS.values()])
     streams, names = arrays.ints(rows["stream_id"]), joined_text("Fusion ", rows["part_type"])
-    yield Spans("Fusion Task", streams, numbered("Stream"), *times(rows), names, args_of(rows, _FUSION_ARGS))
+    yield Spans("Fusion Task", streams, numbered("Stream"), *span(rows), names, args_of(rows, _FUSION_ARGS))
 
     rows = device.timed(CCU_MISSIONS, ["kind", *_CCU_ARGS.values()])
-    tracks = np.zeros(len(rows["kind"]), np.int64)
-    yield Spans(
-        "CCU", tracks, lambda _: "Communication", *times(rows), rows["kind"], args_of(rows, _CCU_ARGS)
-    )
+    tracks = np.zeros(len(rows), np.int64)
+    yield Spans("CCU", tracks, lambda _: "Communication", *span(rows), rows["kind"], args_of(rows, _CCU_ARGS))
 
     rows = device.timed(BIU_INSTRUCTIONS, ["group_id", "instruction", *_BIU_ARGS.values()])
     cores = named_tracks(joined_text("Group", rows["group_id"], "-", rows["core_type"]))
-    yield Spans("Biu Perf", *cores, *times(rows), rows["instruction"], args_of(rows, _BIU_ARGS))
+    yield Spans("Biu Perf", *cores, *span(rows), rows["instruction"], args_of(rows, _BIU_ARGS))
 
     rows = device.timed(KERNEL_BLOCKS, ["core_type", *_BLOCK_ARGS.values()])
     cores = named_tracks(joined_text(rows["core_type"], " ", rows["core_id"]))
     names = joined_text("Stream ", rows["stream_id"], " Task ", rows["task_id"])
-    yield Spans("Block Detail", *cores, *times(rows), names, args_of(rows, _BLOCK_ARGS))
+    yield Spans("Block Detail", *cores, *span(rows), names, args_of(rows, _BLOCK_ARGS))
 
 
-def dpu_tasks(side: Side) -> Spans:
+def dpu_tasks(owner: HostOrDevice) -> Spans:
     """Those that serve a device go with it, and the others with the host."""
-    rows = side.timed(DPU_TASKS, ["name", "dpu_device_id", *_DPU_ARGS.values()])
+    rows = owner.timed(DPU_TASKS, ["name", "dpu_device_id", *_DPU_ARGS.values()])
     streams = named_tracks(joined_text("DPU ", rows["dpu_device_id"], " Stream ", rows["stream_id"]))
-    return Spans("DPU", *streams, *times(rows), rows["name"], args_of(rows, _DPU_ARGS))
+    return Spans("DPU", *streams, *span(rows), rows["name"], args_of(rows, _DPU_ARGS))

@@ -6,10 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._base import arrays
+from ..._base.arrays import MISSING
+from ..._base.groups import Groups, rows_by
 from ..._tables import bandwidth, cores, framework, host_system, links, memory, network
 from ..._tables.model import Table
-from .model import Series
-from .side import Side, time_columns
+from ..._view import Device
+from .model import (
+    HostOrDevice,
+    Series,
+)
 
 _KB, _MB = 1024, 1024**2
 _WAYS, _DIRECTIONS = ("Rx", "Tx"), ("Read", "Write")
@@ -130,23 +135,20 @@ _SPELLINGS: dict[str, Callable[[Any], Any]] = {
 }
 
 
-def series_of(side: Side, counters: Iterable[Counter]) -> Iterator[Series]:
+def series_of(owner: HostOrDevice, counters: Iterable[Counter]) -> Iterator[Series]:
     for counter in counters:
-        if side.inventory._files(counter.table.name, side.entry.profile_id):
-            yield from _series(side, counter)
+        if owner.reader.has(counter.table):
+            yield from _series(owner, counter)
 
 
-def _series(side: Side, counter: Counter) -> Iterator[Series]:
-    rows = side.timed(counter.table, [counter.column, *counter.by])
-    instants = arrays.ints(rows[time_columns(counter.table)[0]])
-    values = arrays.floats(rows[counter.column]) / counter.unit
-    groups = np.zeros(len(instants), np.int64)
-    for column in counter.by:
-        distinct = rows[column].dictionary_encode()
-        groups = groups * (len(distinct.dictionary) + 1) + arrays.ints(distinct.indices) + 1
-    order = np.lexsort((instants, groups))
-    order = order[np.isfinite(values[order])]
-    for own in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1) if len(order) else ():
+def _series(owner: HostOrDevice, counter: Counter) -> Iterator[Series]:
+    """With all samples, selected or not: the one before the selected time has the value at its start."""
+    table, device_id = counter.table, owner.device_id if isinstance(owner, Device) else MISSING
+    rows, owner.impossible[table.name] = owner.reader.timed(table, [counter.column, *counter.by], device_id)
+    rows = arrays.filter(rows, np.isfinite(arrays.floats(rows[counter.column])))
+    rows = arrays.sort_by(rows, rows.schema.names[0])
+    instants, values = arrays.ints(rows[0]), arrays.floats(rows[counter.column]) / counter.unit
+    for _, own in rows_by(Groups(rows, counter.by).of_row):
         fields = [_SPELLINGS.get(column, str)(rows[column][own[0]].as_py()) for column in counter.by]
         args = {counter.arg.format(*fields): arrays.from_numpy(values[own])}
         yield Series(counter.process, counter.name.format(*fields), instants[own], args)

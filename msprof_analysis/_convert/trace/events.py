@@ -17,7 +17,6 @@ from .lanes import lanes_of
 from .model import Flow, Series, Spans
 
 _FIRST_SPARE_TID = 10_000_000  # Above the thread ids of Linux.
-_LEFT_OUT = -1
 
 
 @dataclass
@@ -74,12 +73,11 @@ class ProfileEvents:
         self._processes: dict[tuple[str, str], _Process] = {}
         self._departures: dict[Flow, tuple[Index, Ints, _Placed]] = {}
 
-    def write_spans(self, spans: Spans, label: str, window: Intervals | None) -> int:
-        """Those that reach into the window, whole. Returns their number."""
-        rows = np.flatnonzero(_reach_into(window, spans.starts, spans.ends))
-        if not len(rows):
+    def write_spans(self, spans: Spans, label: str) -> int:
+        """Returns their number."""
+        if not len(spans.starts):
             return 0
-        rows = rows[np.lexsort((-spans.ends[rows], spans.starts[rows], spans.tracks[rows]))]
+        rows = np.lexsort((-spans.ends, spans.starts, spans.tracks))
         placed = self._place(spans, rows, self._process(spans.process, label))
         pieces = [
             *text.value(',\n{"ph":"X","name":', spans.names, ',\n{"ph":"X","name":"N/A"'),
@@ -92,8 +90,7 @@ class ProfileEvents:
         pieces += [',"args":{', *args, "}}"] if args else [',"args":{}}']
         text.write_rows(self._trace.file, pieces, rows)
         for flow, (own, keys) in spans.departures.items():
-            drawn = (placed.track_rows[own] != _LEFT_OUT) & (keys >= 0)
-            self._departures[flow] = Index([keys[drawn]]), own[drawn], placed
+            self._departures[flow] = Index([keys[keys >= 0]]), own[keys >= 0], placed
         for flow, keys in spans.arrivals.items():
             self._write_flows(flow, placed, rows, keys[rows])
         return len(rows)
@@ -101,7 +98,11 @@ class ProfileEvents:
     def write_series(self, series: Series, label: str, window: Intervals | None) -> int:
         """Returns the number of samples in the window."""
         instants = series.instants
-        rows = np.flatnonzero(_reach_into(window, instants, instants))
+        rows = (
+            np.arange(len(instants))
+            if window is None
+            else np.flatnonzero(window.overlaps(instants, instants))
+        )
         inside = len(rows)
         if window is not None:  # A value holds until the next sample, so the window opens with the last one.
             last = np.searchsorted(instants, window.starts, "right") - 1
@@ -128,7 +129,7 @@ class ProfileEvents:
 
     def _place(self, spans: Spans, rows: Ints, process: _Process) -> _Placed:
         """Further lanes of a track get its name and its place in the order, and a spare tid."""
-        placed = _Placed([], np.full(len(spans.starts), _LEFT_OUT), spans.starts)
+        placed = _Placed([], np.empty(len(rows), np.int64), spans.starts)
         bounds = [0, *np.flatnonzero(np.diff(spans.tracks[rows])) + 1, len(rows)]
         for own in (rows[first:last] for first, last in pairwise(bounds)):
             track, lanes = int(spans.tracks[own[0]]), lanes_of(spans.starts[own], spans.ends[own])
@@ -154,9 +155,3 @@ class ProfileEvents:
         start = [f',\n{{"ph":"s",{kind}', ids, *sources.pieces(source_rows[found], self._zero)]
         finish = [f'}},\n{{"ph":"f","bp":"e",{kind}', ids, *targets.pieces(rows, self._zero), "}"]
         text.write_rows(self._trace.file, start + finish, numbers)
-
-
-def _reach_into(window: Intervals | None, starts: Ints, ends: Ints) -> arrays.Mask:
-    if window is None:
-        return np.ones(len(starts), np.bool_)
-    return window.covered(starts, np.maximum(ends, starts + 1)) > 0

@@ -6,16 +6,21 @@ import numpy as np
 import pyarrow as pa
 
 from ..._base import arrays
+from ..._base.arrays import span
 from ..._base.index import NO_ROW, Index
-from ..._tables.framework import FRAMEWORK_LAUNCHES, FRAMEWORK_OPS, STEPS
+from ..._tables.framework import FRAMEWORK_LAUNCHES, FRAMEWORK_OPS
 from ..._tables.host_system import OS_RUNTIME_CALLS
 from ..._tables.markers import MARKERS
 from ..._tables.workload import API_CALLS
+from ..._view import Profile
 from .iterations import framework_steps
-from .model import Columns, Departures, Flow, Spans, args_of, first_known, numbered, times
-from .side import Side
-
-TABLES = (STEPS, FRAMEWORK_OPS, MARKERS, API_CALLS, OS_RUNTIME_CALLS)
+from .model import (
+    Departures,
+    Flow,
+    Spans,
+    args_of,
+    numbered,
+)
 
 _PREFIXES = {
     "acl": "AscendCL",
@@ -42,27 +47,27 @@ _MARKER_ARGS = {
 }
 
 
-def spans_of(host: Side) -> Iterator[Spans]:
+def spans_of(host: Profile) -> Iterator[Spans]:
     yield framework_steps(host)
     yield _operators(host)
     yield _markers(host)
     yield _calls(host)
     rows = host.timed(OS_RUNTIME_CALLS, ["name", "thread_id"])
-    yield Spans("OS Runtime API", *_threads(rows), *times(rows), rows["name"])
+    yield Spans("OS Runtime API", *_threads(rows), *span(rows), rows["name"])
 
 
-def _threads(rows: Columns) -> tuple[arrays.Ints, Callable[[int], str]]:
+def _threads(rows: pa.RecordBatch) -> tuple[arrays.Ints, Callable[[int], str]]:
     return arrays.ints(rows["thread_id"]), numbered("Thread")
 
 
-def _by_connection(rows: Columns) -> Departures:
+def _by_connection(rows: pa.RecordBatch) -> Departures:
     connections = arrays.ints(rows["connection_id"])
     return Departures(np.arange(len(connections)), connections)
 
 
-def _operators(host: Side) -> Spans:
+def _operators(host: Profile) -> Spans:
     rows = host.timed(FRAMEWORK_OPS, ["op_id", "name", "thread_id", *_OPERATOR_ARGS.values()])
-    links = host.read(FRAMEWORK_LAUNCHES, ["op_id", "connection_id"])
+    links = host.reader.read(FRAMEWORK_LAUNCHES, ["op_id", "connection_id"])
     launcher = Index([arrays.ints(rows["op_id"])]).first([arrays.ints(links["op_id"])])
     known = launcher != NO_ROW
     queue_ids, is_enqueue = arrays.ints(rows["queue_id"]), arrays.matches(rows["name"], "^Enqueue")
@@ -72,28 +77,28 @@ def _operators(host: Side) -> Spans:
     }
     arrivals = {Flow.QUEUE: np.where(is_enqueue, NO_ROW, queue_ids)}
     args = args_of(rows, _OPERATOR_ARGS)
-    return Spans("Python", *_threads(rows), *times(rows), rows["name"], args, departures, arrivals)
+    return Spans("Python", *_threads(rows), *span(rows), rows["name"], args, departures, arrivals)
 
 
-def _markers(host: Side) -> Spans:
+def _markers(host: Profile) -> Spans:
     rows = host.timed(MARKERS, ["message", "thread_id", "connection_id", *_MARKER_ARGS.values()])
     args, departures = args_of(rows, _MARKER_ARGS), {Flow.MARKER: _by_connection(rows)}
-    return Spans("mstx", *_threads(rows), *times(rows), rows["message"], args, departures)
+    return Spans("mstx", *_threads(rows), *span(rows), rows["message"], args, departures)
 
 
-def _calls(host: Side) -> Spans:
+def _calls(host: Profile) -> Spans:
     rows = host.timed(API_CALLS, ["name", "level", "call_type", "item", "thread_id", "connection_id"])
-    nothing = arrays.repeated("0", len(rows["name"]))
+    nothing = arrays.repeated("0", len(rows))
     args = {
         "Thread Id": rows["thread_id"],
         "Mode": rows["call_type"],
         "level": rows["level"],
         "id": arrays.where_text(arrays.is_any(rows["level"], "acl"), rows["name"], nothing),
-        "item_id": first_known(rows["item"], nothing),
+        "item_id": arrays.coalesce(rows["item"], nothing),
         "connection_id": rows["connection_id"],
     }
     names = _call_names(rows["level"], rows["name"])
-    return Spans("CANN", *_threads(rows), *times(rows), names, args, {Flow.LAUNCH: _by_connection(rows)})
+    return Spans("CANN", *_threads(rows), *span(rows), names, args, {Flow.LAUNCH: _by_connection(rows)})
 
 
 def _call_names(levels: pa.Array, names: pa.Array) -> pa.Array:

@@ -27,10 +27,12 @@ def integers(values: Ints) -> Piece:
 
 
 def microseconds(ns: Ints, zero: int = 0) -> list[Piece]:
-    """Exact, since no float is involved. None of `ns` may be below `zero`."""
+    """Exact, since no float is involved."""
+    sign = [words(["", "-"], (ns < zero).astype(np.int64))] if ns.min(initial=zero) < zero else []
     return [
-        lambda rows: _digits((ns[rows] - zero) // 1000),
-        lambda rows: _THOUSANDTHS.take(arrays.from_numpy((ns[rows] - zero) % 1000)),
+        *sign,
+        lambda rows: _digits(abs(ns[rows] - zero) // 1000),
+        lambda rows: _THOUSANDTHS.take(arrays.from_numpy(abs(ns[rows] - zero) % 1000)),
     ]
 
 

@@ -1,4 +1,4 @@
-"""What is drawn, before it is selected, laid out and written. Times are as the inventory has them."""
+"""What is drawn, before it is laid out and written. Times are as the inventory has them."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -10,8 +10,10 @@ import pyarrow.compute as pc
 
 from ..._base import arrays
 from ..._base.arrays import Ints
+from ..._view import Device, Profile
 
 Columns = dict[str, pa.Array]
+HostOrDevice = Profile | Device
 
 PLACE_ARGS = {"Physic Stream Id": "stream_id", "Task Id": "task_id"}
 
@@ -57,11 +59,7 @@ class Series:
     args: Mapping[str, pa.Array]
 
 
-def times(rows: Columns) -> tuple[Ints, Ints]:
-    return arrays.ints(rows["start_ns"]), arrays.ints(rows["end_ns"])
-
-
-def args_of(rows: Columns, columns_by_arg: Mapping[str, str]) -> Columns:
+def args_of(rows: pa.RecordBatch, columns_by_arg: Mapping[str, str]) -> Columns:
     return {arg: rows[column] for arg, column in columns_by_arg.items()}
 
 
@@ -78,13 +76,6 @@ def joined_text(*parts: str | pa.Array) -> pa.Array:
     """Of constants, and at least one column of text or numbers."""
     texts = [part if isinstance(part, str) else part.cast(pa.string()) for part in parts]
     return pc.binary_join_element_wise(*texts, "", null_handling="replace").dictionary_encode()
-
-
-def first_known(*texts: pa.Array) -> pa.Array:
-    known, *others = texts
-    for other in others:
-        known = arrays.where_text(arrays.is_null(known), other, known)
-    return known
 
 
 def or_no_id(ids: pa.Array) -> pa.Array:

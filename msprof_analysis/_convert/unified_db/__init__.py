@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from ..._view.profile import ProfileRows
+from ..._view import Profile
 from .communication import write_collectives
 from .counters import write_counters
 from .database import database_at
@@ -19,10 +19,15 @@ from .tasks import write_tasks
 __all__ = ["write_db"]
 
 
-def write_db(profile: ProfileRows, path: Path, progress: Callable[[float], None]) -> list[str]:
-    """Fill the empty file `path`, and return warnings. After an `OSError`, the file is of no use."""
+def write_db(
+    profile: Profile, path: Path, warn: Callable[[str], None], progress: Callable[[float], None]
+) -> int:
+    """Fills the empty file `path`, and returns the number of events and samples that it took.
+
+    After an `OSError`, the file is of no use.
+    """
     with database_at(path) as database:
-        draft = Draft(profile, database, progress)
+        draft = Draft(profile, database, warn, progress)
         _write_device_work(draft)
         write_overlap(draft)
         write_host(draft)
@@ -30,7 +35,7 @@ def write_db(profile: ProfileRows, path: Path, progress: Callable[[float], None]
         write_system(draft)
         write_session(draft)
     progress(1.0)
-    return draft.warnings
+    return draft.timed_rows
 
 
 def _write_device_work(draft: Draft) -> None:

@@ -65,8 +65,8 @@ def _op_ids_of_steps(draft: Draft) -> arrays.Ints:
         names = (string_ids(draft, rows[name]) for name in ("op_name", "group_name"))
         return [arrays.ints(values) for values in (rows["device_id"], *names)]
 
-    ops = draft.load(COMM_OPS, "device_id op_name group_name start_ns")
-    steps = draft.load(COMM_STEPS, "device_id op_name group_name end_ns")
+    ops = draft.profile.read(COMM_OPS, "device_id op_name group_name start_ns")
+    steps = draft.profile.read(COMM_STEPS, "device_id op_name group_name end_ns")
     starts, wanted = arrays.ints(ops["start_ns"]), key(steps)
     by_start = np.argsort(starts, kind="stable")
     index = Index([part[by_start] for part in key(ops)])
@@ -74,4 +74,4 @@ def _op_ids_of_steps(draft: Draft) -> arrays.Ints:
     found = np.where(latest == NO_ROW, index.first(wanted), latest)
     # The steps of an op that the start of the collection cut off still share an id.
     unstored = len(ops) + Index(wanted).first(wanted)
-    return np.where(found == NO_ROW, unstored, np.append(by_start, NO_ROW)[found])
+    return np.where(found == NO_ROW, unstored, arrays.take_ints(by_start, found))

@@ -31,8 +31,8 @@ def write_counters(draft: Draft, executions: Executions) -> None:
         return
     ids = executions.find(PMU)
     if unlinked := int((ids == NO_ROW).sum()):
-        draft.warnings.append(f"{unlinked:,} rows of pmu are left out: the inventory lacks their kernels")
-    for batch in draft.scan(PMU):
+        draft.warn(f"{unlinked:,} rows of pmu are left out: the inventory lacks their kernels")
+    for batch in draft.scan(draft.profile.reader.as_stored(PMU)):
         batch = arrays.with_columns(batch, row=ids[arrays.ints(batch["row"])])
         batch = arrays.filter(batch, arrays.ints(batch["row"]) != NO_ROW)
         values = {

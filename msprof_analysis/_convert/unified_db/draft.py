@@ -8,10 +8,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..._base import arrays
-from ..._tables.conform import storage_type
-from ..._tables.model import Table
+from ..._tables import TABLES, Table
 from ..._tables.workload import HOST_TASKS, PMU
-from ..._view.profile import ProfileRows
+from ..._view import Profile, time_columns
 from .database import Database
 from .enums import new_enums
 
@@ -25,10 +24,17 @@ _EFFORT = {PMU.name: 3, HOST_TASKS.name: 0}
 
 
 class Draft:
-    def __init__(self, profile: ProfileRows, database: Database, progress: Callable[[float], None]) -> None:
+    def __init__(
+        self,
+        profile: Profile,
+        database: Database,
+        warn: Callable[[str], None],
+        progress: Callable[[float], None],
+    ) -> None:
         self.profile = profile
         self.database = database
-        self.warnings: list[str] = []
+        self.warn = warn
+        self.timed_rows = 0
         self.enums = new_enums()
         # msprof always gives these two the first ids, so a reader may take NPU_OP_MEM.type for a flag.
         self.strings = {"release": 0, "allocate": 1}
@@ -36,9 +42,7 @@ class Draft:
         self._progress = progress
         self._effort_spent = 0
         self._effort = sum(
-            file.rows * _EFFORT.get(name, 1)
-            for name in profile.inventory.tables
-            for file in profile.inventory._files(name, profile.entry.profile_id)
+            profile.reader.row_count(own) * _EFFORT.get(own.name, 1) for own in TABLES.values()
         )
 
     def string_id(self, word: str) -> int:
@@ -48,23 +52,12 @@ class Draft:
         self._task_ids_taken += count
         return np.arange(self._task_ids_taken - count, self._task_ids_taken)
 
-    def load(self, table: Table, columns: str) -> pa.RecordBatch:
-        """Some columns of all rows, in the order of `scan`."""
-        names = columns.split()
-        stored = self.profile.inventory._columns(table.name, names, self.profile.entry.profile_id)
-        types = {column.name: storage_type(column) for column in table.columns}
-        return arrays.batch_of(**{name: values.cast(types[name]) for name, values in stored.items()})
-
     def scan(self, table: Table) -> Iterator[pa.RecordBatch]:
-        """All rows, each with its position as `row`. This is what counts as progress."""
+        """The selected rows, each with its position in `Profile.read` as `row`. It counts as progress."""
         first = 0
-        for batch in self.profile.inventory._batches(table.name, None, self.profile.entry.profile_id):
-            lacking = {
-                column.name: pa.nulls(len(batch), storage_type(column))
-                for column in table.columns
-                if column.name not in batch.schema.names
-            }
-            yield arrays.with_columns(batch, **lacking, row=np.arange(first, first + len(batch)))
+        for batch in self.profile.scan(table):
+            yield arrays.with_columns(batch, row=np.arange(first, first + len(batch)))
+            self.timed_rows += len(batch) if time_columns(table) else 0
             first += len(batch)
             self._effort_spent += len(batch) * _EFFORT.get(table.name, 1)
             self._progress(self._effort_spent / (self._effort + 1))

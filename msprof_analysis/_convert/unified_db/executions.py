@@ -8,45 +8,20 @@ import numpy as np
 import pyarrow as pa
 
 from ..._base import arrays
+from ..._base.arrays import int_columns, take_ints
 from ..._base.index import NO_ROW, Index
+from ..._tables import Table
 from ..._tables.communication import COMM_STEPS
 from ..._tables.memory import MEMORY_COPIES
-from ..._tables.model import Table
 from ..._tables.workload import AUXILIARY_OPS, OPS, TASKS
+from ..._view import EXECUTION_KEY, TASK_KEY, same_executions
 from .draft import Draft
-
-_EXECUTION = "start_ns device_id stream_id task_id context_id"
-_SUBMISSION = "device_id stream_id task_id context_id batch_id"
-
-
-def _key(rows: pa.RecordBatch, names: str) -> list[arrays.Ints]:
-    return [arrays.ints(rows[name]) for name in names.split()]
-
-
-class _Finder:
-    """Executions by their ids and start."""
-
-    def __init__(self, rows: pa.RecordBatch) -> None:
-        self._starts = np.sort(arrays.ints(rows["start_ns"]))
-        self._index = Index(self._short_key(rows))
-
-    def _short_key(self, rows: pa.RecordBatch) -> list[arrays.Ints]:
-        """With the rank of the start for the start, the key fits into one integer, which is much faster."""
-        starts, *ids = _key(rows, _EXECUTION)
-        ranks = np.searchsorted(self._starts, starts)
-        is_known = np.searchsorted(self._starts, starts, "right") > ranks
-        return [np.where(is_known, ranks, NO_ROW), *ids]
-
-    def claim(self, rows: pa.RecordBatch) -> arrays.Ints:
-        """No two of the rows get the same execution."""
-        return self._index.claim(self._short_key(rows), np.zeros(len(self._index), np.int64))
 
 
 class Executions:
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
-        self._known = draft.load(TASKS, _EXECUTION)
-        self._finder = _Finder(self._known)
+        self._known = self._read(TASKS)
         self._ids = draft.new_task_ids(len(self._known))
         self.ids = {TASKS.name: self._ids}
         """By table, the id of each row."""
@@ -58,34 +33,55 @@ class Executions:
 
     def find(self, table: Table) -> arrays.Ints:
         """The id of each row; `NO_ROW` if it is of no known execution."""
-        return np.append(self._ids, NO_ROW)[self._finder.claim(self._draft.load(table, _EXECUTION))]
+        return self._ids_of(self._read(table))
+
+    def _read(self, table: Table) -> pa.RecordBatch:
+        return _without_batches(
+            self._draft.profile.read(table, [n for n in EXECUTION_KEY if n != "batch_id"])
+        )
+
+    def _ids_of(self, rows: pa.RecordBatch) -> arrays.Ints:
+        return (
+            take_ints(self._ids, same_executions(rows, self._known)) if len(rows) else np.empty(0, np.int64)
+        )
 
     def _link(self, *tables: Table) -> None:
-        parts = [self._draft.load(table, _EXECUTION) for table in tables]
+        parts = [self._read(table) for table in tables]
         rows = arrays.concat(parts)
-        ids = np.append(self._ids, NO_ROW)[self._finder.claim(rows)]
+        ids = self._ids_of(rows)
         if (new := ids == NO_ROW).any():
             ids[new] = self._draft.new_task_ids(int(new.sum()))
             self._ids = np.append(self._ids, ids[new])
             self._known = arrays.concat([self._known, arrays.filter(rows, new)])
-            self._finder = _Finder(self._known)
         first = 0
         for table, part in zip(tables, parts, strict=True):
             own = slice(first, first := first + len(part))
             self.ids[table.name], self.lacks_task[table.name] = ids[own], new[own]
 
     def _link_copies(self) -> arrays.Ints:
-        """A copy is stored once however often it ran, so its replays do share an id."""
-        copies = _key(self._draft.load(MEMORY_COPIES, _SUBMISSION), _SUBMISSION)
-        if not len(copies[0]):
-            return np.empty(0, np.int64)
-        tasks = self._draft.load(TASKS, f"{_SUBMISSION} task_type")
-        rows = np.flatnonzero(arrays.matches(tasks["task_type"], "MEMCPY|DMA"))
-        runs = [part[rows] for part in _key(tasks, _SUBMISSION)]
-        first_run = Index(runs).claim(copies, np.zeros(len(rows), np.int64))
-        ids = np.append(self._ids[rows], NO_ROW)[first_run]
-        ids[first_run == NO_ROW] = self._draft.new_task_ids(int((first_run == NO_ROW).sum()))
-        copy = Index(copies).last(runs)
-        is_replay = (copy != NO_ROW) & ~np.isin(np.arange(len(rows)), first_run)
-        self._ids[rows[is_replay]] = ids[copy[is_replay]]
+        """The id of each copy, which its replays share; `NO_ROW` if it did not run in the selected time."""
+        profile = self._draft.profile
+        copies = int_columns(profile.read(MEMORY_COPIES, TASK_KEY), TASK_KEY)
+        ids = np.full(len(copies[0]), NO_ROW)
+        if not len(ids):
+            return ids
+        # Ids can repeat, so copies and their runs are paired in turn, before any is left out.
+        runs = profile.reader.read(TASKS, [*EXECUTION_KEY, "task_type"])
+        runs = arrays.filter(runs, arrays.matches(runs["task_type"], "MEMCPY|DMA"))
+        index, key = Index(copies), int_columns(runs, TASK_KEY)
+        copy = index.claim(key, np.zeros(len(ids), np.int64))
+        copy = np.where(copy == NO_ROW, index.last(key), copy)
+        task = same_executions(_without_batches(runs), self._known)
+        is_linked = (copy != NO_ROW) & (task != NO_ROW)
+        copy, task = copy[is_linked], task[is_linked]
+        linked, first_run = np.unique(copy, return_index=True)
+        ids[linked] = self._ids[task[first_run]]
+        self._ids[task] = ids[copy]
+        if not profile.period:
+            ids[ids == NO_ROW] = self._draft.new_task_ids(len(ids) - len(linked))
         return ids
+
+
+def _without_batches(rows: pa.RecordBatch) -> pa.RecordBatch:
+    """The rows with null for the batch. Not every table knows it, and the start tells as much."""
+    return arrays.with_columns(rows, batch_id=pa.nulls(len(rows), pa.int64()))

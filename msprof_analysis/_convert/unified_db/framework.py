@@ -81,7 +81,7 @@ def write_framework(draft: Draft) -> None:
 
 def _write_steps(draft: Draft) -> None:
     """A step has one row. If the host did not record it, it spans its kernels on all devices."""
-    steps = draft.load(STEPS, "step_id start_ns end_ns origin")
+    steps = draft.profile.read(STEPS, "step_id start_ns end_ns origin")
     on_host, ids = arrays.is_any(steps["origin"], "host"), arrays.ints(steps["step_id"])
     draft.write("STEP_TIME", {"id": "step_id", **SPAN}, arrays.filter(steps, on_host))
     of_kernels = pa.Table.from_batches([arrays.filter(steps, ~np.isin(ids, ids[on_host]))])
@@ -92,9 +92,12 @@ def _write_steps(draft: Draft) -> None:
 
 def _write_ops(draft: Draft) -> None:
     """An op's own id serves as its id in CONNECTION_IDS, which leads to its launches or its queue entry."""
-    launches = draft.load(FRAMEWORK_LAUNCHES, "op_id connection_id")
+    launches = draft.profile.reader.read(FRAMEWORK_LAUNCHES, "op_id connection_id")
+    if draft.profile.period:  # A launch goes with its operator.
+        selected = arrays.ints(draft.profile.read(FRAMEWORK_OPS, "op_id")["op_id"])
+        launches = arrays.filter(launches, np.isin(arrays.ints(launches["op_id"]), selected))
     if unlinked := launches["connection_id"].null_count:
-        draft.warnings.append(f"{unlinked:,} launches of operators are left out: they match no host call")
+        draft.warn(f"{unlinked:,} launches of operators are left out: they match no host call")
     launches = arrays.filter(launches, ~arrays.is_null(launches["connection_id"]))
     draft.write("CONNECTION_IDS", {"id": "op_id", "connectionId": "connection_id"}, launches)
     launching = Index([arrays.ints(launches["op_id"])])

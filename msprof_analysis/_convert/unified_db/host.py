@@ -61,11 +61,11 @@ def _write_calls(draft: Draft) -> None:
 
 def _unique_connection_ids(draft: Draft) -> arrays.Ints:
     """The id is the key of CANN_API. A call without one of its own gets one that links to nothing."""
-    ids = arrays.ints(draft.load(API_CALLS, "connection_id")["connection_id"]).copy()
+    ids = arrays.ints(draft.profile.read(API_CALLS, "connection_id")["connection_id"]).copy()
     needs_id = np.ones(len(ids), np.bool_)
     needs_id[np.unique(ids, return_index=True)[1]] = False
     needs_id |= ids == -1
     if count := int(needs_id.sum()):
         ids[needs_id] = max(int(ids.max()), UNSET_U32) + 1 + np.arange(count)
-        draft.warnings.append(f"{count:,} host calls had no connection id of their own, and got new ones")
+        draft.warn(f"{count:,} host calls had no connection id of their own, and got new ones")
     return ids

@@ -10,7 +10,6 @@ from ..._base.version import __version__
 from ..._sources.unified_db import STAND_IN_NS, WRITER_KEY
 from ..._tables.communication import COMM_OPS
 from ..._tables.workload import API_CALLS, OPS, TASKS
-from ..._view.device import devices_in
 from .draft import Draft
 from .fields import STAND_IN_DEVICE
 
@@ -56,7 +55,9 @@ def _period(draft: Draft) -> tuple[int, int] | None:
     entry = draft.profile.entry
     if entry.start_ns is not None:
         return entry.start_ns, entry.end_ns or entry.start_ns + STAND_IN_NS
-    spans = arrays.concat(draft.load(table, "start_ns end_ns") for table in (TASKS, OPS, COMM_OPS, API_CALLS))
+    spans = arrays.concat(
+        draft.profile.reader.read(table, "start_ns end_ns") for table in (TASKS, OPS, COMM_OPS, API_CALLS)
+    )
     if not len(spans):
         return None
     return int(arrays.ints(spans["start_ns"]).min()), int(arrays.ints(spans["end_ns"]).max())
@@ -64,12 +65,10 @@ def _period(draft: Draft) -> tuple[int, int] | None:
 
 def _write_devices(draft: Draft) -> None:
     entry = draft.profile.entry
-    ranks = {device.identity["device_id"]: device.identity["rank"] for device in devices_in(draft.profile)}
-    if None in ranks:
-        draft.warnings.append(
-            f"the profile does not say which device it is of, so it is device {STAND_IN_DEVICE}"
-        )
-        ranks = {STAND_IN_DEVICE: ranks[None]}
+    ranks = {device.device_id: device.identity.rank for device in draft.profile.devices()}
+    if arrays.MISSING in ranks:
+        draft.warn(f"the profile does not say which device it is of, so it is device {STAND_IN_DEVICE}")
+        ranks.setdefault(STAND_IN_DEVICE, ranks.pop(arrays.MISSING))
     chip = f"Ascend{_NAMED_CHIPS[entry.chip_code]}" if entry.chip_code in _NAMED_CHIPS else "UNKNOWN"
     _write(draft, "NPU_INFO", {"id": list(ranks), "name:T": [chip] * len(ranks)})
     if not ranks and entry.rank is not None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from ..._base import arrays
+from ..._base.index import NO_ROW
 from ..._tables.conform import UNSET_U32
 from ..._tables.markers import DEVICE_MARKERS
 from ..._tables.memory import MEMORY_COPIES
@@ -96,13 +97,14 @@ def write_tasks(draft: Draft, executions: Executions) -> None:
         draft.write("TASK", _TASK, tasks)
     for table in (OPS, AUXILIARY_OPS):
         for ops in with_global_ids(draft, executions, table):
-            resolved = ops["resolved_task_type"]
-            task_type = arrays.where_text(arrays.is_null(resolved), ops["task_type"], resolved)
+            task_type = arrays.coalesce(ops["resolved_task_type"], ops["task_type"])
             write_lacking_tasks(draft, executions, table, ops, task_type)
             _write_descriptions(draft, ops)
     draft.copy(DEVICE_MARKERS, "TASK", _MARK)
     for copies in with_global_ids(draft, executions, MEMORY_COPIES):
-        draft.write("MEMCPY_INFO", _MEMCPY_INFO, copies)
+        draft.write(
+            "MEMCPY_INFO", _MEMCPY_INFO, arrays.filter(copies, arrays.ints(copies["global_id"]) != NO_ROW)
+        )
 
 
 def _write_descriptions(draft: Draft, ops: pa.RecordBatch) -> None:
