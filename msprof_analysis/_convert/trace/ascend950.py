@@ -3,15 +3,18 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pyarrow as pa
 
 from ..._base import arrays
 from ..._base.arrays import span
+from ..._tables import Table
 from ..._tables.ascend950 import BIU_INSTRUCTIONS, CCU_MISSIONS, DPU_TASKS, FUSION_TASKS, KERNEL_BLOCKS
 from ..._view import Device
 from .model import (
     PLACE_ARGS,
     HostOrDevice,
     Spans,
+    all_rows,
     args_of,
     joined_text,
     named_tracks,
@@ -57,18 +60,24 @@ def spans_of(device: Device) -> Iterator[Spans]:
     tracks = np.zeros(len(rows), np.int64)
     yield Spans("CCU", tracks, lambda _: "Communication", *span(rows), rows["kind"], args_of(rows, _CCU_ARGS))
 
-    rows = device.timed(BIU_INSTRUCTIONS, ["group_id", "instruction", *_BIU_ARGS.values()])
+    rows = _in_stored_order(device, BIU_INSTRUCTIONS, ["group_id", "instruction", *_BIU_ARGS.values()])
     cores = named_tracks(joined_text("Group", rows["group_id"], "-", rows["core_type"]))
     yield Spans("Biu Perf", *cores, *span(rows), rows["instruction"], args_of(rows, _BIU_ARGS))
 
-    rows = device.timed(KERNEL_BLOCKS, ["core_type", *_BLOCK_ARGS.values()])
+    rows = _in_stored_order(device, KERNEL_BLOCKS, ["core_type", *_BLOCK_ARGS.values()])
     cores = named_tracks(joined_text(rows["core_type"], " ", rows["core_id"]))
     names = joined_text("Stream ", rows["stream_id"], " Task ", rows["task_id"])
     yield Spans("Block Detail", *cores, *span(rows), names, args_of(rows, _BLOCK_ARGS))
 
 
+def _in_stored_order(owner: HostOrDevice, table: Table, columns: list[str]) -> pa.RecordBatch:
+    """The selected rows. Their order is that of the tracks which are named after them."""
+    rows = all_rows(owner, table, columns)
+    return arrays.filter(rows, owner.is_selected(table, rows))
+
+
 def dpu_tasks(owner: HostOrDevice) -> Spans:
     """Those that serve a device go with it, and the others with the host."""
-    rows = owner.timed(DPU_TASKS, ["name", "dpu_device_id", *_DPU_ARGS.values()])
+    rows = _in_stored_order(owner, DPU_TASKS, ["name", "dpu_device_id", *_DPU_ARGS.values()])
     streams = named_tracks(joined_text("DPU ", rows["dpu_device_id"], " Stream ", rows["stream_id"]))
     return Spans("DPU", *streams, *span(rows), rows["name"], args_of(rows, _DPU_ARGS))

@@ -6,14 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._base import arrays
-from ..._base.arrays import MISSING
 from ..._base.groups import Groups, rows_by
 from ..._tables import bandwidth, cores, framework, host_system, links, memory, network
 from ..._tables.model import Table
-from ..._view import Device
 from .model import (
     HostOrDevice,
     Series,
+    all_rows,
 )
 
 _KB, _MB = 1024, 1024**2
@@ -143,8 +142,7 @@ def series_of(owner: HostOrDevice, counters: Iterable[Counter]) -> Iterator[Seri
 
 def _series(owner: HostOrDevice, counter: Counter) -> Iterator[Series]:
     """With all samples, selected or not: the one before the selected time has the value at its start."""
-    table, device_id = counter.table, owner.device_id if isinstance(owner, Device) else MISSING
-    rows, owner.impossible[table.name] = owner.reader.timed(table, [counter.column, *counter.by], device_id)
+    rows = all_rows(owner, counter.table, [counter.column, *counter.by])
     rows = arrays.filter(rows, np.isfinite(arrays.floats(rows[counter.column])))
     rows = arrays.sort_by(rows, rows.schema.names[0])
     instants, values = arrays.ints(rows[0]), arrays.floats(rows[counter.column]) / counter.unit

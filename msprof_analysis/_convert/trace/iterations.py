@@ -13,6 +13,7 @@ from ..._view import Device, Profile
 from .model import (
     HostOrDevice,
     Spans,
+    all_rows,
     joined_text,
 )
 from .streams import PROCESS
@@ -35,8 +36,8 @@ def framework_steps(owner: HostOrDevice) -> Spans:
 
 
 def graph_iterations(device: Device) -> Spans:
-    whole = device.whole  # Each phase is selected by its own time, and no selection renumbers all-reduces.
-    rows = arrays.concat([*_phases(whole), _all_reduces(whole), _fetches(whole)])
+    # Each phase is selected by its own time, and no selection renumbers all-reduces.
+    rows = arrays.concat([*_phases(device), _all_reduces(device), _fetches(device)])
     rows = arrays.filter(rows, device.is_selected(STEP_TRACE, rows))
     tracks = arrays.ints(rows["model_id"]) + _FIRST_MODEL_TID
     names, args = rows["name"], {"Iteration ID": rows["iteration_id"]}
@@ -53,7 +54,7 @@ def _part(rows: pa.RecordBatch, iterations: pa.Array, *name: str | pa.Array) -> 
 
 
 def _phases(device: Device) -> Iterator[pa.RecordBatch]:
-    steps = device.timed(STEP_TRACE, ["model_id", "iteration_id", "forward_start_ns", "backward_end_ns"])
+    steps = all_rows(device, STEP_TRACE, ["model_id", "iteration_id", "forward_start_ns", "backward_end_ns"])
     earliest, latest = span(steps)
     for phase, (start, end) in _PHASES.items():
         rows = arrays.with_columns(steps, start_ns=steps[start], end_ns=steps[end])
@@ -67,11 +68,11 @@ def _phases(device: Device) -> Iterator[pa.RecordBatch]:
 
 
 def _all_reduces(device: Device) -> pa.RecordBatch:
-    rows = device.timed(STEP_ALL_REDUCES, ["model_id", "index_id"])
+    rows = all_rows(device, STEP_ALL_REDUCES, ["model_id", "index_id"])
     numbers = arrays.from_numpy(np.arange(len(rows)))
     return _part(rows, rows["index_id"], "Reduce_", rows["index_id"], "_", numbers)
 
 
 def _fetches(device: Device) -> pa.RecordBatch:
-    rows = device.timed(STEP_GET_NEXT, ["model_id", "index_id"])
+    rows = all_rows(device, STEP_GET_NEXT, ["model_id", "index_id"])
     return _part(rows, rows["index_id"], arrays.repeated("GetNext", len(rows)))

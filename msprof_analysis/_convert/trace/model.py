@@ -1,6 +1,6 @@
 """What is drawn, before it is laid out and written. Times are as the inventory has them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..._base import arrays
-from ..._base.arrays import Ints
+from ..._base.arrays import MISSING, Ints
+from ..._tables import Table
 from ..._view import Device, Profile
 
 Columns = dict[str, pa.Array]
@@ -57,6 +58,13 @@ class Series:
     name: str
     instants: Ints
     args: Mapping[str, pa.Array]
+
+
+def all_rows(owner: HostOrDevice, table: Table, columns: Iterable[str]) -> pa.RecordBatch:
+    """Like `timed`, but selected or not, and as stored, which saves a sorted copy."""
+    device_id = owner.device_id if isinstance(owner, Device) else MISSING
+    rows, owner.impossible[table.name] = owner.reader.timed(table, columns, device_id)
+    return rows
 
 
 def args_of(rows: pa.RecordBatch, columns_by_arg: Mapping[str, str]) -> Columns:

@@ -20,6 +20,7 @@ from .model import (
     Columns,
     Flow,
     Spans,
+    all_rows,
     args_of,
     joined_text,
     numbered,
@@ -53,7 +54,7 @@ def _on_streams(
 
 
 def _tasks(device: Device) -> Spans:
-    rows = _described_tasks(device.whole)  # No selection changes which task stands for which.
+    rows = _described_tasks(device)  # No selection changes which task stands for which.
     rows = arrays.filter(rows, device.is_selected(TASKS, rows))
     copies = device.whole.read(MEMORY_COPIES, [*TASK_KEY, "size_bytes", "direction"])
     args = {
@@ -80,9 +81,9 @@ def _nan_for_zero(values: Ints) -> arrays.Floats:
 
 
 def _described_tasks(device: Device) -> pa.RecordBatch:
-    """The kernels, and then the tasks that are none. A CSV has only the former."""
+    """All kernels, and then the tasks that are none. A CSV has only the former."""
     ops = arrays.concat(_described(device, table) for table in (OPS, AUXILIARY_OPS))
-    tasks = device.timed(TASKS, [*_IDS, "task_type", "host_task_type", "device_task_type"])
+    tasks = all_rows(device, TASKS, [*_IDS, "task_type", "host_task_type", "device_task_type"])
     is_op = np.not_equal(same_executions(tasks, ops), NO_ROW)
     tasks = arrays.filter(tasks, ~(is_op | _stands_for_subtasks(tasks)))
     host_type, device_type = tasks["host_task_type"], tasks["device_task_type"]
@@ -100,7 +101,7 @@ def _described_tasks(device: Device) -> pa.RecordBatch:
 
 
 def _described(device: Device, table: Table) -> pa.RecordBatch:
-    ops = device.timed(table, [*_IDS, *_DESCRIPTION, "kernel_name", "resolved_task_type"])
+    ops = all_rows(device, table, [*_IDS, *_DESCRIPTION, "kernel_name", "resolved_task_type"])
     return arrays.with_columns(
         ops.drop_columns(["kernel_name", "resolved_task_type"]),
         op_name=arrays.coalesce(ops["op_name"], ops["kernel_name"], ops["resolved_task_type"]),
@@ -114,7 +115,7 @@ def _stands_for_subtasks(tasks: pa.RecordBatch) -> arrays.Mask:
     parts = np.flatnonzero(~is_whole)
     if not len(parts):
         return np.zeros(len(starts), np.bool_)
-    key = int_columns(tasks, LAUNCH_KEY)
+    parts, key = parts[np.argsort(starts[parts])], int_columns(tasks, LAUNCH_KEY)
     # Ids repeat, so a sub-task must also start within the task.
     last = Index([ids[parts] for ids in key]).last_up_to(key, starts[parts], ends)
     has_parts: arrays.Mask = (last != NO_ROW) & (starts[parts[last]] >= starts)
