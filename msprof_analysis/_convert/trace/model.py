@@ -1,6 +1,6 @@
-"""What is drawn, before it is selected, laid out and written. Times are as the inventory has them."""
+"""What is drawn, before it is laid out and written. Times are as the inventory has them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
@@ -9,9 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..._base import arrays
-from ..._base.arrays import Ints
+from ..._base.arrays import MISSING, Ints
+from ..._tables import Table
+from ..._view import Device, Profile
 
 Columns = dict[str, pa.Array]
+HostOrDevice = Profile | Device
 
 PLACE_ARGS = {"Physic Stream Id": "stream_id", "Task Id": "task_id"}
 
@@ -57,11 +60,14 @@ class Series:
     args: Mapping[str, pa.Array]
 
 
-def times(rows: Columns) -> tuple[Ints, Ints]:
-    return arrays.ints(rows["start_ns"]), arrays.ints(rows["end_ns"])
+def all_rows(owner: HostOrDevice, table: Table, columns: Iterable[str]) -> pa.RecordBatch:
+    """Like `timed`, but selected or not, and as stored, which saves a sorted copy."""
+    device_id = owner.device_id if isinstance(owner, Device) else MISSING
+    rows, owner.impossible[table.name] = owner.reader.timed(table, columns, device_id)
+    return rows
 
 
-def args_of(rows: Columns, columns_by_arg: Mapping[str, str]) -> Columns:
+def args_of(rows: pa.RecordBatch, columns_by_arg: Mapping[str, str]) -> Columns:
     return {arg: rows[column] for arg, column in columns_by_arg.items()}
 
 
@@ -78,13 +84,6 @@ def joined_text(*parts: str | pa.Array) -> pa.Array:
     """Of constants, and at least one column of text or numbers."""
     texts = [part if isinstance(part, str) else part.cast(pa.string()) for part in parts]
     return pc.binary_join_element_wise(*texts, "", null_handling="replace").dictionary_encode()
-
-
-def first_known(*texts: pa.Array) -> pa.Array:
-    known, *others = texts
-    for other in others:
-        known = arrays.where_text(arrays.is_null(known), other, known)
-    return known
 
 
 def or_no_id(ids: pa.Array) -> pa.Array:
