@@ -1,6 +1,5 @@
 """The views `kernels` and `profiles`."""
 
-import pandas as pd
 import pytest
 
 import msprof_analysis as ma
