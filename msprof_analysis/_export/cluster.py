@@ -172,7 +172,7 @@ class Cluster:
 
 
 def _outcomes(future: Any, group: list[Unit]) -> list[Outcome] | str:
-    """Or why there are none. After a lost worker, Dask has already tried again."""
+    """Returns them, or why there are none. After a lost worker, Dask has already tried again."""
     try:
         return [Outcome(unit, result) for unit, result in zip(group, future.result(), strict=True)]
     except (OutputError, CancelledError, OSError):

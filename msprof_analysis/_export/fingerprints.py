@@ -14,6 +14,8 @@ from .._storage import Manifest
 from .._tables.model import Column, Kind
 from .plan import ColumnMemory, Unit
 
+_LAYERS = ("_base", "_tables", "_sources", "_storage", "_processors", "_export")
+
 
 def _digest(*facts: object) -> str:
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]
@@ -21,14 +23,17 @@ def _digest(*facts: object) -> str:
 
 @cache
 def code_version() -> str:
-    """With a digest of the source, since installs from git share a version number."""
-    package = Path(__file__).parent.parent
-    source = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(package.rglob("[!.]*.py"))))
-    return f"{__version__}+{source.hexdigest()[:12]}"
+    """Returns the version with a digest of the export's code, since installs from git share a number."""
+    package, digest = Path(__file__).parent.parent, hashlib.sha256()
+    for folder, _, names in sorted(found for layer in _LAYERS for found in os.walk(package / layer)):
+        for name in sorted(name for name in names if name.endswith(".py") and not name.startswith(".")):
+            with open(os.path.join(folder, name), "rb", buffering=0) as file:
+                digest.update(file.read())
+    return f"{__version__}+{digest.hexdigest()[:12]}"
 
 
 def _state(place: Path) -> str:
-    """Of a file, or of the files in a folder. Unlike the time of modification, `ctime` cannot be set back."""
+    """Returns a digest of a file, or of a folder's files. Unlike `mtime`, `ctime` cannot be set back."""
     try:
         paths = [os.path.join(place, name) for name in sorted(os.listdir(place))]
     except OSError:

@@ -55,7 +55,7 @@ class Unit:
 
     @property
     def identity(self) -> Hashable:
-        """With the main store, since a table from another is aligned with it."""
+        """What its rows depend on. That includes the main store, with which they may be aligned."""
         return self.file_name, self.store.key, self.profile.main_store.key, self.recipe.table
 
     @property

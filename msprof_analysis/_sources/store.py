@@ -116,15 +116,15 @@ class Store(ABC):
 
     @abstractmethod
     def folders(self, origin: Origin) -> tuple[Folder, ...]:
-        """Each gets a work unit for each table."""
+        """Returns those that get a work unit for each table."""
 
     @abstractmethod
     def part_name(self, folder: Folder) -> str:
-        """Tells the files of a table apart in the inventory."""
+        """Returns what tells the files of a table apart in the inventory."""
 
     @abstractmethod
     def path(self, folder: Folder, source: ParserTable) -> Path:
-        """The file that holds a table, or would."""
+        """Returns the file that holds a table, or would."""
 
     @abstractmethod
     def stored_bytes(self, folder: Folder, source: ParserTable) -> int | None:
@@ -132,11 +132,11 @@ class Store(ABC):
 
     @abstractmethod
     def open(self, folder: Folder, source: ParserTable) -> AbstractContextManager[Tables]:
-        """All tables with the same `path`."""
+        """Returns all tables with the same `path`."""
 
     @abstractmethod
     def inputs(self, folder: Folder | None) -> list[Path]:
-        """The files, or folders of files, from which the tables of a folder come. None is the host."""
+        """Returns the files, or folders of files, behind the tables of a folder. None is the host."""
 
     def has_rows_of(self, folder: Folder) -> bool:
         """Whether the store covers the folder at all."""
