@@ -6,6 +6,7 @@ from pathlib import Path
 from msprof_analysis import processors
 from msprof_analysis._processors.registry import RECIPES
 from msprof_analysis._tables.model import PROFILE_COLUMNS, Column
+from msprof_analysis._view import VIEWS
 
 PAGE = Path(__file__).with_name("tables.md")
 PROCESSORS = [getattr(processors, name) for name in processors.__all__]
@@ -22,6 +23,7 @@ def render() -> str:
     for processor in PROCESSORS:
         table = processor._table
         lines.append(f"| [`{table.name}`](#{table.name}) | {table.row} | {table.evidence.value} |")
+    lines += [f"| [`{own.name}`](#{own.name}), a view | {own.row} | |" for own in VIEWS.values()]
     lines += ["", "Every table begins with these columns:", "", *_column_lines(PROFILE_COLUMNS)]
     for processor in PROCESSORS:
         table = processor._table
@@ -29,6 +31,10 @@ def render() -> str:
         origin = f"`{processor.__name__}` makes it from {', '.join(sources)}."
         lines += [f"## {table.name}", "", f"One row is {table.row}. {table.note}".strip(), "", origin, ""]
         lines += _column_lines(table.own_columns)
+    for view in VIEWS.values():
+        origin = "A view: `query` and `inventory.table` compute it, also from an older inventory."
+        lines += [f"## {view.name}", "", f"One row is {view.row}. {view.note}".strip(), "", origin, ""]
+        lines += _column_lines(view.own_columns)
     return "\n".join(lines)
 
 

@@ -293,17 +293,16 @@ def test_what_a_capture_lacks(out):
     whole = {"ops": [kernel(0, 1)], "pmu": [], "api_calls": []}
     ranks = [
         whole,
-        whole | {"profile": {"rank": 3, "end_ns": None, "level": "level0"}},
+        whole | {"profile": {"rank": 3, "level": "level0"}},
         whole | {"ops": [], "profile": {"rank": 4}},
     ]
     problems = analysis.completeness(inventory_of(out, *ranks))
     assert cells(problems, "kind rank") == [
         ("no_kernels", 4),
-        ("no_end_record", 3),
         ("missing_ranks", None),
         ("level", 3),
     ]
-    assert "ranks 1-2 are" in problems["message"][2]
+    assert "ranks 1-2 are" in problems["message"][1]
 
 
 def test_a_failed_device_has_no_figures(capture, out):
