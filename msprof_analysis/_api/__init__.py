@@ -1,11 +1,10 @@
 """`export`, `open`, and the inventory that users hold. The submodules named here are slow to import."""
 
 from .inventory import Inventory
-from .opening import Progress, Source, export, open, opened, with_warning
+from .opening import Source, export, open, opened, with_warning
 
 __all__ = [
     "Inventory",
-    "Progress",
     "Source",
     "analyses",
     "display",

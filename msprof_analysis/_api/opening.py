@@ -5,12 +5,13 @@ import shutil
 import tempfile
 import warnings
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePath
 
 from .._base.arguments import several
 from .._base.paths import user_path
 from .._base.problems import ProblemKind
+from .._base.progress import Progress
 from .._base.wording import listed, printable
 from .._storage import read_manifest
 from .._view import Contents, Selection, StoredInventory, View, worded
@@ -19,7 +20,6 @@ from .inventory import Inventory, view_of
 
 FilePath = str | os.PathLike[str]
 Source = Inventory | FilePath | Sequence[FilePath]
-Progress = Callable[[float], None]
 
 
 def export(

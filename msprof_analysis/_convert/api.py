@@ -10,9 +10,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from .._api import Progress, Source, opened, with_warning
+from .._api import Source, opened, with_warning
 from .._base.output import OutputFile, OutputFolder
 from .._base.paths import user_path
+from .._base.progress import Progress
 from .._base.wording import listed, printable
 from .._sources import DB_SUFFIXES, MSPROF_OUTPUT
 from .._view import Profile, Run, Selection, View, nothing_in_window

@@ -1,8 +1,8 @@
 """One profile as the CSV files of msprof. docs/convert-csv.md has the rules."""
 
-from collections.abc import Callable
 from pathlib import Path
 
+from ..._base.progress import Progress
 from ..._tables.communication import COMM_OPS
 from ..._tables.markers import STEP_TRACE
 from ..._tables.memory import MODULE_MEMORY, NPU_MEMORY, OP_MEMORY
@@ -32,9 +32,7 @@ _KINDS = {
 }
 
 
-def write_csv(
-    profile: Profile, folder: Path, stamp: str, warn: Warn, progress: Callable[[float], None]
-) -> int:
+def write_csv(profile: Profile, folder: Path, stamp: str, warn: Warn, progress: Progress) -> int:
     """Writes `<kind>_<stamp>.csv` for each kind that has rows, and returns the number of rows."""
     total = max(1, sum(profile.reader.row_count(table) * cost for _, table, cost in _KINDS.values()))
     done = count = 0

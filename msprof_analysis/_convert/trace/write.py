@@ -10,6 +10,7 @@ import numpy as np
 
 from ..._analysis import clock_offsets
 from ..._base.arrays import MISSING, ints
+from ..._base.progress import Progress
 from ..._base.wording import counted
 from ..._tables.ascend950 import DPU_TASKS
 from ..._tables.framework import STEPS
@@ -24,9 +25,7 @@ _DEVICE_TABLES |= {counter.table for counter in counters.ON_DEVICE}
 Warn = Callable[[str], None]
 
 
-def write_trace(
-    runs: list[Run], file: BinaryIO, align_clocks: bool, warn: Warn, progress: Callable[[float], None]
-) -> int:
+def write_trace(runs: list[Run], file: BinaryIO, align_clocks: bool, warn: Warn, progress: Progress) -> int:
     """Returns the number of spans and samples. Each run starts at its own time zero."""
     runs = [*map(_aligned, runs)] if align_clocks else runs
     origin = min(run.zero_ns for run in runs)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from ..._base.progress import Progress
 from ..._view import Profile
 from .communication import write_collectives
 from .counters import write_counters
@@ -19,9 +20,7 @@ from .tasks import write_tasks
 __all__ = ["write_db"]
 
 
-def write_db(
-    profile: Profile, path: Path, warn: Callable[[str], None], progress: Callable[[float], None]
-) -> int:
+def write_db(profile: Profile, path: Path, warn: Callable[[str], None], progress: Progress) -> int:
     """Fills the empty file `path`, and returns the number of events and samples that it took.
 
     After an `OSError`, the file is of no use.
