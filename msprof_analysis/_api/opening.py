@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePath
 
-from .._base.arguments import several
+from .._base.arguments import check_progress, several
 from .._base.paths import user_path
 from .._base.problems import ProblemKind
 from .._base.progress import Progress
@@ -19,7 +19,7 @@ from ..errors import CaptureWarning, UsageError
 from .inventory import Inventory, view_of
 
 FilePath = str | os.PathLike[str]
-Source = Inventory | FilePath | Sequence[FilePath]
+Source = Inventory | FilePath | Sequence[Inventory | FilePath]
 
 
 def export(
@@ -59,6 +59,7 @@ def export(
     """
     from .._export import Options, default_output, export_inventory  # Reading an inventory needs none of it.
 
+    check_progress(progress)
     root = user_path(input)
     target = default_output(root) if output is None else user_path(output)
     names = None if tables is None else list(several("tables", tables, str, "the name of a table"))
@@ -85,13 +86,22 @@ def opened(source: Source, progress: Progress | None = None) -> View:
     """The view of whatever `open` takes. It leaves warning of failures to the caller."""
     if isinstance(source, Inventory):
         return view_of(source)
-    if not (given := several("the source", source, str | os.PathLike, "an Inventory, or a path")):
+    if not (given := several("the source", source, Inventory | str | os.PathLike, "an Inventory or a path")):
         raise UsageError("the list of paths is empty")
-    paths = {Path(os.path.abspath(path)): path for path in map(user_path, given)}
-    above = os.path.commonpath(list(paths))
-    folders = [PurePath(str(path.relative_to(above)).removesuffix(".inventory")) for path in paths]
-    inventories = [_stored(path, progress) for path in paths.values()]
-    return View(Contents(list(zip(folders, inventories, strict=True))))
+    found: dict[Path, StoredInventory] = {}
+    for own in given:
+        if not isinstance(own, Inventory):
+            path = Path(os.path.abspath(user_path(own)))
+            found[path] = found.get(path) or _stored(user_path(own), progress)
+        elif view_of(own).is_whole:
+            found |= {
+                Path(one.manifest.input) if one.scratch else one.path: one for one in view_of(own).inventories
+            }
+        else:
+            raise UsageError("a list takes whole inventories; open it first, and select from the result")
+    above = os.path.commonpath(list(found))
+    folders = [PurePath(str(path.relative_to(above)).removesuffix(".inventory")) for path in found]
+    return View(Contents(list(zip(folders, found.values(), strict=True))))
 
 
 def _stored(path: Path, progress: Progress | None) -> StoredInventory:

@@ -1,5 +1,6 @@
 """`msprof-analyze query`."""
 
+import sys
 from enum import Enum
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,7 +8,7 @@ import typer
 
 from .opening import PathArgument, exit_if_partial, open_path
 from .selection import with_selection
-from .streams import emit
+from .streams import emit, report
 
 if TYPE_CHECKING:
     from .._view import Selection
@@ -33,10 +34,13 @@ def query(
       msprof-analyze query run.inventory "SHOW TABLES"
       msprof-analyze query run.inventory "SELECT op_type, sum(duration_ns) FROM kernels GROUP BY ALL"
     """
+    from .._api.display import problem_lines
     from .._api.query import query as rows_of_query
     from . import rows
 
     view = open_path(path, selection)
+    if view.is_whole:
+        report(problem_lines(view.contents.duplicate_notes), sys.stderr)
     show = {Format.table: rows.as_table, Format.csv: rows.as_csv, Format.json: rows.as_json}[format]
     emit(show(rows_of_query(view, sql)))
     exit_if_partial(view)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import BinaryIO, cast
 
 from .._api import Source, opened, with_warning
+from .._base.arguments import check_progress
 from .._base.output import OutputFile, OutputFolder
 from .._base.paths import user_path
 from .._base.progress import Progress
@@ -58,6 +59,7 @@ def convert(
     )
     job = Conversion(to, user_path(output), force, align_clocks)
     job.check()
+    check_progress(progress)
     for message in job.run(with_warning(opened(source).select(selection)), progress):
         warnings.warn(printable(message), CaptureWarning, stacklevel=2)
     return job.output

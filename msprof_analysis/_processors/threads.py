@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, as_completed, wait
+from numbers import Integral
 from typing import TypeVar
 
 from ..errors import UsageError
@@ -24,8 +25,8 @@ def default_jobs() -> int:
 
 
 def check_jobs(jobs: int | None) -> None:
-    if jobs is not None and jobs < 1:
-        raise UsageError(f"jobs must be at least 1, not {jobs}")
+    if jobs is not None and not (isinstance(jobs, Integral) and int(jobs) >= 1):
+        raise UsageError(f"jobs must be at least 1, and a whole number, not {jobs!r}")
 
 
 class Threads:

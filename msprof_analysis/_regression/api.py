@@ -14,7 +14,6 @@ from .._base.wording import listed, printable
 from .._view import Selection
 from ..errors import CaptureWarning, InputError, UsageError
 from . import baseline_file
-from .measuring import measure
 from .merging import merged
 from .outcome import CANNOT_JUDGE, Outcome, judge, overall
 from .pairing import WHOLE_INPUT, judge_runs
@@ -56,7 +55,7 @@ def write_baseline(
     inputs = [(str(own.path) if isinstance(own, Inventory) else os.fspath(own), opened(own)) for own in given]
     parts, runs = select_all(inputs, selection), []
     for part in parts:
-        runs.append(run := measure(part.only_run(), part.problems))
+        runs.append(run := part.measure_only_run())
         # What could not be judged against the first run cannot be pooled with it either.
         outcome = judge(runs[0], run, Settings())
         if outcome.verdict == CANNOT_JUDGE:

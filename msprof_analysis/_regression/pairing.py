@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from .._view import Run
+from .._view import Run, worded
 from .measurement import Measurement
 from .measuring import measure
 from .outcome import CANNOT_JUDGE, Outcome, judge
@@ -34,6 +34,9 @@ def judge_runs(
         elif before or after:
             reasons = [*_unpaired(base, folder, before), *_unpaired(new, folder, after)]
             outcomes[folder] = Outcome(CANNOT_JUDGE, reasons)
+    for side in (base, new):
+        for failure in side.unreadable:
+            outcomes[str(failure.run)] = Outcome(CANNOT_JUDGE, [f"{side.name}: {worded(failure)}"])
     added = [run for run in new.runs if run.folder not in base.by_folder]
     return outcomes, [f"not judged, since the base lacks it: the new run {labels(added)}"] if added else []
 
@@ -46,7 +49,7 @@ def _is_one_pair(base: SelectedRuns, new: SelectedRuns) -> bool:
 def _only(side: Measurement | SelectedRuns) -> _Measure:
     if isinstance(side, Measurement):
         return lambda _: side
-    return partial(measure, side.only_run(), side.problems)
+    return side.measure_only_run
 
 
 def _unpaired(side: SelectedRuns, folder: str, runs: list[Run]) -> Iterator[str]:

@@ -3,11 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import msgspec
+
 from .._base.arrays import MISSING
 from .._base.problems import ProblemKind
 from .._base.wording import listed, ranges
 from .._view import Run, RunProblem, Selection, View, all_problems, worded
 from ..errors import InputError, UsageError
+from .measurement import Measurement
+from .measuring import measure
 
 _NOTED = (ProblemKind.NOT_FOUND, ProblemKind.DUPLICATE_PROFILE)
 
@@ -17,7 +21,6 @@ class SelectedRuns:
     name: str
     """What messages call the input."""
     view: View
-    """A temporary inventory lives only as long as this."""
     by_folder: dict[str, list[Run]]
     """The runs. A folder has none if its runs lack the selected ranks, devices, steps or time."""
     problems: list[RunProblem]
@@ -26,6 +29,17 @@ class SelectedRuns:
     @property
     def runs(self) -> list[Run]:
         return self.view.runs
+
+    @property
+    def unreadable(self) -> list[RunProblem]:
+        """The failures of runs of which nothing could be read."""
+        known = (None, *self.view.contents.runs)
+        return [own for own in self.problems if own.kind is ProblemKind.FAILED and own.run not in known]
+
+    def measure_only_run(self, use_steps: bool = True) -> Measurement:
+        """Whatever could not be read may then be a part of it."""
+        problems = [msgspec.structs.replace(problem, run=None) for problem in self.problems]
+        return measure(self.only_run(), problems, use_steps)
 
     def only_run(self) -> Run:
         """The run for a baseline file. Raises `InputError` if there are several."""
@@ -81,10 +95,11 @@ def _select(name: str, view: View, selection: Selection, notes: Sequence[str] = 
         raise InputError(f"{name}: holds no run")
     named = View(view.contents, Selection(selection.runs, latest_of_each=latest)).runs
     by_folder: dict[str, list[Run]] = {run.folder: [] for run in named}
+    kept = {run.label for run in named}
     for run in runs:
         by_folder[run.folder].append(run)
     problems = all_problems(view, ())
     notes = [*notes, *(worded(problem) for problem in problems if problem.kind in _NOTED)]
-    if empty := [folder for folder, own in by_folder.items() if not own]:
-        notes.append(f"the selection matches nothing in {listed(empty, most=20)}")
+    if older := [run for run in View(view.contents, Selection(selection.runs)).runs if run.label not in kept]:
+        notes.append(f"--latest leaves out {labels(older)}")
     return SelectedRuns(name, view, by_folder, problems, [f"{name}: {note}" for note in notes])

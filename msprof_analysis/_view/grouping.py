@@ -1,11 +1,10 @@
 """Which profiles are one run, and what each run is called. docs/selection.md has the rule."""
 
-import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime, timezone
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from pathlib import PurePath
 
@@ -16,7 +15,9 @@ from .reader import Reader
 from .times import NEVER, SECOND
 
 _CHANGING_NAME = re.compile(rf"PROF_.*|.*_ascend_(pt|ms)|{FRAMEWORK_OUTPUT}|{MSPROF_OUTPUT}")
+_TIME_STAMP = re.compile("_?[0-9]{14,}")
 _START_SKEW_NS = 60 * SECOND  # The ranks of a job start their profilers one by one.
+_Test = Callable[["Group", "Group"], bool]
 
 
 class Group:
@@ -24,7 +25,8 @@ class Group:
 
     def __init__(self, reader: Reader) -> None:
         entry, ranks = reader.entry, {*reader.ranks.values(), reader.entry.rank} - {None}
-        self.readers, self.folder, self.hosts = [reader], folder_of(reader), {entry.host}
+        self.readers, self.folder, self.hosts = [reader], folder_of(reader.path), {entry.host}
+        self.shapes = {_shape(self.folder)}
         self.is_ranked, self.communicates = bool(ranks), reader.row_count(COMM_OPS) > 0
         # What a run has only once. Without host names, the devices of a job's hosts cannot be told apart.
         devices = entry.devices if entry.host or not self.communicates else []
@@ -41,56 +43,88 @@ class Group:
 
     def add(self, other: "Group") -> None:
         self.span = min(self.span[0], other.span[0]), max(self.span[1], other.span[1])
-        self.folder = PurePath(os.path.commonpath([self.folder, other.folder]))
+        self.folder = _shared(self.folder, other.folder)
+        self.shapes |= other.shapes
         self.readers += other.readers
         self.hosts |= other.hosts
         self.members |= other.members
         self.is_ranked &= other.is_ranked
         self.communicates |= other.communicates
 
+    def apart_ns(self, other: "Group") -> int:
+        """Negative if they overlap."""
+        return max(self.span[0], other.span[0]) - min(self.span[1], other.span[1])
+
     def goes_with(self, other: "Group") -> bool:
         if not self.members.isdisjoint(other.members):
             return False
-        apart_ns = max(self.span[0], other.span[0]) - min(self.span[1], other.span[1])
-        hosts, is_near = self.hosts | other.hosts, self.folder == other.folder
-        clocks_may_differ = self.hosts.isdisjoint(other.hosts)
+        apart_ns, is_near = self.apart_ns(other), self.folder == other.folder
+        is_alike = not self.shapes.isdisjoint(other.shapes)
+        clocks_may_differ = None not in self.hosts | other.hosts and self.hosts.isdisjoint(other.hosts)
         if self.is_ranked and other.is_ranked:
-            return is_near or apart_ns <= _START_SKEW_NS or clocks_may_differ or None in hosts
+            return apart_ns <= _START_SKEW_NS or is_alike or clocks_may_differ
         if self.communicates and other.communicates:
-            return apart_ns <= 0 or (clocks_may_differ and None not in hosts and is_near)
+            return apart_ns <= 0 or (is_near and clocks_may_differ)
         return is_near and apart_ns <= 0
 
+    def may_lack(self, folder: PurePath) -> bool:
+        """Whether what could not be read in that folder may be a part of this run."""
+        is_job = self.is_ranked or self.communicates
+        is_below = folder.is_relative_to(self.folder) or _shape(folder) in self.shapes
+        return (is_job and is_below) or any(
+            folder_of(own.path).is_relative_to(folder) for own in self.readers
+        )
 
-def folder_of(reader: Reader) -> PurePath:
-    """Without the names that change with every capture."""
-    path = reader.path
-    is_file = reader.entry.source in ("db", "csv") and path.suffix.lower() in (*DB_SUFFIXES, *CSV_SUFFIXES)
-    return PurePath(
-        *(part for part in (path.parent if is_file else path).parts if not _CHANGING_NAME.fullmatch(part))
-    )
+
+def folder_of(path: PurePath) -> PurePath:
+    """The folder of a capture or a file, without the names that change with every capture."""
+    parts = (path.parent if _is_file(path) else path).parts
+    return PurePath(*(part for part in parts if not _CHANGING_NAME.fullmatch(part)))
+
+
+def _is_file(path: PurePath) -> bool:
+    return path.suffix.lower() in (*DB_SUFFIXES, *CSV_SUFFIXES)
+
+
+def _shape(folder: PurePath) -> str:
+    """The same for `node0` and `node1`."""
+    return re.sub("[0-9]+", "0", folder.as_posix())
+
+
+def _shared(one: PurePath, other: PurePath) -> PurePath:
+    """Of `job/node0/batch1` and `job/node1/batch1`, `job/batch1`."""
+    if len(one.parts) == len(other.parts):
+        return PurePath(*(part for part, twin in zip(one.parts, other.parts, strict=True) if part == twin))
+    shorter, longer = sorted((one.parts, other.parts), key=len)
+    rest = iter(longer)
+    return PurePath(*(part for part in shorter if part in longer and part in rest))
 
 
 def runs_of(readers: Iterable[Reader]) -> dict[str, Group]:
     """The runs by their labels, in the order of their folders and then of time."""
-    by_folder: defaultdict[PurePath, list[Group]] = defaultdict(list)
-    for group in map(Group, readers):
-        by_folder[group.folder].append(group)
-    # From the deepest folders up, so that a job's hosts are joined before it meets another job.
-    found: list[Group] = []
-    jobs: defaultdict[PurePath, list[Group]] = defaultdict(list)
-    for folder, groups in by_folder.items():
-        for group in _joined(groups):
-            (jobs[folder] if group.is_ranked or group.communicates else found).append(group)
-    for depth in range(max((len(folder.parts) for folder in jobs), default=0), 0, -1):
-        deepest = [folder for folder in jobs if len(folder.parts) == depth]
-        for folder in deepest:
-            jobs[folder.parent] += jobs.pop(folder)
-        for parent in {folder.parent for folder in deepest}:
-            jobs[parent] = _joined(jobs[parent])
-    return _labelled([*found, *jobs[PurePath()]])
+    groups = _joined_by(map(Group, readers), lambda group: group.folder.parts, Group.goes_with)
+    jobs = [group for group in groups if group.is_ranked or group.communicates]
+    others = [group for group in groups if not (group.is_ranked or group.communicates)]
+    # The surest first, so that a job is whole before it meets another: one time, and nearly one folder.
+    for level in reversed(range(max((len(job.folder.parts) for job in jobs), default=0))):
+        jobs = _joined_by(
+            jobs, partial(_without_level, level), lambda a, b: a.apart_ns(b) <= 0 and a.goes_with(b)
+        )
+    return _labelled([*others, *_joined(jobs, Group.goes_with)])
 
 
-def _joined(groups: list[Group]) -> list[Group]:
+def _without_level(level: int, group: Group) -> tuple[str, ...]:
+    return group.folder.parts[:level] + group.folder.parts[level + 1 :]
+
+
+def _joined_by(groups: Iterable[Group], key: Callable[[Group], tuple[str, ...]], test: _Test) -> list[Group]:
+    by_key: defaultdict[tuple[str, ...], list[Group]] = defaultdict(list)
+    for group in groups:
+        by_key[key(group)].append(group)
+    return [group for own in by_key.values() for group in _joined(own, test)]
+
+
+def _joined(groups: list[Group], test: _Test) -> list[Group]:
     """Neighbours in time are joined, the nearest first."""
     if len(groups) < 2:
         return groups
@@ -107,7 +141,7 @@ def _joined(groups: list[Group]) -> list[Group]:
     neighbours = [pair for pair in pairwise(groups) if turns[pair[0]] == turns[pair[1]]]
     for pair in sorted(neighbours, key=lambda pair: pair[1].span[0] - pair[0].span[0]):
         smaller, larger = sorted(map(owner, pair), key=lambda group: len(group.readers))
-        if larger.goes_with(smaller):
+        if test(larger, smaller):
             larger.add(smaller)
             owners[smaller] = larger
     return [group for group in groups if owners[group] is group]
@@ -125,6 +159,11 @@ def _turns(in_order: list[Group]) -> dict[Group, int]:
 
 
 def _labelled(groups: list[Group]) -> dict[str, Group]:
+    # Loose files that are runs of their own go by their names, if those tell them apart.
+    files = [own for own in groups if len(own.readers) == 1 and _is_file(own.readers[0].path)]
+    loose = Counter(own.folder for own in files)
+    for own in [own for own in files if loose[own.folder] > 1]:
+        own.folder /= _TIME_STAMP.sub("", own.readers[0].path.stem)
     sharing, uses = Counter(group.folder for group in groups), Counter[str]()
     labelled = {}
     for group in sorted(groups, key=lambda g: (_natural(g.folder), g.span if sharing[g.folder] > 1 else ())):

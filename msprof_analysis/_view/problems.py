@@ -18,6 +18,7 @@ from .run import Run
 from .view import View, problems_of
 
 LACKS_COLLECTIVES = "comm_ops was not exported, so any communication counts as free time"
+_NOT_MEASURED = "the device's kernels or collectives are missing, so it has no figures"
 _MOST_RANKS = 2**20
 
 
@@ -71,6 +72,7 @@ def all_problems(view: View, checks: Iterable[DeviceCheck]) -> list[RunProblem]:
         problems += (
             _placed(own, run.label) for own in _missing_ranks(run, least_ranks.get(run.label, 0), is_partial)
         )
+    problems += (_placed(*own) for own in view.input_problems)
     only_run = view.runs[0].label if len(view.contents.runs) == 1 else None
     problems += (_placed(own, only_run) for own in (*_of_input(view), *view.selection_problems))
     return sorted(problems, key=lambda problem: list(Severity).index(problem.severity))
@@ -98,17 +100,11 @@ def _placed(problem: Problem, run: str | None, rank: int | None = None, capture:
 
 
 def _of_input(view: View) -> Iterator[Problem]:
-    yield from (own for i in view.inventories for own in i.manifest.problems if not own.profile_id)
     for tables in {tuple(own) for i in view.inventories if (own := i.manifest.requested_tables) is not None}:
         yield Problem(Severity.WARNING, ProblemKind.TABLES_LEFT_OUT, f"only {listed(tables)} were exported")
         if COMM_OPS.name not in tables:
             yield Problem(Severity.WARNING, ProblemKind.COLLECTIVES_LEFT_OUT, LACKS_COLLECTIVES)
-    if duplicates := view.contents.duplicates:
-        pairs = listed(
-            (f"{copy.path} repeats {original.path}" for copy, original in duplicates.items()), most=1
-        )
-        message = f"a capture that is there twice counts once: {pairs}"
-        yield Problem(Severity.NOTE, ProblemKind.DUPLICATE_PROFILE, message, count=len(duplicates))
+    yield from view.contents.duplicate_notes
 
 
 def _missing_ranks(run: Run, least_ranks: int, is_partial: bool) -> Iterator[Problem]:
@@ -137,32 +133,15 @@ def _of_profile(reader: Reader) -> Iterator[Problem]:
 
 def _of_device(device: Device) -> Iterator[tuple[ProblemKind, str, int | None]]:
     if not device.is_measured:
-        yield (
-            ProblemKind.NOT_MEASURED,
-            "the device's kernels or collectives are missing, so it has no figures",
-            None,
-        )
+        yield ProblemKind.NOT_MEASURED, _NOT_MEASURED, None
         return
     if not len(device.kernels):
-        yield (
-            ProblemKind.NO_KERNELS,
-            "no kernel ran in the selected time" if device.period else "no kernel ran",
-            None,
-        )
+        yield ProblemKind.NO_KERNELS, f"no kernel ran{' in the selected time' if device.period else ''}", None
     _ = device.tasks, device.collectives  # Reading them counts the impossible ones.
     left_out = device.impossible
-    if count := max(left_out[TASKS.name], left_out[OPS.name]) + left_out[COMM_OPS.name]:
-        yield (
-            ProblemKind.IMPOSSIBLE_TIMES,
-            f"{counted(count, 'task')} with an impossible time left out",
-            count,
-        )
-    unreported = (OPS.name, "no_device_record", device.device_id)
-    if count := sum(
-        own.rows for own in device.reader.dropped if (own.table, own.reason, own.device_id) == unreported
-    ):
-        yield (
-            ProblemKind.MISSING_KERNELS,
-            f"{counted(count, 'kernel')} launched but not reported by the device",
-            count,
-        )
+    if n := max(left_out[TASKS.name], left_out[OPS.name]) + left_out[COMM_OPS.name]:
+        yield ProblemKind.IMPOSSIBLE_TIMES, f"{counted(n, 'task')} with an impossible time left out", n
+    dropped = (own for own in device.reader.dropped if own.device_id == device.device_id)
+    if n := sum(own.rows for own in dropped if (own.table, own.reason) == (OPS.name, "no_device_record")):
+        message = f"{counted(n, 'kernel')} launched but not reported by the device"
+        yield ProblemKind.MISSING_KERNELS, message, n

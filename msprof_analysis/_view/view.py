@@ -15,7 +15,7 @@ from .._base.wording import listed
 from .._storage import Manifest, RowCount, TableFile
 from ..errors import InputError, UsageError
 from .duplicates import find_duplicates
-from .grouping import Group, runs_of
+from .grouping import Group, folder_of, runs_of
 from .profile import Profile
 from .reader import Reader
 from .run import Run
@@ -79,6 +79,16 @@ class Contents:
             group.readers.sort(key=order.__getitem__)
         return groups
 
+    @property
+    def duplicate_notes(self) -> list[Problem]:
+        pairs = listed((f"{copy.path} repeats {own.path}" for copy, own in self.duplicates.items()), most=1)
+        message = f"a capture that is there twice counts once, except in the stored tables: {pairs}"
+        return (
+            [Problem(Severity.NOTE, ProblemKind.DUPLICATE_PROFILE, message, count=len(self.duplicates))]
+            if pairs
+            else []
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class View:
@@ -95,7 +105,10 @@ class View:
 
     def select(self, selection: Selection) -> "View":
         """Raises `UsageError` if no run, rank or device is left. Steps and times are checked when read."""
-        view = View(self.contents, self.selection & selection)
+        before = self.selection
+        if before.latest and selection.runs:  # Or they would be matched first, and another run be the latest.
+            before &= Selection(runs=(tuple(run.label for run in self._by_device[0]),))
+        view = View(self.contents, before & selection)
         if not view.is_whole:
             _ = view._by_device
         return view
@@ -118,12 +131,29 @@ class View:
             [] if self.is_whole else [own for run in self._by_device[0] for own in run.selected.items()]
         )
         wanted = {problem for reader, ids in selected for problem in problems_of(reader, ids)}
+        wanted |= set() if self.is_whole else {problem for problem, _ in self.input_problems}
         return [
             replace(problem, file=problem.file and os.path.join(inventory.manifest.input, problem.file))
             for inventory in self.inventories
             for problem in inventory.manifest.problems
-            if self.is_whole or not problem.profile_id or problem in wanted
+            if self.is_whole or problem in wanted
         ]
+
+    @cached_property
+    def input_problems(self) -> list[tuple[Problem, str | None]]:
+        """Those of no profile, such as an unreadable folder, each with its run; None if it may be any.
+
+        What belongs to no run that could be read is a run of its own, labelled by its folder.
+        """
+        found, groups = [], self.contents.runs
+        for place, inventory in self.contents.inventories:
+            for problem in (own for own in inventory.manifest.problems if not own.profile_id):
+                folder = folder_of(place / (problem.file or ""))
+                runs = {label: own.folder for label, own in groups.items() if own.may_lack(folder)}
+                runs = runs or {str(folder): folder}
+                if any(self.selection.wants_run(label, str(own)) for label, own in runs.items()):
+                    found.append((problem, next(iter(runs)) if len(runs) == 1 else None))
+        return found
 
     @property
     def is_complete(self) -> bool:

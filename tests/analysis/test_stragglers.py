@@ -82,19 +82,13 @@ def test_a_planted_straggler_alone_is_named_with_its_cause(exported, options, ra
 
 
 @pytest.mark.parametrize(
-    ("options", "verdict"),
-    [
-        ({}, "none"),
-        ({"seed": 1, "jitter": 0.3}, "inconclusive"),
-        ({"seed": 2, "pipeline": True}, "none"),
-        ({"seed": 3, "idle_rank": 2}, "none"),
-    ],
+    "options", [{}, {"seed": 1, "jitter": 0.3}, {"seed": 2, "pipeline": True}, {"seed": 3, "idle_rank": 2}]
 )
-def test_a_healthy_job_has_no_straggler_and_no_slow_link(exported, options, verdict):
+def test_a_healthy_job_has_no_straggler_and_no_slow_link(exported, options):
     data = ma.summary(exported(**options)).to_dict()
     assert (data["stragglers"], data["slow_links"]) == ([], [])
     assert {row["rank"] for row in data["outliers"]} == {options.get("idle_rank")} - {None}
-    assert data["straggler_verdict"]["verdict"] == verdict
+    assert data["straggler_verdict"]["verdict"] == "none"
 
 
 def test_those_who_waited_for_a_missing_straggler_are_not_blamed(tmp_path):
@@ -162,6 +156,13 @@ def test_pauses_that_strike_every_rank_name_nobody(out, seed):
     inventory = inventory_of(out, *lockstep(jittered(6, 400, seed) + pauses))
     assert analysis.collective_waits(inventory)["late_ns"].sum() > 100 * MS
     assert len(analysis.stragglers(inventory)) == 0
+
+
+def test_what_a_late_rank_did_before_the_selected_time_counts(out):
+    inventory = inventory_of(out, *lockstep([[MS] * 6, [2 * MS] * 6]))
+    # It begins after rank 1 has arrived at the first collective.
+    late = analysis.stragglers(inventory.select(start_ms=2.1))
+    assert cells(late, "rank late_ns computing_ns cause") == [(1, 6 * MS, 6 * MS, "computing")]
 
 
 def test_stragglers_are_sorted_latest_first(out):

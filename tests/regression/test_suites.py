@@ -116,7 +116,7 @@ def test_runs_that_lack_the_selected_step_are_never_paired_with_others_or_passed
     assert verdicts(ma.compare(base, new)) == {"large": "cannot_judge", "small": "cannot_judge"}
     result = ma.compare(base, base)
     assert verdicts(result) == {"small": "pass"}
-    assert "new: the selection matches nothing in large" in result.to_dict()["notes"]
+    assert "new: the selection matches nothing of run large" in result.to_dict()["notes"]
 
 
 def write_benchmark(folder, start_us, *durations_us):
@@ -126,7 +126,7 @@ def write_benchmark(folder, start_us, *durations_us):
     (folder / "op_summary_1.csv").write_text(header + rows)
 
 
-def test_a_fault_concerns_its_own_run_and_an_unreadable_folder_all(tmp_path):
+def test_a_fault_concerns_its_own_run_and_an_unreadable_folder_is_a_run(tmp_path):
     for side in ("base", "new"):
         write_benchmark(tmp_path / side / "a", START_NS // 1000, 2, 2)
         write_benchmark(tmp_path / side / "b", (START_NS + HOUR) // 1000, 9, 9)
@@ -136,7 +136,7 @@ def test_a_fault_concerns_its_own_run_and_an_unreadable_folder_all(tmp_path):
     (tmp_path / "new/c").mkdir()
     (tmp_path / "new/c/msprof_1.db").write_text("junk")
     result = ma.compare(tmp_path / "base", tmp_path / "new")
-    assert verdicts(result) == {"a": "cannot_judge", "b": "cannot_judge"}
+    assert verdicts(result) == {"a": "pass", "b": "cannot_judge", "c": "cannot_judge"}
     assert "msprof_1.db" in reasons(result)[1]
 
 

@@ -80,6 +80,23 @@ CASES = {
         ],
         {"a": [0, 2], "b": [1, 3]},
     ),
+    "jobs of different sizes, collected host by host": (
+        [profile("n0/small", 0, 0, host=None), profile("n1/small", 0, 1, host=None)]
+        + [profile(f"n{rank // 2}/big/r{rank}_ascend_pt", 10, rank, rank, host=None) for rank in range(4)],
+        {"big": [2, 3, 4, 5], "small": [0, 1]},
+    ),
+    "two jobs at one time": (
+        [profile(f"{name}/rank{rank}", 0, rank, host=name) for rank in (0, 1) for name in "ab"],
+        {"a": [0, 2], "b": [1, 3]},
+    ),
+    "one rank of each of two jobs, without hosts": (
+        [profile("before", 0, 0, host=None), profile("after", 30, 1, host=None)],
+        {"after": [1], "before": [0]},
+    ),
+    "loose files": (
+        [profile("op_summary_b1_20260101000000.csv"), profile("b16.db", 1)],
+        {"b16": [1], "op_summary_b1": [0]},
+    ),
     "a job profiled twice, with one clock far ahead": (
         [
             profile(f"node{rank}/PROF_{turn}", turn + 100 * rank, rank, host=f"h{rank}")
@@ -129,6 +146,8 @@ def test_runs_are_selected_by_pattern_or_as_the_latest(suite):
     assert suite.select(runs=["b1", "other"]).select(latest=True).runs == ["other"]
     with pytest.raises(UsageError, match=r"no run matches 'c\*'; the runs are b1, b16, other"):
         suite.select(runs="c*")
+    with pytest.raises(UsageError, match="no run matches"):
+        suite.select(latest=True).select(runs="b1")
     shown = json.loads(run("summary", suite.path, "--run", "b1", "--json").stdout)
     assert [own["run"] for own in shown["devices"]] == ["b1"]
 
@@ -144,7 +163,7 @@ def test_a_list_is_opened_as_one(tmp_path):
     after = write_capture(tmp_path / "PROF_2", Spec(tasks=60, seed=1))
     exported = ma.export(after, tmp_path / "after.inventory")
     both = ma.open([before, exported.path])
-    assert both.runs == ["after", "before"]
+    assert both.runs == ma.open([ma.open(before), exported]).runs == ["after", "before"]
     counts = both.sql("SELECT count(*) n FROM kernels GROUP BY run ORDER BY run")["n"].tolist()
     assert counts == [len(exported.table("kernels")), len(ma.open(before).table("kernels"))]
     assert both.tables["tasks"] == len(both.table("tasks")) > exported.tables["tasks"]
@@ -168,6 +187,47 @@ def test_a_copy_counts_once(tmp_path):
         ]
     assert [own["count"] for own in twice["problems"] if own["kind"] == "duplicate_profile"] == [2]
     assert 2 * len(inventory.table("kernels")) == len(inventory.table("ops"))
+
+
+def write_csv(path, count, us=5, first=0):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    rows = [f"0,{n},2,k,k,AI_CORE,{1790000000000000 + 100 * n}.013,{us}" for n in range(first, first + count)]
+    header = "Device_id,Task ID,Stream ID,Op Name,OP Type,Task Type,Task Start Time(us),Task Duration(us)"
+    path.write_text("\n".join([header, *rows, ""]))
+
+
+@pytest.mark.filterwarnings("ignore:task_time")
+@pytest.mark.parametrize(("to", "part"), [("db", {}), ("db", {"end_ms": 3}), ("csv", {"start_ms": 2})])
+def test_a_conversion_never_displaces_its_original(tmp_path, to, part):
+    write_csv(tmp_path / "in/original/op_summary_1.csv", 40)
+    ma.convert(tmp_path / "in", to, tmp_path / "in/converted", **part)
+    assert cells(ma.open(tmp_path / "in").table("kernels"), "run") == [("original",)] * 40
+    assert "note: a capture that is there twice" in run("query", tmp_path / "in", "SELECT 1").stderr
+
+
+def test_a_conversion_does_not_hide_a_lost_slice(tmp_path):
+    write_csv(tmp_path / "base/op_summary_1.csv", 60)
+    for number in (0, 2):
+        write_csv(tmp_path / f"new/op_summary_slice_{number}_20260101000000.csv", 20, first=20 * number)
+    ma.convert(tmp_path / "new", "db", tmp_path / "new/db")
+    assert ma.compare(tmp_path / "base", tmp_path / "new").verdict == "cannot_judge"
+
+
+def test_a_run_that_cannot_be_read_spoils_no_other(tmp_path):
+    for side, name, count, us in (
+        ("base", "a", 40, 5),
+        ("base", "b", 40, 9),
+        ("new", "a", 40, 10),
+        ("new", "b", 0, 9),
+    ):
+        write_csv(tmp_path / side / name / "op_summary_1.csv", count, us)
+    verdicts = ma.compare(tmp_path / "base", tmp_path / "new").to_dict()["runs"]
+    assert [(own["label"], own["verdict"]) for own in verdicts] == [
+        ("a", "regression"),
+        ("b", "cannot_judge"),
+    ]
+    assert ma.compare(tmp_path / "new", tmp_path / "new").verdict == "cannot_judge"
+    assert [run("summary", tmp_path / "new", *own).returncode for own in ([], ["--run", "a"])] == [4, 0]
 
 
 def test_one_kernel_that_differs_makes_another_run(out):

@@ -82,9 +82,13 @@ def test_a_name_that_is_put_together_still_finds_the_rows(out):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda _: ma.open(3), "takes an Inventory, or a path, or a list of them, not 3"),
+        (lambda _: ma.open(3), "takes an Inventory or a path, or a list of them, not 3"),
         (lambda _: ma.open([]), "the list of paths is empty"),
-        (lambda _: ma.summary(None), "takes an Inventory, or a path"),
+        (lambda _: ma.summary(None), "takes an Inventory or a path"),
+        (lambda own: ma.summary(own.table("ops")), "or a list of them, not DataFrame"),
+        (lambda own: ma.open([own.select(ranks=0)]), "a list takes whole inventories"),
+        (lambda own: ma.export(own.path, "x", jobs="2"), "a whole number, not '2'"),
+        (lambda own: ma.convert(own, "csv", "x", progress=1), "progress takes a function"),
         (lambda _: ma.export(None), "expected a path"),
         (lambda own: own.table(None), "it has: ops, kernels, profiles"),
         (lambda own: own.table("ops", columns=3), "columns takes the name of a column"),

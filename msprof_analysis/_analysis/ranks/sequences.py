@@ -14,6 +14,7 @@ from ..._base import arrays
 from ..._base.arrays import MISSING, Ints, ints, matches, span
 from ..._base.groups import Groups, rows_by
 from ..._base.index import NO_ROW
+from ..._tables.communication import COMM_OPS
 from ..._view import Device, Identity
 from ..stats import COLLECTIVE_NAME
 
@@ -79,15 +80,18 @@ def sequences_of(device: Device, participant: Participant) -> Iterator[tuple[Seq
     """Each with the rows of `device.collectives` at its places; `NO_ROW` where a record is lost."""
     if not len(device.collectives):
         return
-    ops = _described(device.collectives)
+    # What a rank did before a collective is known also where that is not selected.
+    selected, device = device.is_selected(COMM_OPS, device.whole.collectives), device.whole
+    ops, selected_rows = _described(device.collectives), np.cumsum(selected) - 1
     groups, (starts, ends) = Groups(ops, ("group_name", "tag")), span(ops)
     for key, (_, own) in zip(groups.keys.to_pylist(), rows_by(groups.of_row), strict=True):
         own, numbers = _numbered(ops, own)
+        since = np.append(device.busy.starts[0] if len(device.busy) else starts[0], ends[own])[:-1]
+        own, numbers, since = own[selected[own]], numbers[selected[own]], since[selected[own]]
         if not len(own):
             continue
         rows = np.full(numbers[-1] - numbers[0] + 1, NO_ROW)
-        rows[numbers - numbers[0]] = own
-        since = np.append(device.busy.starts[0] if len(device.busy) else starts[0], ends[own][:-1])
+        rows[numbers - numbers[0]] = selected_rows[own]
         values = {
             "end_increments": np.diff(ends[own], prepend=ends[own[0]]),
             "durations": ends[own] - starts[own],

@@ -1,6 +1,7 @@
 """Whether the lateness of a rank is enough to name it. docs/stragglers.md has the rules."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,7 +45,7 @@ def judge(run: Run, matching: Matching) -> Verdict:
     ranks = [rank | participants[rank["participant"]].identity._asdict() for rank in latest_first]
     if named := [rank | {"cause": _cause(run, rank)} for rank in ranks if rank["is_straggler"]]:
         outcome, reason = "found", f"{_are_late(named)} by more than chance explains"
-    elif doubt := _doubt(matching, ranks):
+    elif doubt := _doubt(matching, ranks, "input" if run.selection.is_all_time else "selected time"):
         outcome, reason = "inconclusive", doubt
     else:
         outcome, reason = "none", f"the {len(ranks):,} ranks wait for each other about equally"
@@ -83,12 +84,12 @@ def _weighed(ranks: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     }
 
 
-def _doubt(matching: Matching, ranks: list[Record]) -> str | None:
+def _doubt(matching: Matching, ranks: list[Record], where: str) -> str | None:
     """Why it cannot be said that there is no straggler."""
     if not (sequences := [sequence for group in matching.shared_groups for sequence in group]):
         if matching.point_to_point_ns:
             return "the ranks share no collective, and a long send or receive may be a pipeline bubble"
-        return "no group has collectives of two ranks in the input"
+        return f"no group has collectives of two ranks in the {where}"
     total, counts = sum(sequence.count for sequence in sequences), [rank["collectives"] for rank in ranks]
     if 2 * sum(counts) < total:
         return f"only {sum(counts):,} of {total:,} collectives agree across ranks in type, size and end"
@@ -123,5 +124,7 @@ def rank_label(row: Mapping[str, Any]) -> str:
 def _cause(run: Run, rank: Record) -> str:
     if rank["computing_ns"] >= rank["idle_ns"]:
         return "computing"
+    # It may have been idle before the selected time, for a collective that is within it.
+    run = replace(run, selection=replace(run.selection, start_ms=None, end_ms=None))
     [idle] = records(Queues(run.device(Identity.of(rank))).idle_time())
     return "host" if 2 * idle["host_ns"] > idle["free_ns"] else "idle"
