@@ -16,6 +16,7 @@ __all__ = [
     "progress",
     "records",
     "text",
+    "threads",
     "version",
     "wording",
 ]

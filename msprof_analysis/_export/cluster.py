@@ -16,9 +16,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._base.problems import failure
 from .._base.progress import Progress
+from .._base.threads import Threads
 from .._base.wording import listed
 from .._processors.alignment import aligned_recipe
-from .._processors.threads import Threads
 from .._tables.model import Table
 from ..errors import ClusterError, OutputError, UsageError
 from .checkpoint import Checkpoint

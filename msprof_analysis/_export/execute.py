@@ -14,8 +14,8 @@ import pyarrow as pa
 from .._base import arrays
 from .._base.problems import FileError, Problem, Severity, failure, merged
 from .._base.progress import Progress
+from .._base.threads import Threads
 from .._processors.context import Context, NotCollected, Produce, StartOver
-from .._processors.threads import Threads
 from .._sources.parser_table import Origin, ParserTable
 from .._tables import reasons
 from .._tables.conform import conform

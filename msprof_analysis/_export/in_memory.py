@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from .._processors.threads import Threads
+from .._base.threads import Threads
 from .._storage import Manifest
 from .describe import describe
 from .execute import execute

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .._base.progress import Progress
+from .._base.threads import check_jobs
 from .._processors.registry import select_tables
-from .._processors.threads import check_jobs
 from .._sources import check_source
 from .._storage import Manifest, check_replaceable, publishing, write_manifest
 from .checkpoint import Checkpoint, earlier_manifest

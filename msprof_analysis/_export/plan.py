@@ -9,9 +9,9 @@ from pathlib import Path
 from msgspec import structs
 
 from .._base.problems import FileError, Problem, ProblemKind, Severity, raise_failures, warning
+from .._base.threads import Threads
 from .._processors.alignment import MAIN_STORE_ONLY, aligned_recipe
 from .._processors.context import Context, Recipe
-from .._processors.threads import Threads
 from .._sources.choice import Choice, choose
 from .._sources.discovery import discover
 from .._sources.folder import Folder

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from .._base.output import writing
 from .._base.progress import Progress
-from .._processors.threads import Threads
+from .._base.threads import Threads
 from .._storage import write_table_file
 from .checkpoint import Checkpoint
 from .execute import Sink, execute

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from .._base import arrays
 from .._base.problems import FileError, ProblemKind, warning
+from .._base.threads import Threads
 from .._sources.folder import Folder
 from .._sources.parser_table import Origin, ParserTable
 from .._sources.profile import Profile
@@ -18,7 +19,6 @@ from .._sources.store import Findings, Store, Tables
 from .._tables.model import Column, Table
 from .._tables.reasons import Reason
 from .ledger import Ledger
-from .threads import Threads
 
 BATCH_ROWS = 131_072
 

@@ -137,7 +137,7 @@ def test_a_fault_concerns_its_own_run_and_an_unreadable_folder_is_a_run(tmp_path
     (tmp_path / "new/c/msprof_1.db").write_text("junk")
     result = ma.compare(tmp_path / "base", tmp_path / "new")
     assert verdicts(result) == {"a": "pass", "b": "cannot_judge", "c": "cannot_judge"}
-    assert "msprof_1.db" in reasons(result)[1]
+    assert "msprof_1.db" in reasons(result)[2]
 
 
 def test_latest_does_not_fall_back_to_an_earlier_run_when_the_last_is_empty(tmp_path):

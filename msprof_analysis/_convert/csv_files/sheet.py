@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from ..._base import arrays
 from ..._base.csv_cells import lines, text_cells
+from ..._base.threads import Threads
 from ..._base.wording import counted
 from .cells import Format, integer
 
@@ -52,33 +53,43 @@ class SheetWriter:
 
     def write(self, sheet: Sheet) -> Iterator[int]:
         """Yields the number of rows written so far. Without rows there is no file."""
+
+        def formatted(chunk: pa.RecordBatch) -> tuple[int, pa.Buffer, int]:
+            text = _joined([field.format(chunk[field.column]) for field in sheet.fields])
+            return len(chunk), text, _cells_with_line_breaks(sheet.fields, chunk)
+
         line_breaks = 0
-        for batch in sheet.batches:
-            while len(batch):
-                room = ROWS_PER_FILE - self._written % ROWS_PER_FILE
-                chunk = batch.slice(0, min(room, ROWS_PER_CHUNK))
-                self._append(sheet.fields, chunk)
-                line_breaks += _cells_with_line_breaks(sheet.fields, chunk)
-                batch = batch.slice(len(chunk))
-                yield self._written
+        for rows, text, breaks in Threads(None).read_ahead(formatted, _file_chunks(sheet.batches)):
+            self._append(sheet.fields, text)
+            self._written += rows
+            line_breaks += breaks
+            yield self._written
         if line_breaks:
             self._warn(
                 rf"{self._kind}: line breaks in {counted(line_breaks, 'cell')} are written as \n or \r"
             )
 
-    def _append(self, fields: Sequence[Field], chunk: pa.RecordBatch) -> None:
+    def _append(self, fields: Sequence[Field], text: pa.Buffer) -> None:
         number, in_file = divmod(self._written, ROWS_PER_FILE)
         if (number, in_file) == (1, 0):
             self._path(None).rename(self._path(0))
         with self._path(number or None).open("ab" if in_file else "xb") as file:
             if not in_file:
                 file.write(lines([text_cells(arrays.strings([field.header])) for field in fields]))
-            file.write(_joined([field.format(chunk[field.column]) for field in fields]))
-        self._written += len(chunk)
+            file.write(text)
 
     def _path(self, slice_number: int | None) -> Path:
         part = "" if slice_number is None else f"_slice_{slice_number}"
         return self._folder / f"{self._kind}{part}_{self._stamp}.csv"
+
+
+def _file_chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """The rows in chunks, none of which spans two files."""
+    taken = 0
+    for batch in batches:
+        while len(chunk := batch[: min(ROWS_PER_FILE - taken % ROWS_PER_FILE, ROWS_PER_CHUNK)]):
+            taken, batch = taken + len(chunk), batch[len(chunk) :]
+            yield chunk
 
 
 def _joined(columns: Sequence[pa.Array]) -> pa.Buffer:

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from ..._base import arrays
 from ..._base.arrays import Ints
+from ..._base.threads import Threads
 
 Piece = str | Callable[[Ints], pa.Array]
 """The same text in every row, or what gives the text of some rows. A null adds nothing."""
@@ -63,12 +64,15 @@ def members(args: Mapping[str, pa.Array]) -> list[Piece]:
 
 
 def write_rows(file: BinaryIO, pieces: Sequence[Piece], rows: Ints) -> None:
-    for first in range(0, len(rows), _CHUNK_ROWS):
+    def text_of(first: int) -> memoryview:
         chunk = rows[first : first + _CHUNK_ROWS]
         texts = [piece if isinstance(piece, str) else piece(chunk) for piece in pieces]
         joined = pc.binary_join_element_wise(*texts, "", null_handling="replace")
         _, offsets, data = joined.buffers()
-        file.write(memoryview(data)[: np.frombuffer(offsets, np.int32)[len(joined)]])
+        return memoryview(data)[: np.frombuffer(offsets, np.int32)[len(joined)]]
+
+    firsts = range(0, len(rows), _CHUNK_ROWS)
+    file.writelines(Threads(None).read_ahead(text_of, firsts) if len(firsts) > 1 else map(text_of, firsts))
 
 
 def _digits(values: Ints) -> pa.Array:

@@ -1,4 +1,4 @@
-"""The threads of one run: some run work units, and as many read ahead for them."""
+"""The threads of one export or conversion: some run work units, and as many work ahead for them."""
 
 import os
 import threading
