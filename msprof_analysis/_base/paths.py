@@ -1,9 +1,9 @@
-"""Paths as users give them."""
+"""Paths as users give them, and small files at such paths."""
 
 import os
 from pathlib import Path
 
-from ..errors import UsageError
+from ..errors import InputError, UsageError
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:
@@ -12,3 +12,12 @@ def user_path(path: str | os.PathLike[str]) -> Path:
     if path == "":  # Most likely an unset variable, which `Path` would take for ".".
         raise UsageError("a path is empty")
     return Path(os.path.expanduser(path))
+
+
+def read_at_most(path: Path, limit: int, kind: str) -> bytes:
+    """The content of a file. Raises `InputError`, before reading much, if it is larger than the limit."""
+    with path.open("rb") as file:
+        size = os.fstat(file.fileno()).st_size  # 0 for a pipe.
+        if size > limit or len(content := file.read(size or limit + 1)) > limit:
+            raise InputError(f"{path}: larger than the limit of {limit >> 20} MiB for {kind}")
+    return content

@@ -36,7 +36,7 @@ def describe(request: Request, tables_were_named: bool, plan: Plan, outcomes: li
     failed = {unit.recipe.table.name for unit, result in outcomes if result.failures}
     return Manifest(
         written_by=__version__,
-        input=os.path.abspath(request.root),
+        input=os.path.basename(os.path.abspath(request.root)),
         requested_tables=list(plan.tables) if tables_were_named else None,
         selected_ranks=sorted(request.devices.ranks) or None,
         selected_devices=sorted(request.devices.devices) or None,

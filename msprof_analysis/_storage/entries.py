@@ -27,7 +27,9 @@ class FileEntry:
     device_id: int | None
     rows: int
     source: str | None = None
-    """That of its rows. Earlier releases did not record it."""
+    """That of its rows. Earlier releases recorded neither it nor the checksums."""
+    crc32: int | None = None
+    footer_crc32: int | None = None
 
 
 @dataclass(frozen=True)

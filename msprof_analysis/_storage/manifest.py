@@ -8,21 +8,25 @@ from typing import Any
 
 import msgspec
 
+from .._base.paths import read_at_most
 from .._base.problems import Problem, Severity
-from .._base.wording import cause
+from .._base.wording import cause, listed
 from ..errors import InputError
+from .checksums import value_crc32
 from .entries import Failure, ProfileEntry, RowCount, TableEntry
 from .migration import OldManifest, problems_of
 
 MANIFEST_NAME = "manifest.json"
 FORMAT = "msprof-analysis inventory"
 FORMAT_VERSION = 1
+MAX_MANIFEST_BYTES = 512 * 2**20
 
 
 @dataclass(frozen=True)
 class Manifest:
     written_by: str
     input: str
+    """Its name. Earlier releases wrote its whole path."""
     requested_tables: list[str] | None
     profiles: list[ProfileEntry]
     tables: dict[str, TableEntry]
@@ -41,7 +45,7 @@ class Manifest:
     def failures(self) -> list[Failure]:
         """The errors among the problems, once for each of their tables."""
         return [
-            Failure(problem.text(self.input), table, problem.profile_id, problem.device_id)
+            Failure(problem.text(), table, problem.profile_id, problem.device_id)
             for problem in self.problems
             if problem.severity is Severity.ERROR
             for table in problem.tables or [None]
@@ -51,7 +55,7 @@ class Manifest:
     def warnings(self) -> list[str]:
         """The warnings as text, apart from what a profile's source merely leaves open, with no file."""
         found = (p for p in self.problems if p.severity is Severity.WARNING and (p.file or not p.profile_id))
-        return list(dict.fromkeys(problem.text(self.input) for problem in found))
+        return list(dict.fromkeys(problem.text() for problem in found))
 
     def as_dict(self) -> dict[str, Any]:
         """Returns the content of `manifest.json`."""
@@ -63,9 +67,11 @@ class Manifest:
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
+    values = manifest.as_dict()
+    values["checksums"] = {key: value_crc32(value) for key, value in values.items()}
     # A path that is not valid UTF-8 holds lone surrogates, which this turns into JSON escapes.
     with (folder / MANIFEST_NAME).open("w", encoding="utf-8", errors="backslashreplace") as file:
-        json.dump(manifest.as_dict(), file, indent=2, ensure_ascii=False)
+        json.dump(values, file, indent=2, ensure_ascii=False)
         file.write("\n")
         file.flush()
         os.fsync(file.fileno())
@@ -77,7 +83,7 @@ def manifest_json(folder: Path) -> dict[str, Any] | None:
     if not os.path.isfile(path):
         return None
     try:
-        content = path.read_bytes()
+        content = read_at_most(path, MAX_MANIFEST_BYTES, "a manifest")
         values = json.loads(content)
     except OSError as error:
         raise InputError(f"{path}: {cause(error)}") from error
@@ -100,9 +106,19 @@ def read_manifest(folder: Path) -> Manifest | None:
             f"{path}: format version {values.get('format_version')!r}, but this release reads "
             f"{FORMAT_VERSION}; upgrade msprof-analysis"
         )
+    # Before the migration, which a damaged name of a key would set off.
+    stored = values.get("checksums")
+    checksums = stored if isinstance(stored, dict) else {}
+    changed = [key for key, crc in checksums.items() if key not in values or value_crc32(values[key]) != crc]
     try:  # msgspec's own decoder would refuse the paths that are not UTF-8.
         if "problems" not in values:
             values["problems"] = msgspec.to_builtins(problems_of(msgspec.convert(values, OldManifest)))
-        return msgspec.convert(values, Manifest)
+        manifest = msgspec.convert(values, Manifest)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise InputError(f"{path}: damaged manifest ({error})") from error
+    if changed:
+        raise InputError(
+            f"{path}: damaged manifest (the checksum of {listed(changed)} differs); "
+            'if you have edited it on purpose, delete its key "checksums"'
+        )
+    return manifest

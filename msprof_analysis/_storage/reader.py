@@ -1,21 +1,28 @@
 """Reading one Parquet file of an inventory."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..errors import InputError
+from .checksums import file_crc32, footer_crc32
 from .entries import FileEntry
 
 
 @dataclass(frozen=True)
 class TableFile:
+    """What is read has been checked against the manifest's checksums, if it has any."""
+
     inventory: Path
     entry: FileEntry
+    _verified: set[tuple[int, ...]] = field(default_factory=set, compare=False)
+    """The states of the file in which it was found whole."""
 
     @property
     def path(self) -> Path:
@@ -32,7 +39,7 @@ class TableFile:
 
     def batches(self, columns: Sequence[str] | None) -> Iterator[pa.RecordBatch]:
         """Those of the columns that the file has, with dictionary-encoded text."""
-        with self._opened(as_dictionaries=True) as file:
+        with self._opened(for_rows=True) as file:
             present = [name for name in file.schema_arrow.names if columns is None or name in columns]
             for group in range(file.num_row_groups):
                 yield from file.read_row_group(group, present).to_batches()
@@ -45,15 +52,33 @@ class TableFile:
             statistics = [group.column(position).statistics for group in groups]
             return [bound for own in statistics if own and own.has_min_max for bound in (own.min, own.max)]
 
+    def verify(self) -> None:
+        """Raises `InputError` if it is missing or damaged. It is for rows that something else reads."""
+        with self._opened(for_rows=True):
+            pass
+
     @contextmanager
-    def _opened(self, as_dictionaries: bool = False) -> Iterator[pq.ParquetFile]:
+    def _opened(self, for_rows: bool = False) -> Iterator[pq.ParquetFile]:
         path, rows = self.path, self.entry.rows
         try:
             with path.open("rb") as stream:
+                if not self._is_intact(stream, for_rows):
+                    raise InputError(f"{path}: damaged (its checksum differs); restore it, or export again")
                 metadata = pq.read_metadata(stream)
                 if metadata.num_rows != rows:
                     raise InputError(f"{path}: {metadata.num_rows:,} rows, but the manifest says {rows:,}")
-                texts = metadata.schema.names if as_dictionaries else None
+                texts = metadata.schema.names if for_rows else None
                 yield pq.ParquetFile(stream, metadata=metadata, read_dictionary=texts)
-        except (OSError, pa.ArrowInvalid) as error:
+        except (OSError, UnicodeError, pa.ArrowException) as error:
             raise InputError(f"{path}: missing or damaged ({error})") from error
+
+    def _is_intact(self, stream: BinaryIO, for_rows: bool) -> bool:
+        status = os.fstat(stream.fileno())
+        state = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        if self.entry.crc32 is None or state in self._verified:
+            return True
+        if not for_rows:
+            return footer_crc32(stream) == self.entry.footer_crc32
+        if is_intact := file_crc32(stream) == self.entry.crc32:
+            self._verified.add(state)
+        return is_intact
