@@ -15,7 +15,7 @@ from typing import Any
 import msgspec
 
 from .._base.output import sync
-from .._storage import MANIFEST_NAME, Manifest, read_manifest
+from .._storage import Manifest, checksums_of, read_manifest
 from ..errors import InputError
 from .execute import Outcome, Result
 from .fingerprints import Fingerprints
@@ -60,15 +60,13 @@ class Checkpoint:
         """Whether an earlier export has done the unit."""
         path = self.path(unit)
         try:
-            record = self._earlier[path.stem]
-            result = msgspec.convert(record, Result)
-            if result.collected and not path.exists():
-                published = self.target / unit.file_name
-                if published.stat().st_mtime_ns > (self.target / MANIFEST_NAME).stat().st_mtime_ns:
-                    return False  # Someone has changed it since.
-                _link(published, path)
-            if result.collected and path.stat().st_size != record["bytes"]:
-                return False
+            result = msgspec.convert(self._earlier[path.stem], Result)
+            if result.collected and not _is_whole(path, result):
+                path.unlink(missing_ok=True)
+                _link(self.target / unit.file_name, path)
+                if not _is_whole(path, result):
+                    path.unlink()
+                    return False
         except (KeyError, TypeError, ValueError, OSError, msgspec.ValidationError):
             return False
         self._results[path.stem] = result
@@ -95,10 +93,14 @@ class Checkpoint:
 
     def records(self, outcomes: list[Outcome]) -> dict[str, Record]:
         return {
-            path.stem: msgspec.to_builtins(result)
-            | ({"bytes": path.stat().st_size} if result.collected else {})
-            for path, result in ((self.path(unit), result) for unit, result in outcomes if result.is_final)
+            self._fingerprints.of(unit): msgspec.to_builtins(result)
+            for unit, result in outcomes
+            if result.is_final
         }
+
+
+def _is_whole(path: Path, result: Result) -> bool:
+    return path.exists() and checksums_of(path) == result.checksums
 
 
 def _link(source: Path, target: Path) -> None:
@@ -106,6 +108,6 @@ def _link(source: Path, target: Path) -> None:
         os.link(source, target)
     except FileNotFoundError:
         raise
-    except OSError:  # Some shared file systems have no hard links. A cut copy fails the check of its size.
+    except OSError:  # Some shared file systems have no hard links. A cut copy fails its checksum.
         shutil.copy2(source, target)
         sync(target)

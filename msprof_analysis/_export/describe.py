@@ -30,8 +30,9 @@ def describe(request: Request, tables_were_named: bool, plan: Plan, outcomes: li
         dropped += (RowCount(*address, *count) for count in result.dropped.items())
         flagged += (RowCount(*address, *count) for count in result.flagged.items())
         if result.collected:
+            checksums = result.checksums or (None, None)
             files[table].append(
-                FileEntry(unit.file_name, profile_id, device_id, result.rows, unit.store.source)
+                FileEntry(unit.file_name, profile_id, device_id, result.rows, unit.store.source, *checksums)
             )
     failed = {unit.recipe.table.name for unit, result in outcomes if result.failures}
     return Manifest(

@@ -17,13 +17,14 @@ from .._base.progress import Progress
 from .._base.threads import Threads
 from .._processors.context import Context, NotCollected, Produce, StartOver
 from .._sources.parser_table import Origin, ParserTable
+from .._storage import Checksums
 from .._tables import reasons
 from .._tables.conform import conform
 from ..errors import OutputError
 from .plan import Unit, left_out
 
-Sink = Callable[[Unit, Iterator[pa.RecordBatch]], None]
-"""Takes the rows of a unit, and keeps none of them if the iterator raises."""
+Sink = Callable[[Unit, Iterator[pa.RecordBatch]], Checksums | None]
+"""Takes the rows of a unit, and keeps none of them if the iterator raises. A file has checksums."""
 
 
 class Result(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -35,6 +36,7 @@ class Result(msgspec.Struct, frozen=True, omit_defaults=True):
     dropped: dict[str, int] = {}
     flagged: dict[str, int] = {}
     problems: list[Problem] = []
+    checksums: Checksums | None = None
 
     @property
     def failures(self) -> list[Problem]:
@@ -83,7 +85,7 @@ def outcome_of(unit: Unit, result: Result) -> Outcome:
 
 
 def _run(unit: Unit, produce: Produce, sink: Sink, threads: Threads, meter: "_Meter") -> Result:
-    recipe, rows, collected = unit.recipe, 0, False
+    recipe, rows, collected, checksums = unit.recipe, 0, False, None
 
     def on_read(source: ParserTable, share: float) -> None:
         if source.name == recipe.sources[0].name and not source.conditions:
@@ -102,7 +104,7 @@ def _run(unit: Unit, produce: Produce, sink: Sink, threads: Threads, meter: "_Me
                 unit.profile, unit.folder, recipe.table, unit.store, threads, resources, on_read
             )
             if recipe.from_metadata or any(map(context.has, recipe.sources)):
-                sink(unit, table_rows())
+                checksums = sink(unit, table_rows())
                 collected = True
     except (OutputError, CancelledError):
         raise
@@ -114,9 +116,8 @@ def _run(unit: Unit, produce: Produce, sink: Sink, threads: Threads, meter: "_Me
         return Result(problems=[failure(unit.place, f"internal error ({type(error).__name__}: {error})")])
     ledger = context.ledger
     dropped, flagged = ({r.name: n for r, n in sorted(c.items())} for c in (ledger.dropped, ledger.flagged))
-    return Result(
-        collected, rows, dropped, flagged, merged(ledger.all_problems(unit.place, recipe.table.name))
-    )
+    problems = merged(ledger.all_problems(unit.place, recipe.table.name))
+    return Result(collected, rows, dropped, flagged, problems, checksums)
 
 
 def _selected(context: Context, batch: pa.RecordBatch, unit: Unit) -> pa.RecordBatch:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from .._base.output import writing
 from .._base.progress import Progress
 from .._base.threads import Threads
-from .._storage import write_table_file
+from .._storage import Checksums, checksums_of, write_table_file
 from .checkpoint import Checkpoint
 from .execute import Sink, execute
 from .plan import Unit
@@ -26,12 +26,14 @@ class Workers(Protocol):
 
 
 def file_sink(path_of: Callable[[Unit], Path], target: Path) -> Sink:
-    def write(unit: Unit, batches: Iterator[pa.RecordBatch]) -> None:
+    def write(unit: Unit, batches: Iterator[pa.RecordBatch]) -> Checksums:
         # A worker that was given up for lost may still be writing the same unit.
         draft = path_of(unit).with_suffix(f".{secrets.token_hex(4)}.tmp")
         with writing(target):
             write_table_file(draft, unit.recipe.table, batches)
+            checksums = checksums_of(draft)
             os.replace(draft, path_of(unit))
+        return checksums
 
     return write
 

@@ -96,10 +96,16 @@ def test_a_failed_unit_is_tried_again(job, out):
     assert ma.open(out).complete
 
 
-@pytest.mark.parametrize("spoil", [os.unlink, lambda path: path.write_bytes(bytes(path.stat().st_size))])
+def flip_a_bit(path):
+    before, data = path.stat(), bytearray(path.read_bytes())
+    data[40] ^= 1
+    path.write_bytes(data)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+@pytest.mark.parametrize("spoil", [os.unlink, flip_a_bit])
 def test_a_file_that_was_spoiled_in_the_inventory_is_made_again(job, out, spoil):
     export(job, out)
-    os.utime(out / "manifest.json", ns=(0, max(path.stat().st_mtime_ns for path in out.glob("*/*"))))
     spoil(path := next(out.glob("ops/*")))
     assert again(job, out)[1] == {f"ops/{path.name}"}
 
