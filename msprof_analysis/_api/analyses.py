@@ -158,7 +158,7 @@ def _host_call_stats(profile: Profile) -> pa.RecordBatch:
 def _measured(source: Source) -> View:
     view = with_warning(opened(source))
     if not any(device.is_measured for run in view.runs for own in run.profiles() for device in own.devices()):
-        inputs = ", ".join(inventory.manifest.input for inventory in view.inventories)
+        inputs = ", ".join(str(inventory.input or inventory.path) for inventory in view.inventories)
         raise InputError(f"{inputs}: no device has a table of kernels (ops) to analyse")
     return view
 

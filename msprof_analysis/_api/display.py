@@ -1,7 +1,6 @@
 """An inventory at a glance, as text and as HTML."""
 
 import html
-import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -49,20 +48,20 @@ def change_lines(manifest: Manifest) -> list[str]:
     )
 
 
-def problem_lines(problems: Iterable[Problem], input: str = "") -> list[str]:
-    """Failures, then warnings. Their paths are below `input`, and are shown from the current directory."""
-    lines, problems, here = [], list(problems), os.path.join(os.getcwd(), "")
+def problem_lines(problems: Iterable[Problem]) -> list[str]:
+    """Failures, then warnings."""
+    lines, problems = [], list(problems)
     for severity in Severity:
-        messages = list(dict.fromkeys(_worded(own, input) for own in problems if own.severity is severity))
+        messages = list(dict.fromkeys(_worded(own) for own in problems if own.severity is severity))
         if len(messages) > _MOST_MESSAGES:
             messages[_MOST_MESSAGES:] = [f"{len(messages) - _MOST_MESSAGES:,} more are in manifest.json"]
-        lines += [f"{severity.value}: {own if here == '/' else own.removeprefix(here)}" for own in messages]
-    return list(map(printable, lines))
+        lines += [printable(f"{severity.value}: {message}") for message in messages]
+    return lines
 
 
-def _worded(problem: Problem, input: str) -> str:
+def _worded(problem: Problem) -> str:
     is_failure = problem.severity is Severity.ERROR and problem.tables
-    return problem.text(input) + (f" [affects {listed(problem.tables)}]" if is_failure else "")
+    return problem.text() + (f" [affects {listed(problem.tables)}]" if is_failure else "")
 
 
 def as_text(path: Path, manifest: Manifest) -> str:
@@ -70,7 +69,7 @@ def as_text(path: Path, manifest: Manifest) -> str:
         [
             f"Inventory {headline(path, manifest)}",
             *table_lines(manifest),
-            *problem_lines(manifest.problems, manifest.input),
+            *problem_lines(manifest.problems),
         ]
     )
 
@@ -79,7 +78,7 @@ def as_html(path: Path, manifest: Manifest) -> str:
     def tags(tag: str, texts: Iterable[str]) -> str:
         return "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts)
 
-    problems = tags("li", problem_lines(manifest.problems, manifest.input))
+    problems = tags("li", problem_lines(manifest.problems))
     body = "".join(f"<tr>{tags('td', row)}</tr>" for row in _table_rows(manifest))
     return (
         f"<div>{tags('p', [f'Inventory {headline(path, manifest)}'])}"

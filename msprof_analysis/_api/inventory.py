@@ -4,6 +4,7 @@ import html
 import os
 import warnings
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -52,8 +53,11 @@ class Inventory:
     @property
     def warnings(self) -> list[str]:
         """Findings about the capture itself, such as an interrupted collection."""
-        selected = {problem.text() for problem in self._view.stored_problems}
-        return [own for one in self._view.inventories for own in one.manifest.warnings if own in selected]
+        selected, found = set(self._view.stored_problems), []
+        for own in self._view.inventories:
+            problems = [problem for problem in own.manifest.problems if own.placed(problem) in selected]
+            found += replace(own.manifest, problems=problems).warnings
+        return found
 
     @property
     def manifest(self) -> dict[str, Any]:

@@ -67,7 +67,7 @@ def export(
     options = Options(
         names, source, jobs, scheduler, chosen.ranks or frozenset(), chosen.devices or frozenset()
     )
-    stored = StoredInventory(target.absolute(), export_inventory(root, target, options, progress))
+    stored = StoredInventory(target.absolute(), export_inventory(root, target, options, progress), root)
     return Inventory(with_warning(View(Contents([(PurePath(), stored)]))))
 
 
@@ -94,9 +94,8 @@ def opened(source: Source, progress: Progress | None = None) -> View:
             path = Path(os.path.abspath(user_path(own)))
             found[path] = found.get(path) or _stored(user_path(own), progress)
         elif view_of(own).is_whole:
-            found |= {
-                Path(one.manifest.input) if one.scratch else one.path: one for one in view_of(own).inventories
-            }
+            for one in view_of(own).inventories:
+                found[Path(os.path.abspath(one.input if one.input and one.scratch else one.path))] = one
         else:
             raise UsageError("a list takes whole inventories; open it first, and select from the result")
     above = os.path.commonpath(list(found))
@@ -112,7 +111,7 @@ def _stored(path: Path, progress: Progress | None) -> StoredInventory:
     scratch = _Scratch()
     target = scratch.path / "inventory"
     try:
-        return StoredInventory(target, export_inventory(path, target, Options(), progress), scratch)
+        return StoredInventory(target, export_inventory(path, target, Options(), progress), path, scratch)
     except BaseException:
         shutil.rmtree(scratch.path, ignore_errors=True)
         raise

@@ -56,7 +56,7 @@ class Processor:
             frame: pd.DataFrame = rows.to_pandas()
             manifest = made.as_dict()
             messages = [
-                problem.text(made.input)
+                problem.text(str(input))
                 for problem in made.problems
                 if problem.severity is not Severity.WARNING
             ]

@@ -1,16 +1,21 @@
 """Arguments as users give them in Python, where nothing has checked their types."""
 
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import Any
 
 from ..errors import UsageError
+
+MOST_VALUES = 2**20
 
 
 def several(name: str, value: Any, kind: Any, one: str) -> tuple[Any, ...]:
     """The values of an argument that takes one of a `kind`, which `one` describes, or any number of them."""
     is_several = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
     is_several = is_several and getattr(value, "ndim", 1) == 1  # A DataFrame would give its column names.
-    values = tuple(value) if is_several else (value,)
+    values = tuple(islice(value, MOST_VALUES + 1)) if is_several else (value,)
+    if len(values) > MOST_VALUES:
+        raise UsageError(f"{name} takes at most {MOST_VALUES:,} values")
     for own in values:
         if not isinstance(own, kind) or isinstance(own, bool):
             raise UsageError(f"{name} takes {one}, or a list of them, not {_shown(own)}")

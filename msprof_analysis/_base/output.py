@@ -11,7 +11,7 @@ from pathlib import Path
 from ..errors import OutputError
 from .wording import cause
 
-_HEAD_BYTES = 4096
+_LARGEST_OWN_BYTES = 128 * 2**20
 
 
 @dataclass(frozen=True)
@@ -21,8 +21,8 @@ class OutputFile:
     path: Path
     kind: str
     """For messages, such as "a report"."""
-    is_own_kind: Callable[[bytes], bool]
-    """Judges an existing file by its first bytes."""
+    is_own_kind: Callable[[bytes], bool] | None
+    """Judges an existing file by all of its content, since a user's file may quote one of ours."""
     force: bool = False
 
     def check(self) -> None:
@@ -36,9 +36,9 @@ class OutputFile:
                 raise OutputError(f"cannot write {self.path}: it is read-only")
             if self.force:
                 return
-            with self.path.open("rb") as file:
-                head = file.read(_HEAD_BYTES)
-        if head and not self.is_own_kind(head):
+            size, is_own = self.path.stat().st_size, self.is_own_kind
+            is_ours = is_own and 0 < size <= _LARGEST_OWN_BYTES and is_own(self.path.read_bytes())
+        if size and not is_ours:
             raise OutputError(
                 f"{self.path}: exists and is not {self.kind}; choose another output, "
                 "or replace it with --force (force=True)"

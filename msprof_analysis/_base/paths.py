@@ -21,3 +21,12 @@ def read_at_most(path: Path, limit: int, kind: str) -> bytes:
         if size > limit or len(content := file.read(size or limit + 1)) > limit:
             raise InputError(f"{path}: larger than the limit of {limit >> 20} MiB for {kind}")
     return content
+
+
+def without_folder(text: str, input: str | os.PathLike[str]) -> str:
+    """The text with the input's name for its whole path, which often holds a user's name."""
+    for whole in dict.fromkeys(
+        [str(Path(input).absolute()), os.path.abspath(input), os.path.realpath(input)]
+    ):
+        text = text.replace(whole, os.path.basename(os.path.abspath(whole))) if whole != "/" else text
+    return text

@@ -43,7 +43,13 @@ def to_frame(rows: pa.Table) -> "pd.DataFrame":
     """A DataFrame in which integers stay exact. With a null, pandas would make floats of them."""
     import pandas as pd
 
-    exact = {pa.int64(): pd.Int64Dtype()}
-    columns = [column.to_pandas(types_mapper=exact.get if column.null_count else None) for column in rows]
+    integers = (f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64))
+    exact = {pa.type_for_alias(name.lower()): pd.api.types.pandas_dtype(name) for name in integers}
+    columns = [
+        pd.Series(column.to_pylist(), dtype=object)
+        if pa.types.is_nested(column.type)
+        else column.to_pandas(types_mapper=exact.get if column.null_count else None)
+        for column in rows
+    ]
     frame: pd.DataFrame = pd.concat(columns, axis=1).set_axis(rows.column_names, axis=1)
     return frame

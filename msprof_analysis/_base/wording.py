@@ -23,11 +23,14 @@ def cause(error: OSError) -> str:
     return error.strerror or str(error)
 
 
-def aligned(rows: Sequence[Sequence[str]], right: Collection[int] = ()) -> list[str]:
-    """Lay `rows` out in columns; those numbered in `right` are aligned to the right."""
+def aligned(rows: Sequence[Sequence[str]], right: Collection[int] = (), widest: int = 200) -> list[str]:
+    """The rows as lines. Columns in `right` are aligned to the right; a cell beyond `widest` sticks out."""
     from rich.cells import cell_len  # A Chinese character is two cells wide.
 
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    widths = [
+        max((n for n in map(cell_len, column) if n <= widest), default=0)
+        for column in zip(*rows, strict=True)
+    ]
 
     def padded(index: int, cell: str) -> str:
         padding = " " * (widths[index] - cell_len(cell))

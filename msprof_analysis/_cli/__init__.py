@@ -3,7 +3,7 @@
 import gc
 import os
 
-from .boundary import error_boundary
+from .boundary import error_boundary, stop_on_signals
 from .streams import prepare_streams
 
 __all__ = ["main"]
@@ -19,8 +19,9 @@ def main() -> None:
     gc.set_threshold(200_000)
     try:
         with error_boundary():
-            from .app import app
+            stop_on_signals()
+            from .app import run
 
-            app()
+            run()
     finally:
         gc.freeze()  # Spares the interpreter a last collection at exit.

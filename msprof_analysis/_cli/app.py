@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 from .._base.version import __version__
+from ..errors import UsageError
 from .baseline import baseline
-from .boundary import error_boundary
+from .boundary import error_boundary, wants_json
 from .compare import compare
 from .convert import convert
 from .export import export
@@ -23,7 +24,15 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (export, summary, query, report, baseline, compare, convert):
-    app.command()(error_boundary()(command))
+    # SQL that begins with a comment looks like an option.
+    app.command(context_settings={"ignore_unknown_options": command is query})(error_boundary()(command))
+
+
+def run() -> None:
+    try:
+        app(standalone_mode=not wants_json())
+    except typer.BadParameter.__base__ as error:  # type: ignore[misc]  # Typer has no name for its class.
+        raise UsageError(error.format_message()) from error
 
 
 def _print_version(wanted: bool) -> None:

@@ -22,10 +22,6 @@ def _percent(help: str) -> Any:
     return typer.Option(metavar="P", help=help)
 
 
-def _file(path: str, mark: bytes, force: bool) -> OutputFile:
-    return OutputFile(user_path(path), "from compare", lambda head: mark in head, force)
-
-
 @with_selection
 def compare(
     selection: "Selection",
@@ -76,11 +72,15 @@ def compare(
     """
     from .. import _regression
 
-    files = []
-    if markdown is not None:
-        files.append((_file(markdown, b"### Kernel performance", force), _regression.Comparison.to_markdown))
-    if junit is not None:
-        files.append((_file(junit, b'name="msprof-analyze compare"', force), _regression.Comparison.to_junit))
+    forms = (
+        (markdown, _regression.is_markdown, _regression.Comparison.to_markdown),
+        (junit, _regression.is_junit, _regression.Comparison.to_junit),
+    )
+    files = [
+        (OutputFile(user_path(path), "a verdict of compare", is_own, force), form)
+        for path, is_own, form in forms
+        if path is not None
+    ]
     for file, _ in files:
         file.check()
     flags = {
@@ -93,8 +93,8 @@ def compare(
         "ignore": ignore or None,
     }
     result = _regression.compare_selected(base, new, _regression.load_settings(config, flags), selection)
-    emit([(json.dumps(result.to_dict(), indent=2) if as_json else repr(result)) + "\n"])
     for file, form in files:
         with file.publishing() as draft:
             draft.write_text(form(result), encoding="utf-8")
+    emit([(json.dumps(result.to_dict(), indent=2) if as_json else repr(result)) + "\n"])
     sys.exit(_EXIT_CODES[result.verdict])

@@ -1,6 +1,5 @@
 """`msprof-analyze convert`."""
 
-import signal
 import sys
 from typing import TYPE_CHECKING, Annotated
 
@@ -40,7 +39,6 @@ def convert(
     """
     from .._convert import Conversion
 
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # So that the draft is removed.
     job = Conversion(to, user_path(output), force, align_clocks)
     job.check()
     view = open_path(path, selection)

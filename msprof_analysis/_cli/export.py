@@ -1,5 +1,6 @@
 """`msprof-analyze export`."""
 
+import json
 import os
 import sys
 import warnings
@@ -12,7 +13,7 @@ from ..errors import CaptureWarning
 from .boundary import ExitCode, silence_logs
 from .numbers import numbers, numbers_option
 from .progress import progress_bar
-from .streams import report
+from .streams import emit, report
 
 
 def export(
@@ -55,6 +56,7 @@ def export(
     rank: Annotated[list[str] | None, numbers_option("Export only these ranks.")] = None,
     device: Annotated[list[str] | None, numbers_option("Export only these devices.")] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Exit 4 on any warning too.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
     """Export a capture to a Parquet inventory.
 
@@ -94,16 +96,14 @@ def export(
             devices=numbers(device),
         )
 
-    manifest = _api.opened(inventory).inventories[0].manifest
-    shown = Path(output or os.path.relpath(inventory.path))
-    report(display.problem_lines(manifest.problems, manifest.input), sys.stderr)
-    report(
-        [
-            f"Wrote {display.headline(shown, manifest)}",
-            *display.change_lines(manifest),
-            *display.table_lines(manifest),
-        ],
-        sys.stdout,
-    )
+    view = _api.opened(inventory)
+    manifest, shown = view.inventories[0].manifest, Path(output or os.path.relpath(inventory.path))
+    report(display.problem_lines(view.stored_problems), sys.stderr)
+    if as_json:
+        stored = {key: own for key, own in inventory.manifest.items() if key not in ("checkpoint", "tables")}
+        emit([json.dumps({"inventory": str(shown), "tables": inventory.tables, **stored}, indent=2) + "\n"])
+    else:
+        written = f"Wrote {display.headline(shown, manifest)}"
+        report([written, *display.change_lines(manifest), *display.table_lines(manifest)], sys.stdout)
     if not inventory.complete or (strict and inventory.warnings):
         sys.exit(ExitCode.PARTIAL)

@@ -5,6 +5,7 @@ from typing import Any
 
 import typer
 
+from .._base.arguments import MOST_VALUES
 from ..errors import UsageError
 
 
@@ -16,7 +17,9 @@ def numbers(values: list[str] | None) -> tuple[int, ...]:
     found: list[int] = []
     for part in (part for value in values or () for part in value.split(",")):
         match = re.fullmatch(r" *([0-9]{1,18})(?:-([0-9]{1,18}))? *", part)
-        if not match or not 0 <= int(match[2] or match[1]) - int(match[1]) < 2**20:
+        if not match or int(match[2] or match[1]) < int(match[1]):
             raise UsageError(f"{part!r} is no number, and no range such as 4-7")
-        found += range(int(match[1]), int(match[2] or match[1]) + 1)
+        if len(found) + len(own := range(int(match[1]), int(match[2] or match[1]) + 1)) > MOST_VALUES:
+            raise UsageError(f"with {part!r}, more than the limit of {MOST_VALUES:,} numbers are selected")
+        found += own
     return tuple(found)

@@ -1,17 +1,23 @@
 """The result of a query as text."""
 
 import json
+import re
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from .._base.arrays import map_text
 from .._base.csv_cells import lines, text_cells
 from .._base.records import finite
-from .._base.wording import aligned, printable
+from .._base.wording import aligned, printable, shortened
 
 _BATCH_ROWS = 65_536
+_ALL_SHOWN, _SHOWN = 80, 40  # The list of a table's columns is not cut.
+_WIDEST_COLUMN, _LONGEST_CELL = 100, 1000
+_CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
 
 
 def _is_number(kind: pa.DataType) -> bool:
@@ -26,21 +32,35 @@ def _as_strings(column: pa.Array) -> pa.Array:
 
 
 def as_table(table: pa.Table) -> Iterator[str]:
+    shown = table if len(table) <= _ALL_SHOWN else table.slice(0, _SHOWN)
     columns = [
-        [name, *_as_strings(column).fill_null("NULL").to_pylist()]
-        for name, column in zip(table.column_names, table.columns, strict=True)
+        [name, *("NULL" if cell is None else cell for cell in _as_strings(column).to_pylist())]
+        for name, column in zip(shown.column_names, shown.columns, strict=True)
     ]
-    numbers = [position for position, kind in enumerate(table.schema.types) if _is_number(kind)]
-    rows = [list(map(printable, row)) for row in zip(*columns, strict=True)]
-    return (f"{line}\n" for line in aligned(rows, right=numbers))
+    numbers = [position for position, kind in enumerate(shown.schema.types) if _is_number(kind)]
+    rows = [[printable(shortened(cell, _LONGEST_CELL)) for cell in row] for row in zip(*columns, strict=True)]
+    yield from (f"{line}\n" for line in aligned(rows, right=numbers, widest=_WIDEST_COLUMN))
+    if rest := len(table) - len(shown):
+        yield f"{rest:,} more rows, of {len(table):,}; --format csv or json gives all\n"
 
 
 def as_csv(table: pa.Table) -> Iterator[str]:
-    yield ",".join(text_cells(pa.array(table.column_names)).to_pylist()) + "\n"
+    yield ",".join(_text_cells(pa.array(table.column_names)).to_pylist()) + "\n"
     for batch in table.to_batches(_BATCH_ROWS):
         yield lines(
-            [_as_strings(c) if _is_number(c.type) else text_cells(_as_strings(c)) for c in batch.columns]
+            [_as_strings(c) if _is_number(c.type) else _text_cells(c) for c in batch.columns]
         ).decode()
+
+
+def _text_cells(column: pa.Array) -> pa.Array:
+    """Also through a pipe this often ends on a terminal, so control characters are spelt out."""
+    text = _as_strings(column)
+    if pc.any(pc.match_substring_regex(text, _CONTROL)).as_py():
+        words = text.dictionary_encode()
+        text = map_text(
+            words, lambda own: re.sub(_CONTROL, lambda c: printable(c[0]), own)
+        ).dictionary_decode()
+    return text_cells(text)
 
 
 def _json_value(value: Any) -> Any:

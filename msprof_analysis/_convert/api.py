@@ -82,7 +82,7 @@ class Conversion:
 
     def run(self, view: View, progress: Progress | None) -> list[str]:
         """Writes the selected part, and returns the warnings."""
-        for place in (path for own in view.inventories for path in (own.path, Path(own.manifest.input))):
+        for place in (path for own in view.inventories for path in (own.path, own.input or own.path)):
             if os.path.exists(place) and place.resolve().is_relative_to(self.output.resolve()):
                 raise OutputError(
                     f"{self.output}: replacing it would delete the input; choose another output"
@@ -111,7 +111,7 @@ class Conversion:
     @property
     def _file(self) -> OutputFile:
         # Ours look like the official ones, so none is taken for an earlier result.
-        return OutputFile(self.output, "empty", lambda _: False, self.force)
+        return OutputFile(self.output, "empty", None, self.force)
 
     @property
     def _folder(self) -> OutputFolder:

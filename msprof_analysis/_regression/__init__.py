@@ -1,7 +1,17 @@
 """The regression gate. docs/regression.md has its rules."""
 
 from .api import baseline, compare, compare_selected, write_baseline
+from .forms import is_junit, is_markdown
 from .result import Comparison
 from .settings import load_settings
 
-__all__ = ["Comparison", "baseline", "compare", "compare_selected", "load_settings", "write_baseline"]
+__all__ = [
+    "Comparison",
+    "baseline",
+    "compare",
+    "compare_selected",
+    "is_junit",
+    "is_markdown",
+    "load_settings",
+    "write_baseline",
+]

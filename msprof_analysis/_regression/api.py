@@ -2,14 +2,15 @@
 
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
 from .._api import Inventory, Source, opened
 from .._base.arguments import several
 from .._base.output import OutputFile
-from .._base.paths import user_path
+from .._base.paths import user_path, without_folder
 from .._base.wording import listed, printable
 from .._view import Selection
 from ..errors import CaptureWarning, InputError, UsageError
@@ -100,5 +101,13 @@ def compare_selected(base: Source, new: Source, settings: Settings, selection: S
         outcomes, notes = judge_runs(sides["base"], sides["new"], settings)
         notes += (note for part in parts for note in part.notes)
     except InputError as error:
-        outcomes, notes = {WHOLE_INPUT: Outcome(CANNOT_JUDGE, [str(error)])}, []
+        # A verdict is shared, so it must not tell where the inputs lie.
+        reason = reduce(without_folder, sorted(_places(base, new), key=len, reverse=True), str(error))
+        outcomes, notes = {WHOLE_INPUT: Outcome(CANNOT_JUDGE, [reason])}, []
     return Comparison(overall(outcomes, notes))
+
+
+def _places(*sources: Source) -> Iterator[str]:
+    for source in sources:
+        for own in [source] if isinstance(source, Inventory | str | os.PathLike) else source:
+            yield str(own.path if isinstance(own, Inventory) else user_path(own).absolute())

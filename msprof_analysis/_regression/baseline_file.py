@@ -8,6 +8,7 @@ from typing import Annotated
 import msgspec
 import pandas as pd
 
+from .._base.paths import read_at_most
 from .._base.wording import cause
 from .._sources import CSV_SUFFIXES, DB_SUFFIXES
 from ..errors import InputError
@@ -15,6 +16,7 @@ from .measurement import DETAILS, FIGURES, NAME, Amount, Measurement, no_kernels
 
 FORMAT = "msprof-analysis baseline"
 FORMAT_VERSION = 1
+MAX_BASELINE_BYTES = 128 * 2**20
 _DECIMALS = {
     "samples": 0,
     "calls": 6,
@@ -81,8 +83,11 @@ def as_json(measurement: Measurement) -> str:
     return "{\n" + ",\n".join(parts) + "\n}\n"
 
 
-def is_baseline(head: bytes) -> bool:
-    return FORMAT.encode() in head
+def is_baseline(content: bytes) -> bool:
+    try:
+        return bool(json.loads(content)["format"] == FORMAT)
+    except (ValueError, TypeError, KeyError, RecursionError):
+        return False
 
 
 def looks_like_baseline(path: Path) -> bool:
@@ -92,7 +97,7 @@ def looks_like_baseline(path: Path) -> bool:
 
 def read_baseline(path: Path) -> Measurement:
     try:
-        values = json.loads(path.read_bytes())
+        values = json.loads(read_at_most(path, MAX_BASELINE_BYTES, "a baseline"))
     except OSError as error:
         raise InputError(f"{path}: {cause(error)}") from error
     except (ValueError, RecursionError) as error:

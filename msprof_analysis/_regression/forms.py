@@ -171,3 +171,17 @@ def as_junit(outcome: Outcome) -> str:
     root.append(suite)
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
+
+
+def is_markdown(content: bytes) -> bool:
+    """Whether a file holds a verdict from `as_markdown`, and not a line more."""
+    title, *lines = content.splitlines()
+    is_title = re.fullmatch(rb"### Kernel performance: (PASS|REGRESSION|CANNOT JUDGE)", title)
+    own_line = re.compile(rb"|- (Note: )?`+ .* `+|`+ .* `+:|\| .* \||And [0-9,]+ more\.")
+    return bool(is_title) and all(map(own_line.fullmatch, lines))
+
+
+def is_junit(content: bytes) -> bool:
+    """Whether a file holds the suite from `as_junit`, and no other."""
+    head = rb'<\?xml [^>]*>\s*<testsuites>\s*<testsuite name="msprof-analyze compare" '
+    return bool(re.match(head, content)) and content.count(b"<testsuite ") == 1

@@ -9,15 +9,17 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 import numpy as np
 
-from .._base.paths import user_path
+from .._base.paths import read_at_most, user_path
 from .._base.wording import cause
-from ..errors import UsageError
+from ..errors import InputError, UsageError
 from .measurement import Amount
 
 if sys.version_info >= (3, 11):
     import tomllib
 else:
     import tomli as tomllib
+
+MAX_SETTINGS_BYTES = 2**20
 
 
 class _KernelSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -51,7 +53,10 @@ def load_settings(config: str | os.PathLike[str] | None, overrides: Mapping[str,
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        values: dict[str, Any] = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        content = read_at_most(path, MAX_SETTINGS_BYTES, "settings")
+        values: dict[str, Any] = tomllib.loads(content.decode("utf-8-sig"))
+    except InputError as error:
+        raise UsageError(str(error)) from error
     except OSError as error:
         raise UsageError(f"{path}: {cause(error)}") from error
     except (ValueError, RecursionError) as error:

@@ -9,11 +9,11 @@ from string import Template
 from typing import Any
 
 _SCRIPTS = ("text.js", "table.js", "plots.js", "timeline.js", "page.js")
-_SIGNATURE = b'<meta name="generator" content="msprof-analysis report">'
 
 
-def is_report(head: bytes) -> bool:
-    return head.startswith(b"<!doctype html>") and _SIGNATURE in head
+def is_report(content: bytes) -> bool:
+    """By its head, up to and with the name of the generator."""
+    return content.startswith(b"".join(_asset("page.html").encode().partition(b' report">')[:2]))
 
 
 def page(contents: dict[str, Any]) -> bytes:

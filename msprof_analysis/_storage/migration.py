@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from .._base.paths import without_folder
 from .._base.problems import NO_DEVICE, NO_END_RECORD, Problem, ProblemKind, failure, merged, warning
 from .._base.wording import counted
 from .._tables import reasons
@@ -65,9 +66,9 @@ def _split(old: OldManifest, sentence: str) -> tuple[str | None, str]:
     """Returns the file and the cause."""
     # The input's own path may hold a colon.
     end = sentence.find(": ", len(old.input) if sentence.startswith(old.input) else 0)
-    if end < 0 or not os.path.isabs(sentence):
-        return None, sentence
-    return os.path.relpath(sentence[:end], old.input), sentence[end + 2 :]
+    has_file = end >= 0 and os.path.isabs(sentence)
+    cause = sentence[end + 2 :] if has_file else sentence
+    return os.path.relpath(sentence[:end], old.input) if has_file else None, without_folder(cause, old.input)
 
 
 def _classified(file: str | None, message: str) -> Problem:

@@ -28,13 +28,12 @@ def write_table_file(path: Path, table: Table, batches: Iterable[pa.RecordBatch]
 
 def _writer(file: object, table: Table) -> pq.ParquetWriter:
     texts = [column.name for column in table.columns if column.kind is Kind.TEXT]
-    integers = [column.name for column in table.columns if column.kind.arrow_type == pa.int64()]
+    # Integers stay plain: fastparquet, which pandas may use, misreads the delta encoding without an error.
     writer = pq.ParquetWriter(
         file,
         pa.schema([(column.name, storage_type(column)) for column in table.columns]),
         compression="snappy",
         use_dictionary=texts,
-        column_encoding=dict.fromkeys(integers, "DELTA_BINARY_PACKED"),
         store_schema=False,
     )
     # Text is handed over dictionary-encoded, which spares hashing it again. Readers get the declared

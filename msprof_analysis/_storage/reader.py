@@ -52,10 +52,11 @@ class TableFile:
             statistics = [group.column(position).statistics for group in groups]
             return [bound for own in statistics if own and own.has_min_max for bound in (own.min, own.max)]
 
-    def verify(self) -> None:
-        """Raises `InputError` if it is missing or damaged. It is for rows that something else reads."""
-        with self._opened(for_rows=True):
-            pass
+    def verify(self, by_reading: bool = False) -> None:
+        """Raises `InputError` if it is missing or damaged. Without checksums, only reading it can tell."""
+        with self._opened(for_rows=True) as file:
+            for group in range(file.num_row_groups) if by_reading and self.entry.crc32 is None else ():
+                file.read_row_group(group).validate(full=True)
 
     @contextmanager
     def _opened(self, for_rows: bool = False) -> Iterator[pq.ParquetFile]:

@@ -1,26 +1,34 @@
-"""SQL over the tables of an inventory, on DuckDB."""
+"""SQL over Parquet files, on DuckDB, which gets no access to anything else."""
 
 import itertools
 import re
-import tempfile
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from pathlib import Path
 
 import duckdb
 import pyarrow as pa
-import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 
-from ..errors import InputError, UsageError
+from ..errors import UsageError
 
-# DuckDB gets the tables from Arrow, so it needs no file, no extension and no network.
+Tables = Mapping[str, tuple[pa.Schema, list[Path]]]
+"""By name, the columns and the files. A column that a file lacks is null there."""
+
 _SETTINGS = {
     "autoinstall_known_extensions": "false",
     "autoload_known_extensions": "false",
     "python_enable_replacements": "false",
+    "enable_progress_bar": "false",
     "enable_external_access": "false",
     "lock_configuration": "true",
 }
+# DuckDB may write any file that it may read, so only statements that stay in memory are run.
+_IN_MEMORY = {"SELECT", "CREATE", "INSERT", "UPDATE", "DELETE", "DROP", "ALTER", "SET", "PRAGMA", "MULTI"}
+_EXPLAIN = re.compile(r"(?is)(?:\s|--[^\n]*\n)*explain\s+(?:analy[sz]e\s|\([^()]*\)(?=\s*\w))?(.*)")
+_ONLY_TABLES = "A query reads the inventory's tables, and no other file or address"
+_WIDE_INTEGER = re.compile(r"\bU?HUGEINT\b")
 
 
 def mentioned(sql: str, table: str) -> bool:
@@ -28,51 +36,71 @@ def mentioned(sql: str, table: str) -> bool:
     return bool(re.search(rf"\b({re.escape(table)}\b|query(_table)?\s*\()", sql, re.IGNORECASE))
 
 
-def run_sql(sql: str, files: Mapping[str, tuple[pa.Schema, list[Path]]]) -> pa.Table:
-    """The result of a query. A column that one of a table's files lacks is null there."""
-    try:
-        tables = {
-            name: ds.dataset(list(map(str, paths)), schema, "parquet")
-            for name, (schema, paths) in files.items()
-        }
-    except (OSError, pa.ArrowException) as error:
-        raise InputError(f"a file of the inventory is missing or damaged ({error})") from error
-    # Large sorts would otherwise spill into the current directory, which may be the input.
-    with (
-        tempfile.TemporaryDirectory(prefix="msprof-analysis-") as scratch,
-        closing(duckdb.connect(config={"temp_directory": scratch})) as connection,
-    ):
-        for name, table in tables.items():
-            connection.register(name, table)
+def run_sql(sql: str, tables: Tables, scratch: Path) -> pa.Table:
+    """The result of a query. `scratch` is a folder for links, and for sorts that do not fit in memory."""
+    with closing(duckdb.connect(config={"temp_directory": str(scratch / "spill")})) as connection:
+        files = {name: _linked(scratch / str(number), *tables[name]) for number, name in enumerate(tables)}
+        connection.execute(f"SET allowed_paths = {_list([path for own in files.values() for path in own])}")
         for setting, value in _SETTINGS.items():
             connection.execute(f"SET {setting} = {value}")
         try:
-            return _result(connection, sql)
-        except duckdb.InterruptException:
-            raise KeyboardInterrupt from None
-        except (duckdb.Error, UnicodeError) as error:
+            for name, paths in files.items():
+                rows = f"read_parquet({_list(paths)}, union_by_name = true, hive_partitioning = false)"
+                connection.sql(f"FROM {rows}").create_view(name)
+            return _interruptible(connection, sql)
+        except (duckdb.Error, UnicodeError, OSError, pa.ArrowException) as error:
             raise _explained(error, sql, tables) from error
-        except (OSError, pa.ArrowException) as error:
-            raise InputError(f"a file of the inventory is missing or damaged ({error})") from error
+
+
+def _linked(folder: Path, schema: pa.Schema, files: list[Path]) -> list[Path]:
+    """A file without rows, and links to the files. DuckDB takes paths as patterns, and only in UTF-8."""
+    folder.mkdir()
+    paths = [folder / f"{number}.parquet" for number in range(len(files) + 1)]
+    pq.ParquetWriter(paths[0], schema).close()
+    for link, file in zip(paths[1:], files, strict=True):
+        link.symlink_to(file)
+    return paths
+
+
+def _list(paths: list[Path]) -> str:
+    texts = (str(path).replace("'", "''") for path in paths)
+    return "[" + ", ".join(f"'{text}'" for text in texts) + "]"
+
+
+def _interruptible(connection: duckdb.DuckDBPyConnection, sql: str) -> pa.Table:
+    """Python sees Ctrl-C only on a thread that is not inside DuckDB."""
+    with ThreadPoolExecutor(1) as pool:
+        future = pool.submit(_result, connection, sql)
+        try:
+            while wait([future], timeout=0.2).not_done:
+                pass
+        finally:
+            while wait([future], timeout=0.02).not_done:
+                connection.interrupt()
+    return future.result()
+
+
+def _check_statements(connection: duckdb.DuckDBPyConnection, sql: str) -> None:
+    for statement in connection.extract_statements(sql):
+        if statement.type.name == "EXPLAIN" and (explained := _EXPLAIN.fullmatch(statement.query)):
+            _check_statements(connection, explained[1])
+        elif statement.type.name not in _IN_MEMORY:
+            raise UsageError(f"{statement.type.name} is not allowed. {_ONLY_TABLES}")
 
 
 def _result(connection: duckdb.DuckDBPyConnection, sql: str) -> pa.Table:
+    _check_statements(connection, sql)
     relation = connection.sql(sql)
     if relation is None:
         raise UsageError("the SQL gives no rows; it must end with a query")
-    # The sum of integers is a HUGEINT, which would arrive as a float.
-    is_wide = [str(kind) == "HUGEINT" for kind in relation.types]
-    names = relation.columns
-    if any(is_wide):
-        selected = (
-            f"#{number}::DECIMAL(38, 0)" if wide else f"#{number}" for number, wide in enumerate(is_wide, 1)
-        )
-        relation = relation.project(", ".join(selected))
-    table = relation.to_arrow_table()
-    columns = [
-        _as_int64(column) if wide else column for column, wide in zip(table.columns, is_wide, strict=True)
-    ]
-    return pa.Table.from_arrays(columns, _distinct(names))
+    # The sum of integers is a HUGEINT, which would arrive as a float, also within a list.
+    names, types = relation.columns, list(map(str, relation.types))
+    if any(map(_WIDE_INTEGER.search, types)):
+        casts = (f"::{_WIDE_INTEGER.sub('DECIMAL(38, 0)', own)}" if "HUGEINT" in own else "" for own in types)
+        relation = relation.project(", ".join(f"#{number}{cast}" for number, cast in enumerate(casts, 1)))
+    columns = zip(relation.to_arrow_table().columns, types, strict=True)
+    exact = [_as_int64(column) if _WIDE_INTEGER.fullmatch(own) else column for column, own in columns]
+    return pa.Table.from_arrays(exact, _distinct(names))
 
 
 def _distinct(names: list[str]) -> list[str]:
@@ -93,22 +121,14 @@ def _as_int64(column: pa.ChunkedArray) -> pa.ChunkedArray:
         return column
 
 
-def _explained(error: Exception, sql: str, tables: Mapping[str, ds.Dataset]) -> Exception:
-    reason = str(error).strip().splitlines()[0]
-    if isinstance(error, duckdb.CatalogException) and "Table with name" in reason:
-        return UsageError(f"{reason} The tables are: {', '.join(tables) or 'none'}")
-    if isinstance(error, duckdb.BinderException) and re.search(
-        "(?i)column.*(not found|not exist|named)", reason
-    ):
-        used = [
-            f"{name} has: {', '.join(table.schema.names)}"
-            for name, table in tables.items()
-            if mentioned(sql, name)
-        ]
-        return UsageError(" ".join([reason, ". ".join(used)]))
-    if isinstance(error, duckdb.PermissionException):
-        return UsageError(f"{reason}. A query reads the inventory's tables, and no other file or address")
-    is_damage = (
-        isinstance(error, duckdb.InvalidInputException | duckdb.IOException) and "arrow_scan" in reason
-    )
-    return InputError(f"a file of the inventory is damaged ({reason})") if is_damage else UsageError(reason)
+def _explained(error: Exception, sql: str, tables: Tables) -> UsageError:
+    """DuckDB's reason, with the names that there are."""
+    reason = (str(error).strip().splitlines() or [type(error).__name__])[0]
+    if isinstance(error, duckdb.CatalogException):
+        reason += f" The tables are: {', '.join(tables)}"
+    elif isinstance(error, duckdb.BinderException):
+        used = (name for name in tables if mentioned(sql, name))
+        reason += " " + ". ".join(f"{name} has: {', '.join(tables[name][0].names)}" for name in used)
+    elif isinstance(error, duckdb.PermissionException):
+        reason += f". {_ONLY_TABLES}"
+    return UsageError(reason.strip())

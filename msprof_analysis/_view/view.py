@@ -26,8 +26,15 @@ from .selection import Selection, check_numbers, matches_run
 class StoredInventory:
     path: Path
     manifest: Manifest
+    input: Path | None = None
+    """As the user gave it, if it was exported just now. The manifest has only its name."""
     scratch: object = None
     """If it is a temporary one: what removes its folder once nothing holds it."""
+
+    def placed(self, problem: Problem) -> Problem:
+        """The problem with the input before its file, for the user who is at this machine."""
+        input = self.input or self.manifest.input
+        return replace(problem, file=problem.file and os.path.join(input, problem.file))
 
     def readers(self, folder: PurePath) -> Iterator[Reader]:
         """One for each profile. `folder` is where the inventory stands among several."""
@@ -133,7 +140,7 @@ class View:
         wanted = {problem for reader, ids in selected for problem in problems_of(reader, ids)}
         wanted |= set() if self.is_whole else {problem for problem, _ in self.input_problems}
         return [
-            replace(problem, file=problem.file and os.path.join(inventory.manifest.input, problem.file))
+            inventory.placed(problem)
             for inventory in self.inventories
             for problem in inventory.manifest.problems
             if self.is_whole or problem in wanted

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import os
 
 import pytest
 
@@ -45,7 +46,7 @@ def test_each_format(inventory):
         "x": -1.5,
     }
     assert list(csv.reader(io.StringIO(shown("--format", "csv"))))[2] == [
-        f"'{ODD_NAME}",
+        '\'=cmd("a,b")\\x1b[2J\n',
         "",
         str(START_NS + 7),
         "-1.5",
@@ -100,3 +101,50 @@ def test_a_table_with_a_failed_part_is_never_silent(capture, out):
 
 def test_two_columns_of_one_name_both_arrive(inventory):
     assert inventory.sql("SELECT 1 a, 2 a, 3 a_1").to_dict("records") == [{"a": 1, "a_2": 2, "a_1": 3}]
+
+
+def test_nanoseconds_stay_exact_in_any_type(inventory):
+    starts = "if(stream_id = 1, start_ns, NULL)"
+    frame = inventory.sql(
+        f"SELECT list({starts} ORDER BY start_ns) listed, [sum(start_ns)] sums, {{'a': [min(start_ns), NULL]}} nested "
+        "FROM ops"
+    )
+    first = START_NS + 1
+    assert frame.iloc[0].tolist() == [[first, None], [2 * START_NS + 8], {"a": [first, None]}]
+    for kind in ("UBIGINT", "HUGEINT", "UHUGEINT"):
+        column = inventory.sql(f"SELECT ({starts})::{kind} s FROM ops ORDER BY s")["s"]
+        assert (int(column[0]), column.isna().tolist()) == (first, [False, True])
+
+
+def test_sql_may_begin_with_a_comment(inventory):
+    result = run("query", inventory.path, "-- how many=?\nSELECT count(*) n FROM ops", "--format", "csv")
+    assert (result.returncode, result.stdout) == (0, "n\n2\n")
+
+
+def test_a_path_need_not_be_utf_8(inventory, tmp_path):
+    moved = inventory.path.rename(tmp_path / os.fsdecode(b"\xb2\xe2\xca\xd4"))
+    for table in ("ops", "kernels"):
+        assert run("query", moved, f"SELECT count(*) n FROM {table}").stdout.split() == ["n", "2"]
+
+
+def test_a_table_shows_a_screenful_and_one_long_cell_pads_no_other(inventory):
+    sql = "SELECT if(range = 3, repeat('x', 1000000), '核') a, range b FROM range(1000)"
+    lines = run("query", inventory.path, sql).stdout.splitlines()
+    assert lines[:3] == ["a    b", "核   0", "核   1"]
+    assert (len(lines), lines[-1]) == (42, "960 more rows, of 1,000; --format csv or json gives all")
+    assert len(lines[4]) < 1010
+    assert len(json.loads(run("query", inventory.path, sql, "--format", "json").stdout)) == 1000
+
+
+@pytest.mark.parametrize("before", ["", "EXPLAIN ANALYZE ", "EXPLAIN (ANALYZE) "])
+def test_a_query_cannot_write_the_files_that_it_reads(inventory, before):
+    files, stored = snapshot(inventory.path), next(inventory.path.glob("ops/*"))
+    target = str(stored).replace("'", "''")
+    with pytest.raises(UsageError, match="no other file"):
+        inventory.sql(f"{before}COPY ops TO '{target}' (USE_TMP_FILE false); SELECT 1")
+    assert snapshot(inventory.path) == files
+
+
+def test_a_query_may_keep_results_in_memory(inventory):
+    assert inventory.sql("CREATE TABLE t AS FROM ops; SELECT count(*) n FROM t")["n"].tolist() == [2]
+    assert len(inventory.sql("EXPLAIN SELECT 1")) > 0
