@@ -106,8 +106,8 @@ def test_two_columns_of_one_name_both_arrive(inventory):
 def test_nanoseconds_stay_exact_in_any_type(inventory):
     starts = "if(stream_id = 1, start_ns, NULL)"
     frame = inventory.sql(
-        f"SELECT list({starts} ORDER BY start_ns) listed, [sum(start_ns)] sums, {{'a': [min(start_ns), NULL]}} nested "
-        "FROM ops"
+        f"SELECT list({starts} ORDER BY start_ns) listed, [sum(start_ns)] sums, "
+        "{'a': [min(start_ns), NULL]} nested FROM ops"
     )
     first = START_NS + 1
     assert frame.iloc[0].tolist() == [[first, None], [2 * START_NS + 8], {"a": [first, None]}]

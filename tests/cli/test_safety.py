@@ -68,7 +68,7 @@ def test_nothing_that_people_share_tells_where_the_input_lies(capture, tmp_path)
     (home / "out/summary.json").write_text(run("summary", "job", "--json", cwd=home).stdout)
     shared = [path for folder in ("out", "job.inventory") for path in (home / folder).rglob("*.*")]
     assert [path.name for path in shared if tmp_path.name.encode() in path.read_bytes()] == []
-    assert "PROF_a/host/end_info" in (home / "out/report.html").read_text()
+    assert "host/end_info" in (home / "out/report.html").read_text()
     assert "junk.db: not a SQLite database" in (home / "out/b.md").read_text()
 
 

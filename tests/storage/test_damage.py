@@ -4,6 +4,7 @@ import json
 import random
 import shutil
 
+import fastparquet
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
@@ -126,7 +127,7 @@ def test_a_manifest_past_the_limit_is_refused(capture, out):
 def test_fastparquet_reads_what_arrow_reads(tmp_path, out):
     inventory = ma.export(write_capture(tmp_path / "PROF", Spec(tasks=3000)), out)
     for name in inventory.tables:
-        ours, theirs = (pd.read_parquet(out / name, engine=own) for own in ("pyarrow", "fastparquet"))
+        ours, theirs = pd.read_parquet(out / name), fastparquet.ParquetFile(str(out / name)).to_pandas()
         for column in ours:
             plain = [
                 frame[column].astype(object).where(frame[column].notna(), None) for frame in (ours, theirs)
