@@ -1,6 +1,7 @@
 """What PyTorch records beside the capture: steps, operators and memory. See docs/unified-db.md."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,7 @@ import pyarrow.compute as pc
 
 from .._base import arrays
 from .._base.index import NO_ROW, Index
+from .._base.intervals import innermost_by
 from .._sources.parser_table import Origin, ParserTable
 from .._sources.unified_db import in_db
 from .._tables import reasons
@@ -20,7 +22,7 @@ from .._tables.framework import (
     STEPS,
 )
 from .context import Context, Recipe
-from .db_fields import SPAN, THREAD, imported, int_unless, interned, unsigned
+from .db_fields import SPAN, THREAD, imported, int_unless, interned, texts, unsigned
 from .fields import constant, fill, named
 from .times import Early, drop_before_start
 
@@ -38,19 +40,27 @@ _PYTORCH_API = _of_framework(
 # `id` is the `connectionId` of a row of PYTORCH_API, which can have several links.
 _LINKS = _of_framework("CONNECTION_IDS", ints="id connectionId")
 _NODE_LEVEL = 10000
-_LAUNCH_CALLS = _of_framework("CANN_API", ints="connectionId globalTid startNs endNs").where(
+_NODE_CALLS = _of_framework("CANN_API", ints="connectionId globalTid startNs endNs", optional="name").where(
     "type", _NODE_LEVEL
 )
-_QUEUE = 50002
-_KINDS = {50001: "op", _QUEUE: "queue", 50003: "trace", 50004: "mstx"}
+_OP, _QUEUE, _TRACE = 50001, 50002, 50003
+_KINDS = {_OP: "op", _QUEUE: "queue", _TRACE: "trace", 50004: "mstx"}
 
 
 def _numbered(context: Context, source: ParserTable) -> Iterator[pa.RecordBatch]:
     """The rows have no id of their own, so their position serves."""
-    count = 0
-    for batch in context.scan(source):
-        yield arrays.with_columns(batch, op_id=np.arange(count, count + len(batch)))
+    count, lacks_types = 0, "type" not in (context.column_names(source) or ())
+    for batch in context.chunks(source):
+        types = _inferred_types(context, batch) if lacks_types else batch["type"]
+        yield arrays.with_columns(batch, op_id=np.arange(count, count + len(batch)), type=types)
         count += len(batch)
+
+
+def _inferred_types(context: Context, batch: pa.RecordBatch) -> arrays.Ints:
+    """Early versions store none. There only operators have a sequence number, and Python calls no link."""
+    is_queued = arrays.matches(texts(context, batch["name"]), "^(Enqueue|Dequeue)(@|$)")
+    is_call = arrays.is_null(batch["sequenceNumber"]) & arrays.is_null(batch["connectionId"])
+    return np.select([is_queued, is_call], [_QUEUE, _TRACE], _OP)
 
 
 def _inputs(context: Context, batch: pa.RecordBatch) -> dict[str, pa.Array]:
@@ -92,59 +102,126 @@ def _op_rows(context: Context) -> Iterator[pa.RecordBatch]:
         )
 
 
+def _spans(context: Context, stored: pa.RecordBatch, **more: pa.Array) -> pa.RecordBatch:
+    thread = THREAD.compute(context, stored)
+    return arrays.batch_of(thread_id=thread, start_ns=stored["startNs"], end_ns=stored["endNs"], **more)
+
+
+def _holders(spans: pa.RecordBatch, eligible: arrays.Mask, inner: pa.RecordBatch) -> arrays.Ints:
+    """For each of `inner`, the row of the innermost eligible span of its thread that holds it."""
+    columns = ("thread_id", "start_ns", "end_ns")
+    rows = np.flatnonzero(eligible & ~np.logical_or.reduce([arrays.is_null(spans[name]) for name in columns]))
+    threads, starts, ends = (column[rows] for column in arrays.int_columns(spans, columns))
+    own_threads, own_starts, own_ends = arrays.int_columns(inner, columns)
+    found = innermost_by(threads, starts, ends, own_threads, own_starts)
+    found[own_ends > np.append(ends, 0)[found]] = NO_ROW
+    return np.append(rows, NO_ROW)[found]
+
+
 def _launch_rows(context: Context) -> Iterator[pa.RecordBatch]:
-    links, stored = context.load(_LINKS), context.load(_LAUNCH_CALLS)
-    calls = arrays.batch_of(
-        connection_id=stored["connectionId"],
-        thread_id=THREAD.compute(context, stored),
-        start_ns=stored["startNs"],
-        end_ns=stored["endNs"],
+    """The links are made anew: torch_npu's ignore threads, and pair the queue's two ends by position."""
+    links, stored = context.load(_LINKS), context.load(_NODE_CALLS)
+    calls = _spans(context, stored, connection_id=stored["connectionId"])
+    source = _PYTORCH_API.only(
+        "startNs", "endNs", "name", "type", "globalTid", "connectionId", "sequenceNumber"
     )
-    call_of_link = Index([arrays.ints(calls["connection_id"])]).first([arrays.ints(links["connectionId"])])
-    by_id, is_launch = Index([arrays.ints(links["id"])]), np.zeros(len(links), np.bool_)
-    for batch in _numbered(context, _PYTORCH_API.only("connectionId", "type")):
-        # The queue counts its own ids, which may happen to be those of calls.
-        ops = arrays.filter(batch, arrays.ints(batch["type"]) != _QUEUE)
-        positions, link = by_id.all([arrays.ints(ops["connectionId"])])
-        found = call_of_link[link] != NO_ROW
-        is_launch[link[found]] = True
-        launches = arrays.with_columns(
-            arrays.take(calls, call_of_link[link[found]]), op_id=arrays.ints(ops["op_id"])[positions[found]]
+    rows = arrays.concat(
+        _spans(
+            context,
+            batch,
+            id=batch["connectionId"],
+            type=batch["type"],
+            is_dequeue=arrays.from_numpy(arrays.matches(texts(context, batch["name"]), "^Dequeue")),
         )
-        yield context.drop(launches, arrays.is_null(launches["start_ns"]), reasons.INVALID_TIME)
-    context.count_dropped(~is_launch, reasons.NOT_A_LAUNCH)
+        for batch in _numbered(context, source)
+    )
+    ids, targets = arrays.ints(rows["id"]), arrays.ints(links["connectionId"])
+    is_op, is_queued = (arrays.ints(rows["type"]) == kind for kind in (_OP, _QUEUE))
+    is_dequeue, by_id = arrays.bools(rows["is_dequeue"]), Index([arrays.ints(links["id"])])
+
+    # A launch within a dequeue was asked for where the enqueue with the same id lies.
+    dequeue = _holders(rows, is_queued & is_dequeue, calls)
+    queue_ids = arrays.take_ints(targets, by_id.first([ids]))
+    enqueues = np.flatnonzero(is_queued & ~is_dequeue & (queue_ids != arrays.MISSING))
+    enqueue = np.append(enqueues, NO_ROW)[
+        Index([queue_ids[enqueues]]).first([arrays.take_ints(queue_ids, dequeue)])
+    ]
+    op = np.where(
+        dequeue == NO_ROW, _holders(rows, is_op, calls), _holders(rows, is_op, arrays.take(rows, enqueue))
+    )
+
+    # The queue counts its own ids, which may happen to be those of calls.
+    owners = np.flatnonzero(~is_queued)
+    positions, link = by_id.all([ids[owners]])
+    call = Index([arrays.ints(calls["connection_id"])]).first([targets[link]])
+    owners, call = owners[positions[call != NO_ROW]], call[call != NO_ROW]
+    claims = np.bincount(call, minlength=len(calls))
+    # A stored link stands where times tell nothing, unless it is shared, like that of a backward operator.
+    stands = ((op == NO_ROW) & (dequeue == NO_ROW) & (claims == 1))[call]
+    op[call[stands]] = owners[stands]
+    op[(claims == 0) & ~arrays.is_any(texts(context, stored["name"]), "launch")] = NO_ROW
+    context.count_dropped(op[call] != owners, reasons.WRONG_LINK)
+    context.count_dropped(np.broadcast_to(True, max(0, len(links) - len(call))), reasons.NOT_A_LAUNCH)
+
+    order = np.lexsort((arrays.ints(calls["start_ns"]), op))
+    launches = arrays.take(arrays.with_columns(calls, op_id=op), order[op[order] != NO_ROW])
+    yield context.drop(launches, arrays.is_null(launches["start_ns"]), reasons.INVALID_TIME)
 
 
 _POOL_TOTALS = ("allocated", "reserved", "active")
+
+
+def _memory(spell: Callable[[str], str]) -> Recipe:
+    return imported(
+        FRAMEWORK_MEMORY,
+        _of_framework("MEMORY_RECORD"),
+        device_id=spell("deviceId"),
+        timestamp_ns=spell("timeStamp"),  # SQLite ignores the case.
+        component=interned("component"),
+        stream_address=unsigned(spell("streamPtr")),
+        **{f"{total}_bytes": spell(f"total{total.title()}") for total in _POOL_TOTALS},
+    )
+
+
+def _allocations(spell: Callable[[str], str]) -> Recipe:
+    return imported(
+        FRAMEWORK_ALLOCATIONS,
+        _of_framework("OP_MEMORY", ints=f"size {spell('allocationTime')}"),
+        device_id=spell("deviceId"),
+        op_name=interned("name"),
+        size_bytes="size",
+        allocation_ns=spell("allocationTime"),
+        release_ns=spell("releaseTime"),
+        active_release_ns=spell("activeReleaseTime"),
+        stream_address=unsigned(spell("streamPtr")),
+        **{
+            f"{event}_total_{total}_bytes": spell(f"{event}Total{total.title()}")
+            for event in ("allocation", "release")
+            for total in _POOL_TOTALS
+        },
+    )
+
+
+def _in_any_spelling(declare: Callable[[Callable[[str], str]], Recipe]) -> Recipe:
+    """Early versions of torch_npu name some columns, or all, in snake case."""
+    usual = declare(str)
+
+    def produce(context: Context) -> Iterable[pa.RecordBatch]:
+        stored = context.column_names(usual.sources[0]) or ()
+
+        def spell(name: str) -> str:
+            snake = re.sub("([A-Z])", r"_\1", name).lower()
+            return snake if snake in stored else name
+
+        return declare(spell).produce(context)
+
+    return replace(usual, produce=produce)
 
 
 RECIPES = [
     imported(STEPS, _of_framework("STEP_TIME"), step_id="id", origin=constant("host"), **SPAN),
     Recipe(FRAMEWORK_OPS, [_PYTORCH_API], _op_rows),
     Recipe(FRAMEWORK_LAUNCHES, [_LINKS], _launch_rows),
-    imported(
-        FRAMEWORK_MEMORY,
-        _of_framework("MEMORY_RECORD"),
-        device_id="deviceId",
-        timestamp_ns="timestamp",
-        component=interned("component"),
-        stream_address=unsigned("streamPtr"),
-        **{f"{total}_bytes": f"total{total.title()}" for total in _POOL_TOTALS},
-    ),
-    imported(
-        FRAMEWORK_ALLOCATIONS,
-        _of_framework("OP_MEMORY", ints="size allocationTime"),
-        device_id="deviceId",
-        op_name=interned("name"),
-        size_bytes="size",
-        allocation_ns="allocationTime",
-        release_ns="releaseTime",
-        active_release_ns="activeReleaseTime",
-        stream_address=unsigned("streamPtr"),
-        **{
-            f"{event}_total_{total}_bytes": f"{event}Total{total.title()}"
-            for event in ("allocation", "release")
-            for total in _POOL_TOTALS
-        },
-    ),
+    _in_any_spelling(_memory),
+    _in_any_spelling(_allocations),
 ]

@@ -35,6 +35,10 @@ NO_KEY = Reason("no_key", "dropped for lack of the name or id that groups them",
 NO_VALUE = Reason("no_value")
 INVALID_SAMPLE = Reason("invalid_sample")
 NOT_A_LAUNCH = Reason("not_a_launch")
+WRONG_LINK = Reason("wrong_link")
+AMBIGUOUS_COUNTERS = Reason(
+    "ambiguous_counters", "dropped because it is unknown to which run of its kernel each belongs", _UNMATCHED
+)
 NOT_SELECTED = Reason("not_selected")
 
 # Dropped while a file is decoded. The decoder words the problem.
@@ -42,6 +46,7 @@ DAMAGED_RECORD = Reason("damaged_record", kind=_LOST)
 LOST_START_LOG = Reason("lost_start_log", kind=_LOST)
 LOST_END_LOG = Reason("lost_end_log", kind=_LOST)
 AMBIGUOUS_LAUNCH = Reason("ambiguous_launch", kind=_LOST)
+COUNTER_OVERFLOW = Reason("counter_overflow", kind=_LOST)
 MALFORMED_LINE = Reason("malformed_line", kind=_LOST)
 UNPAIRED_EVENT = Reason("unpaired_event", kind=_UNMATCHED)
 FIRST_REPLAY = Reason("first_replay")

@@ -141,10 +141,10 @@ def test_replays_get_their_own_counters(imported):
         TASK_PMU_INFO=[
             *counters(1, "aic_total_cycles", 11, 12),
             *counters(2, "aic_total_cycles", 20, 21, 22),  # The first is from before the collection.
-            *counters(3, "aic_total_cycles", 31),
+            *counters(3, "aic_total_cycles", 31),  # Of either run.
             *counters(9, "aic_total_cycles", 90),
             *counters(1, "aic_mac_time", 1.5, None),
-            *counters(3, "aic_l1_read_bw", 2),
+            *counters(3, "aic_l1_read_bw", 2, 3),
         ],
     )
     assert rows(inventory, "ops", "op_name") == [(f"op{number}",) for number in (1, 2, 1, 2, 3, 3)]
@@ -154,9 +154,14 @@ def test_replays_get_their_own_counters(imported):
         (T + 20, 21, None, None),
         (T + 40, 12, None, None),
         (T + 60, 22, None, None),
-        (T + 80, 31, None, 2 * 2**30),
+        (T + 80, None, None, 2 * 2**30),
+        (T + 100, None, None, 3 * 2**30),
     ]
-    assert counts(inventory, "dropped", "pmu") == {"no_matching_op": 2, "no_value": 1}
+    assert counts(inventory, "dropped", "pmu") == {
+        "no_matching_op": 2,
+        "no_value": 1,
+        "ambiguous_counters": 1,
+    }
 
 
 @pytest.mark.usefixtures("any_batch_size")
@@ -261,6 +266,76 @@ def test_operators_link_to_launch_calls_only(imported):
         (2, 8, 5, T + 2000),
     ]
     assert counts(inventory, "dropped", "framework_launches") == {"not_a_launch": 2}
+
+
+def on_thread(thread, name, start, end, link=None, kind=50001):
+    span = {"startNs": Literal(T + start), "endNs": Literal(T + end), "globalTid": PID << 32 | thread}
+    return torch_op(name, link, kind, sequenceNumber=-1 if kind == 50001 else None, **span)
+
+
+@pytest.mark.parametrize("has_types", [True, False])
+@pytest.mark.usefixtures("any_batch_size")
+def test_a_launch_goes_to_the_operator_that_queued_it(imported, has_types):
+    stored = [
+        on_thread(1, "aten::mm", 0, 100),
+        on_thread(1, "aclnnMm", 10, 90, link=0),
+        on_thread(2, "aclnnAdd", 15, 80, link=1),  # It begins later, on another thread.
+        on_thread(1, "Enqueue", 20, 30, link=2, kind=50002),
+        on_thread(2, "Enqueue@aclnnAdd", 40, 50, link=3, kind=50002),
+        on_thread(5, "Dequeue@aclnnAdd", 1000, 2000, link=4, kind=50002),
+        on_thread(5, "Dequeue@aclnnMm", 2000, 3000, link=5, kind=50002),
+        on_thread(5, "Dequeue@early", 3000, 4000, link=6, kind=50002),
+        on_thread(1, "aclnnDirect", 5000, 6000),
+        on_thread(1, "model.py(7): forward", 5050, 5900, kind=50003),
+        on_thread(1, "aten::add", 7000, 7010, link=7),
+        on_thread(2, "AddBackward0", 7020, 7030, link=8),
+    ]
+    inventory = imported(
+        PYTORCH_API=[{k: v for k, v in row.items() if has_types or k != "type"} for row in stored],
+        CANN_API=[
+            call(1, 1100),
+            call(2, 2100),
+            call(3, 3100),
+            call(4, 5100, 1),
+            call(5, 8000),
+            call(6, 1200, name="Tiling"),
+        ],
+        CONNECTION_IDS=links(
+            (0, 1), (1, 2), (1, 3), (2, 70), (3, 71), (4, 71), (5, 70), (6, 69), (7, 5), (8, 5)
+        ),
+    )
+    assert rows(inventory, "framework_launches", "op_id", "connection_id") == [(1, 2), (2, 1), (8, 4)]
+    assert counts(inventory, "dropped", "framework_launches") == {"wrong_link": 5, "not_a_launch": 5}
+    assert [kind for (kind,) in rows(inventory, "framework_ops", "kind")][7:10] == ["queue", "op", "trace"]
+
+
+def test_memory_tables_in_snake_case(imported):
+    place = {"stream_ptr": 9, "device_id": 2}
+    totals = {"total_allocated": 1, "total_reserved": 3, "total_active": 2}
+    block = {"name": "aten::empty", "size": 512, "allocation_time": T, "release_time": T + 4}
+    block |= {"active_release_time": T + 2} | {f"allocation_{name}": size for name, size in totals.items()}
+    block |= {f"release_{name}": 10 * size for name, size in totals.items()}
+    inventory = imported(
+        TASK=[run(1)],
+        MEMORY_RECORD=[{"component": "PTA", "time_stamp": Literal(T)} | totals | place],
+        OP_MEMORY=[block | place],
+    )
+    pool = ("allocated_bytes", "reserved_bytes", "active_bytes")
+    assert rows(
+        inventory, "framework_memory", "component", "timestamp_ns", "device_id", "stream_address", *pool
+    ) == [("PTA", T, 2, "9", 1, 3, 2)]
+    columns = [
+        "size_bytes",
+        "allocation_ns",
+        "release_ns",
+        "active_release_ns",
+        "device_id",
+        "stream_address",
+    ]
+    columns += [f"{event}_total_{name}" for event in ("allocation", "release") for name in pool]
+    assert rows(inventory, "framework_allocations", *columns) == [
+        (512, T, T + 4, T + 2, 2, "9", 1, 3, 2, 10, 30, 20)
+    ]
 
 
 @pytest.mark.parametrize("columns", [("inputShapes", "inputDtypes"), ("inputDtypes", "inputShapes")])

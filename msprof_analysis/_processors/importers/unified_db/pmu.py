@@ -78,6 +78,7 @@ class _Series:
 
     If a task has more values than executions, the last ones count: msprof leaves out the executions
     from before the collection, but not their counters. So a task's slots are filled as a ring.
+    If it has fewer, any could be the lost ones, so none counts.
     """
 
     def __init__(self, executions: _Executions) -> None:
@@ -93,6 +94,13 @@ class _Series:
         else:
             self._seen[tasks] += 1
         self._by_slot[self._executions.first_slots[tasks] + turn % self._executions.counts[tasks]] = values
+
+    def drop_short(self) -> int:
+        """Forgets the values of the tasks that have too few, and returns their number."""
+        short = np.repeat(self._seen < self._executions.counts, self._executions.counts)
+        count = int((~np.isnan(self._by_slot[short])).sum())
+        self._by_slot[short] = np.nan
+        return count
 
     def by_row(self) -> arrays.Floats:
         """NaN where there is none."""
@@ -117,6 +125,9 @@ def _wide(context: Context, executions: _Executions) -> dict[Column, arrays.Floa
                 series[name] = _Series(executions)
             chosen = (names == name) & (tasks != NO_ROW)
             series[name].add(tasks[chosen], values[chosen])
+    ambiguous = sum(values.drop_short() for values in series.values())
+    context.count_dropped(np.broadcast_to(True, ambiguous), reasons.AMBIGUOUS_COUNTERS)
+    stored_values -= ambiguous
     wide = {
         metric.column: np.where(executions.is_op, series.pop(name).by_row() * metric.factor, np.nan)
         for name, metric in _metrics(context, list(series)).items()
