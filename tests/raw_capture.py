@@ -14,6 +14,8 @@ _HOST_KINDS = {
     "attributes": "compact.node_attr_info",
     "tensors": "additional.tensor_info",
     "contexts": "additional.context_id_info",
+    "captures": "compact.capture_stream_info",
+    "captured": "additional.capture_op_info",
     "expand": "compact.expand_stream_spec",
 }
 

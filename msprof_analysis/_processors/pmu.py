@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from .._base import arrays
-from .._base.index import NO_ROW, Index
+from .._base.index import NO_ROW, Index, occurrence
 from .._base.lookup import concat_columns
 from .._sources.folder import Folder
 from .._sources.parser_table import Origin, ParserTable, Read, reading
@@ -21,19 +21,21 @@ from .fields import Field, copied, fill, rest_as_null, scaled
 from .kernels import Kernels, Role, has_role
 from .metrics import Metric, metric
 from .tasks import ASCEND_TASK, LAUNCH_KEY, TASK_KEY, key_of, never_reported, with_times
+from .times import monotonic
 
 _METRIC_SUMMARY = ParserTable(
     Origin.DEVICE,
     "metric_summary.db",
     "MetricSummary",
     reading(ints="stream_id task_id"),
-    optional=reading(ints="subtask_id batch_id"),
+    optional=reading(ints="subtask_id batch_id", reals="end_time"),
     unless_there_is="V6BlockPmu",
 )
-_NO_METRICS = {*_METRIC_SUMMARY.wanted, "task_type", "start_time", "end_time", "ffts_type", "core_type"}
+_NO_METRICS = {*_METRIC_SUMMARY.wanted, "task_type", "start_time", "ffts_type", "core_type"}
 _NO_METRICS |= {"job_id", "host_id", "device_id", "index_id", "model_id", "overflow", "overflowed_cycles"}
 _TASKS = ASCEND_TASK.only(*TASK_KEY, "start_time", "duration", "host_task_type", "device_task_type")
 _TYPES_WITHOUT_COUNTERS = "AI_?CPU|^DSA|^DVPP"
+_ROUNDING_NS = 256
 
 
 def named_metrics(stored_names: Iterable[str]) -> dict[str, Metric]:
@@ -68,43 +70,53 @@ def _candidates(context: Context) -> Iterator[list[NDArray[Any]]]:
         yield [*key_of(batch), arrays.ints(start), arrays.ints(end) - arrays.ints(start), is_op]
 
 
-class _Executions:
-    """Hands out the executions of each key in order, so that replays of a graph get their own counters.
+def _by_time(
+    runs: list[arrays.Ints], spans: Sequence[arrays.Ints], keys: list[arrays.Ints], times: arrays.Ints
+) -> arrays.Ints:
+    """The execution with its key during which each record was taken."""
+    starts, durations = spans
+    order = np.argsort(starts, kind="stable")
+    latest = Index([part[order] for part in runs]).last_up_to(keys, starts[order], times)
+    holds = (latest != NO_ROW) & (times <= (starts + durations)[order[latest]] + _ROUNDING_NS)
+    return np.where(holds, order[latest], NO_ROW)
+
+
+def _in_turn(runs: list[arrays.Ints], keys: list[arrays.Ints]) -> arrays.Ints:
+    """The k-th execution of its key for the k-th record, unless their numbers differ: any could be lost."""
+    index, claimed = Index(runs), np.zeros(len(runs[0]), np.int64)
+    rows, last = index.claim(keys, claimed), index.last(keys)
+    is_even = np.zeros(len(claimed) + 1, np.bool_)  # By a key's last execution, with one more for NO_ROW.
+    is_even[rows] = True
+    is_even[last[rows == NO_ROW]] = False
+    return np.where(is_even[last], rows, NO_ROW)
+
+
+def _executions(context: Context, key: Sequence[str]) -> pa.RecordBatch:
+    """For each stored row, its execution (nulls if that is no op), and whether it `is_ambiguous`.
 
     Executions that are no row of `ops` take part too: otherwise all later ones would be shifted.
     """
-
-    def __init__(self, context: Context, key: Sequence[str]) -> None:
-        *values, self._is_op = concat_columns(_candidates(context))
-        self._columns = dict(zip((*TASK_KEY, "start_ns", "duration_ns"), values, strict=True))
-        self._key = tuple(key)
-        self._taken = np.zeros(len(self._is_op), np.bool_)
-        self._indexes: dict[tuple[str, ...], tuple[Index, arrays.Ints]] = {}
-
-    def next_for(self, keys: pa.RecordBatch) -> pa.RecordBatch:
-        """Nulls where it is no op, or none is left. Some chips record no batch, and are matched without."""
-        has_batch = key_of(keys, ["batch_id"])[0] != -1
-        without_batch = tuple(name for name in self._key if name != "batch_id")
-        rows = np.full(len(keys), NO_ROW)
-        for chosen, key in ((has_batch, self._key), (~has_batch, without_batch)):
-            if chosen.any():
-                rows[chosen] = self._claim(arrays.filter(keys, chosen), key)
-        matched = np.flatnonzero(rows != NO_ROW)
-        rows[matched[~self._is_op[rows[matched]]]] = NO_ROW
-        return arrays.take(arrays.batch_of(**self._columns), rows)
-
-    def _claim(self, keys: pa.RecordBatch, key: tuple[str, ...]) -> arrays.Ints:
-        if key not in self._indexes:
-            self._indexes[key] = (
-                Index([self._columns[name] for name in key]),
-                np.zeros_like(self._taken, np.int64),
-            )
-        index, claimed = self._indexes[key]
-        rows = index.claim(key_of(keys, key), claimed)
-        matched = np.flatnonzero(rows != NO_ROW)
-        rows[matched[self._taken[rows[matched]]]] = NO_ROW  # Taken under the other form of the key.
-        self._taken[rows[rows != NO_ROW]] = True
-        return rows
+    *ids, starts, durations, is_op = concat_columns(_candidates(context))
+    runs = dict(zip(TASK_KEY, ids, strict=True))
+    stored = context.load(_METRIC_SUMMARY)
+    stored = arrays.with_columns(stored, context_id=stored["subtask_id"])
+    rows, is_ambiguous = np.full(len(stored), NO_ROW), np.zeros(len(stored), np.bool_)
+    # Some chips record no batch, and are matched without.
+    has_batch = key_of(stored, ["batch_id"])[0] != -1
+    for chosen, names in ((has_batch, key), (~has_batch, [name for name in key if name != "batch_id"])):
+        if chosen.any() and len(is_op):
+            records, own = arrays.filter(stored, chosen), [runs[name] for name in names]
+            keys, found = key_of(records, names), None
+            if records["end_time"].null_count < len(records):
+                times = arrays.ints(monotonic("end_time").compute(context, records))
+                found = _by_time(own, (starts, durations), keys, times)
+            # Times that meet no execution at all are on another clock.
+            rows[chosen] = _in_turn(own, keys) if found is None or (found == NO_ROW).all() else found
+            if (left := rows[chosen] == NO_ROW).any():
+                is_ambiguous[chosen] = left & Index(own).has(keys)
+    rows[(occurrence(rows) > 0) | ~np.append(is_op, False)[rows]] = NO_ROW
+    executions = arrays.take(arrays.batch_of(**runs, start_ns=starts, duration_ns=durations), rows)
+    return arrays.with_columns(executions, is_ambiguous=is_ambiguous)
 
 
 def cube_utilization(device: Folder, batch: pa.RecordBatch, own: set[str]) -> pa.Array:
@@ -130,10 +142,13 @@ def _pmu_rows(context: Context) -> Iterator[pa.RecordBatch]:
         found.column.name: metric_field(name, found) for name, found in named_metrics(stored_names).items()
     }
     reads = {name: read for field in own.values() for name, read in field.reads.items()}
-    executions = _Executions(context, TASK_KEY if "subtask_id" in stored_names else LAUNCH_KEY)
-    for stored in context.scan(replace(_METRIC_SUMMARY, columns={**_METRIC_SUMMARY.columns, **reads})):
-        keys = arrays.with_columns(stored.select(LAUNCH_KEY), context_id=stored["subtask_id"])
-        batch = arrays.with_columns(stored, **arrays.columns_of(executions.next_for(keys)))
+    executions, done = _executions(context, TASK_KEY if "subtask_id" in stored_names else LAUNCH_KEY), 0
+    for stored in context.scan(
+        replace(_METRIC_SUMMARY, columns=reads or _METRIC_SUMMARY.columns, optional={})
+    ):
+        batch = arrays.with_columns(stored, **arrays.columns_of(executions.slice(done, len(stored))))
+        done += len(stored)
+        batch = context.drop(batch, arrays.bools(batch["is_ambiguous"]), reasons.AMBIGUOUS_COUNTERS)
         batch = context.drop(batch, arrays.is_null(batch["start_ns"]), reasons.NO_MATCHING_OP)
         end_ns = arrays.ints(batch["start_ns"]) + arrays.ints(batch["duration_ns"])
         early = end_ns < context.folder.wall_clock.start_ns

@@ -63,7 +63,7 @@ class MemoryScan:
     def read(self, rows: range) -> Chunk:
         wanted = self._source.wanted
         part = self._batch.slice(rows.start, len(rows))
-        part = self._derive(part) if self._derive else part
+        part = self._derive(part) if self._derive and wanted.keys() - part.schema.names else part
         present = [name for name in wanted if name in self._source.columns or name in part.schema.names]
         part = arrays.filter(part.select(present), self._chosen[rows.start : rows.stop])
         columns = {

@@ -144,12 +144,33 @@ def test_an_unknown_hash_does_not_inherit_attributes(tmp_path, out):
 
 def test_a_replay_before_the_start_does_not_shift_the_counters(exported):
     tasks = [task(start_time=UPTIME_NS + offset) for offset in (-100, 100, 200)]
-    inventory = exported(tasks, [description()], [counters(aic_total_cycles=n) for n in (1, 2, 3, 4)])
+    inventory = exported(tasks, [description()], [counters(aic_total_cycles=n) for n in (1, 2, 3)])
     assert rows(inventory, "pmu", "start_ns", "aic_total_cycles") == [
         (START_NS + 100, 2),
         (START_NS + 200, 3),
     ]
-    assert counts(inventory, "dropped", "pmu") == {"before_collection_start": 1, "no_matching_op": 1}
+    assert counts(inventory, "dropped", "pmu") == {"before_collection_start": 1}
+
+
+@pytest.mark.parametrize("stored", [2, 4])
+def test_counters_without_times_are_not_guessed_at(exported, stored):
+    tasks = [task(start_time=UPTIME_NS + offset) for offset in (100, 200, 300)] + [task(task_id=2)]
+    metrics = [counters(task_id=number, aic_total_cycles=7) for number in [1] * stored + [2, 3]]
+    inventory = exported(tasks, [description()], metrics)
+    assert rows(inventory, "pmu", "task_id") == [(2,)]
+    assert counts(inventory, "dropped", "pmu") == {"ambiguous_counters": stored, "no_matching_op": 1}
+    assert [p["count"] for p in inventory.manifest["problems"] if p["reason"] == "ambiguous_counters"] == [
+        stored
+    ]
+
+
+def test_counters_with_times_of_another_clock_are_matched_in_turn(exported):
+    tasks = [task(start_time=UPTIME_NS + offset) for offset in (100, 200)]
+    inventory = exported(tasks, [description()], [counters(end_time=n, aic_total_cycles=n) for n in (1, 2)])
+    assert rows(inventory, "pmu", "start_ns", "aic_total_cycles") == [
+        (START_NS + 100, 1),
+        (START_NS + 200, 2),
+    ]
 
 
 def test_counters_without_a_batch_skip_ai_cpu_kernels(exported):

@@ -76,6 +76,15 @@ def test_an_old_driver_matches_in_turn(tmp_path, out):
     ]
 
 
+def test_a_lost_execution_shifts_no_launch_of_an_old_driver(tmp_path, out):
+    launches = [raw.task_track(1100 + flip * 10**8, flip=flip) for flip in range(3)]  # One each second.
+    logs = ran(2000, 2010) + ran(2000 + 10**8, 2010 + 10**8)  # The device's clock is half as fast.
+    capture = raw_capture(tmp_path / "PROF", tasks=launches, stars_soc=logs)
+    for info in capture.glob("*/info.json*"):
+        edit_json(info, drvVersion=467472)
+    assert rows(export(capture, out), "tasks", "batch_id") == [(0,), (2,)]
+
+
 def test_a_profiler_that_attached_loses_the_first_replay(decode):
     logs = ran(2000, 2010) + ran(3000, 3010) + ran(4000, 4010, task=2)
     launches = [raw.task_track(1100), raw.task_track(1200, task=2)]
@@ -155,6 +164,81 @@ def test_metric_groups(decode, group, events, column, value):
     )
     assert rows(inventory, "pmu", column) == [(pytest.approx(value),)]
     assert counts(inventory, "dropped", "pmu") == {"no_execution": 1}
+
+
+def counted_kernel(decode, group, events, chip=5, **record):
+    """One kernel of 1000 cycles at 1000 MHz, in which the n-th event occurs 100 n times."""
+    return decode(
+        chip=chip,
+        settings={"ai_core_metrics": group, "ai_core_profiling_events": events},
+        api=[raw.api_span(1100, 1200)],
+        tasks=[raw.task_track(1150)],
+        basic=[raw.node_basic_info(1200, blocks=1)],
+        stars_soc=ran(2000, 2100),
+        ffts_profile=[raw.pmu_task(2001, 2099, cycles=1000, counters=range(100, 900, 100), **record)],
+    )
+
+
+@pytest.mark.parametrize(
+    ("group", "events", "bytes_per_cycle"),
+    [
+        ("Memory", "0x31,0x32", {"l1_read_bw": 0.1 * 512, "l1_write_bw": 0.2 * 256}),
+        (
+            "MemoryL0",
+            "0x21,0x28,0x2a",
+            {"l0b_read_bw": 0.1 * 256, "l0c_read_bw_cube": 0.2 * 256, "l0c_write_bw_cube": 0.3 * 256},
+        ),
+        (
+            "MemoryUB",
+            "0x37,0x38,0x1a5,0x1a6,0x17f,0x180,0x191",
+            {"ub_read_bw_scalar": 0.1 * 16, "ub_write_bw_scalar": 0.2 * 16}
+            | {"ub_read_bw_mte": 0.3 * 16, "ub_write_bw_mte": 0.4 * 16}
+            | {"ub_read_bw_vector": (0.5 + 0.6) * 32, "ub_write_bw_vector": 0.7 * 32},
+        ),
+    ],
+)
+def test_bandwidths_of_the_310b(decode, group, events, bytes_per_cycle):
+    inventory = counted_kernel(decode, group, events, chip=7)
+    [found] = rows(inventory, "pmu", *(f"{name}_bytes_per_s" for name in bytes_per_cycle))
+    assert found == pytest.approx([size * 1e9 for size in bytes_per_cycle.values()])
+    assert not any("events" in warning for warning in inventory.warnings)
+
+
+def test_an_event_that_no_metric_uses_is_kept_and_named(decode):
+    inventory = counted_kernel(decode, "MemoryUB", "0x43,0x3d")
+    assert rows(inventory, "pmu", "aic_r3d") == [(200,)]
+    assert any("0x3d (aic_r3d)" in warning for warning in inventory.warnings)
+
+
+def test_counters_that_overflowed_are_left_out(decode):
+    inventory = counted_kernel(decode, "PipeUtilization", "0x8", overflow=True)
+    assert (inventory.tables["ops"], inventory.tables["pmu"]) == (1, 0)
+    assert counts(inventory, "dropped", "pmu") == {"counter_overflow": 1}
+    assert any("the counters of 1 kernel overflowed" in warning for warning in inventory.warnings)
+
+
+@pytest.mark.parametrize("level", ["level0", "level1"])
+def test_a_captured_kernel_needs_no_name_in_its_launch(decode, level):
+    inventory = decode(
+        names=["mm"],
+        settings={"prof_level": level},
+        tasks=[raw.task_track(1100), raw.task_track(1101, task=2)],
+        captured=[raw.capture_op_info(1100, name="mm", model=4)],
+        stars_soc=ran(2000, 2010) + ran(2020, 2030, task=2),
+    )
+    assert rows(inventory, "ops", "op_name", "model_id") == [("mm", 4), (None, None)]
+
+
+def test_graphs_on_one_stream_keep_their_own_descriptions(decode):
+    inventory = decode(
+        names=["first", "second"],
+        captures=[raw.capture_stream_info(1090, model=1), raw.capture_stream_info(1290, model=2)],
+        tasks=[raw.task_track(1100), raw.task_track(1200, kind=98, task=65535), raw.task_track(1300)],
+        captured=[raw.capture_op_info(1100, name="first"), raw.capture_op_info(1300, name="second", model=2)],
+        stars_soc=ran(2000, 2010) + ran(3000, 3010),
+        ts_track=[raw.ts_flip(2500, task=65535)],
+    )
+    assert rows(inventory, "ops", "op_name", "model_id") == [("first", 1), ("second", 2)]
 
 
 def innermost_by_the_rule(spans, thread, time):

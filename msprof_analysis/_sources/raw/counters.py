@@ -9,7 +9,8 @@ import pyarrow as pa
 from ..._base import arrays
 from ..._base.index import NO_ROW, occurrence
 from ..._base.lookup import narrowed
-from ..._base.problems import FileError
+from ..._base.problems import FileError, ProblemKind
+from ..._base.wording import counted
 from ..._tables import reasons
 from ..._tables.conform import UNSET_U32
 from ..store import Loss
@@ -17,17 +18,18 @@ from . import layouts, power
 from .columns import Array, Columns, first_at_least, last_row_of, run_starts, spread, take
 from .descriptions import kernels
 from .launches import launch_parts
-from .logs import packed_key, unpacked_ids
-from .matching import matched
-from .metric_groups import ICACHE_REQUESTS, Form, Group, formulas
-from .slices import record_blocks
+from .logs import numbering_gaps, packed_key, stars_sequence, unpacked_ids
+from .matching import matched, monotonic_ns
+from .metric_groups import GROUPS, ICACHE_REQUESTS, Form, Group, formulas, plain_counts
+from .slices import blocks_with_holes, stream_path
 from .workspace import Workspace
 
 CUBE, VECTOR = 0, 1
 _TASK_RECORD, _BLOCK_RECORD = 40, 41
 _FFTS_PLUS = 4
 _MIX_AIC, _MIX_AIV = 6, 7
-_ASCEND_910B = 5
+_ASCEND_910B, _ASCEND_310B = 5, 7
+_OVERFLOW = 0b100
 _COUNTERS = 8
 _KEY = "task stream context batch"
 
@@ -58,9 +60,13 @@ def _sides(raw: Workspace) -> list[_Side]:
         if not re.fullmatch(r"(\s*(0x)?[0-9a-f]{1,8}\s*(,|$))*", listed, re.IGNORECASE):
             raise FileError(settings.path, f"{setting}_profiling_events is no list of event numbers")
         events = [int(event, 16) for event in listed.split(",") if event.strip()][:_COUNTERS]
-        return _Side(
-            prefix, f"{setting}_num", events, formulas(settings.text(f"{setting}_metrics") or "", events)
-        )
+        group = settings.text(f"{setting}_metrics") or ""
+        metrics = formulas(group, events, raw.folder.chip.code == _ASCEND_310B)
+        if (rest := plain_counts(events, metrics)) and group in GROUPS:
+            named = ", ".join(f"0x{name[1:]} ({prefix}{name})" for name in rest)
+            message = f"no metric of {group} uses these events, which are kept as plain counts: {named}"
+            raw.warn(ProblemKind.NOT_READ, settings.path, message, len(rest))
+        return _Side(prefix, f"{setting}_num", events, metrics | rest)
 
     return [side("aic_", "ai_core"), side("aiv_", "aiv")] if _has_two_sides(raw) else [side("", "ai_core")]
 
@@ -75,6 +81,7 @@ def metric_summary_columns(raw: Workspace) -> list[str]:
         "stream_id",
         "subtask_id",
         "batch_id",
+        "end_time",
         *(n for side in _sides(raw) for n in side.names),
     ]
 
@@ -100,7 +107,14 @@ class _Tally:
         self.sums = np.zeros((len(_sides(raw)), len(runs), 1 + _COUNTERS), np.int64)
         """By side and execution: the cycles, and then the counters."""
         self._blocks_seen = np.zeros(len(runs), np.int64)
-        self.unused = 0
+        self._is_mix = np.zeros(len(runs), np.bool_)
+
+    def lacks_blocks(self, has_holes: bool) -> Array:
+        """The MIX kernels whose other side would be a sum over only some of its blocks."""
+        # Without a sign of a loss, only the stream's end can be cut.
+        exposed = has_holes | (self.end == self.end.max(initial=0))
+        lacking: Array = self._is_mix & exposed & (self._blocks_seen < self.mix_blocks)
+        return lacking
 
     def add(self, block: Array) -> None:
         function, flags = block["header"] & 0x3F, block["flags"].copy()
@@ -110,16 +124,15 @@ class _Tally:
         key = packed_key(stream, task, np.where(is_ffts_plus, block["context"], np.uint32(UNSET_U32)))
         is_cube = np.where(is_ffts_plus, (sub_type == _MIX_AIC) | (sub_type == 0), kind == 0)
         side = np.where(is_cube | (len(self.sums) == 1), CUBE, VECTOR)
+        is_mix = is_ffts_plus & ((sub_type == _MIX_AIC) | (sub_type == _MIX_AIV)) & (len(self.sums) > 1)
 
-        rows = np.flatnonzero(function == _TASK_RECORD)
+        rows = np.flatnonzero((function == _TASK_RECORD) & ~_has_overflowed(block))
         run = self._runs_of(key[rows], block["end"][rows])
         fresh = (run != NO_ROW) & (self.main_side[run] == NO_ROW) & (occurrence(run) == 0)
-        self.unused += int((~fresh).sum())
         rows, run = rows[fresh], run[fresh]
-        self.main_side[run], self.end[run] = side[rows], block["end"][rows]
+        self.main_side[run], self.end[run], self._is_mix[run] = side[rows], block["end"][rows], is_mix[rows]
         self.sums[side[rows], run] = _words(block, rows)[:, layouts.COUNTER_WORDS]
 
-        is_mix = is_ffts_plus & ((sub_type == _MIX_AIC) | (sub_type == _MIX_AIV)) & (len(self.sums) > 1)
         rows = np.flatnonzero((function == _BLOCK_RECORD) & is_mix & (flags & 1 != side))
         run = self._runs_of(key[rows], block["end"][rows])
         self._add_blocks(block, Columns(row=rows, run=run, side=1 - side[rows])[run != NO_ROW])
@@ -156,6 +169,12 @@ class _Tally:
         return holds
 
 
+def _has_overflowed(block: Array) -> Array:
+    """Only a task's record has that flag. Its cycles are then invalid, and every metric rests on them."""
+    found: Array = (block["header"] & 0x3F == _TASK_RECORD) & (block["status"] & _OVERFLOW != 0)
+    return found
+
+
 def _words(block: Array, rows: Array) -> Array:
     words: Array = block.view("<i8").reshape(len(block), block.itemsize // 8).take(rows, axis=0)
     return words
@@ -163,31 +182,44 @@ def _words(block: Array, rows: Array) -> Array:
 
 def tallied(raw: Workspace) -> pa.RecordBatch:
     """What `metric_summary` needs, in less memory than its result would take."""
-    tally = _Tally(raw)
-    for block, _ in record_blocks(raw, layouts.COUNTERS):
+    tally, sequences, records, overflowed, holes = _Tally(raw), [], 0, 0, 0
+    for block, _, own_holes in blocks_with_holes(raw, layouts.COUNTERS):
+        holes += len(own_holes)
+        sequences.append(stars_sequence(block["header"]))
+        records += int((block["header"] & 0x3F == _TASK_RECORD).sum())
+        overflowed += int(_has_overflowed(block).sum())
         if len(tally.runs):
             tally.add(block)
-        else:
-            tally.unused += int((block["header"] & 0x3F == _TASK_RECORD).sum())
-    raw.lose(Loss("pmu", reasons.NO_EXECUTION, tally.unused))
     rows = np.flatnonzero((tally.main_side != NO_ROW) & tally.runs.kept)
+    holes += len(numbering_gaps(raw, layouts.COUNTERS, np.concatenate(sequences)))
+    lacks_blocks = tally.lacks_blocks(holes > 1)[rows]  # The stream's end counts as one.
+    path = stream_path(raw, layouts.COUNTERS.kind)
+    raw.lose(Loss("pmu", reasons.NO_EXECUTION, records - overflowed - len(rows)))
+    message = f"the counters of {counted(overflowed, 'kernel')} overflowed, and are left out"
+    raw.lose(Loss("pmu", reasons.COUNTER_OVERFLOW, overflowed), path, message)
+    if count := int(lacks_blocks.sum()):
+        message = f"blocks of {counted(count, 'MIX kernel')} are missing, so one kind of core has no counters"
+        raw.warn(ProblemKind.LOST_RECORDS, path, message, count)
     columns = dict(zip(metric_summary_columns(raw), vars(tally.runs.only(_KEY)[rows]).values(), strict=False))
+    columns["end_time"] = monotonic_ns(raw, tally.end[rows])
     for number, sums in enumerate(tally.sums):
         blocks = np.where(tally.main_side[rows] == number, tally.blocks[rows], tally.mix_blocks[rows])
         words = arrays.from_numpy(narrowed(sums.take(rows, axis=0).reshape(-1)))
-        columns[f"blocks_{number}"] = narrowed(blocks)
+        unknown = lacks_blocks & (tally.main_side[rows] != number)
+        columns[f"blocks_{number}"] = arrays.from_numpy(narrowed(blocks), unknown)
         columns[f"sums_{number}"] = pa.FixedSizeListArray.from_arrays(words, 1 + _COUNTERS)
     return arrays.batch_of(**columns, mhz=_core_mhz(raw, tally.end[rows]))
 
 
 def metric_summary(raw: Workspace, part: pa.RecordBatch) -> pa.RecordBatch:
     """For some rows of `tallied`."""
-    metrics: dict[str, Array] = {}
+    metrics: dict[str, pa.Array] = {}
     for number, side in enumerate(_sides(raw)):
         sums = arrays.ints(part[f"sums_{number}"].flatten()).reshape(-1, 1 + _COUNTERS)
-        metrics |= _metrics(
-            raw, side, sums, arrays.ints(part[f"blocks_{number}"]), arrays.floats(part["mhz"])
-        )
+        blocks = part[f"blocks_{number}"]
+        values = _metrics(raw, side, sums, arrays.ints(blocks, 0), arrays.floats(part["mhz"]))
+        unknown = arrays.is_null(blocks)
+        metrics |= {name: arrays.from_numpy(column, unknown) for name, column in values.items()}
     return arrays.with_columns(part, **metrics)
 
 

@@ -7,6 +7,7 @@ from ..._base import arrays
 from ..._base.index import NO_ROW, Index
 from ..._base.problems import ProblemKind
 from ..._base.wording import counted
+from ..._tables.conform import UNSET_U32
 from . import layouts
 from .calls import calls
 from .captured_ops import captured_ops
@@ -59,13 +60,14 @@ def kernels(raw: Workspace) -> Columns:
             f"no description of {counted(undescribed, 'kernel')}",
             undescribed,
         )
-    bare = (
-        ~tasks.is_compute & ~in_collective & (tasks.kernel != 0) & is_type(raw, tasks, "|".join(_CORE_TYPES))
-    )
+    bare = ~tasks.is_compute & ~in_collective & is_type(raw, tasks, "|".join(_CORE_TYPES))
     records = raw.once(captured_ops).records
     captured = np.full(len(tasks), NO_ROW)
-    key = "device stream task"
-    captured[bare] = Index(wide(records, key)).last(wide(tasks.only(key)[bare], key))
+    # Graphs that are captured on one stream use the same ids, so a record of the launch's own model wins.
+    for key in ("device stream task", "device stream task model_id"):
+        found = Index(wide(records, key)).last(wide(tasks.only(key)[bare], key))
+        captured[bare] = np.where(found == NO_ROW, captured[bare], found)
+    bare &= (tasks.kernel != 0) | (captured != NO_ROW)
 
     packed = np.where(bare, take(records.blocks, captured, 0), take(nodes.records.blocks, operator, 0))
     has_shape = (tasks.length == _LENGTH_WITH_SHAPE) & ~is_type(raw, tasks, "KERNEL_SIMT")
@@ -95,6 +97,8 @@ def task_info(raw: Workspace) -> pa.RecordBatch:
         texts = _amended(raw, texts, tasks)
     if (is_captured := rows.captured != NO_ROW).any():
         records, tensors = raw.once(captured_ops)
+        recorded = take(records.model_id, rows.captured, UNSET_U32)
+        tasks = tasks.plus(model_id=np.where(tasks.model_id == UNSET_U32, recorded, tasks.model_id))
         captured = _described(raw, records, rows.captured, take(records.attributes, rows.captured, 0))
         captured |= arrays.columns_of(arrays.take(tensors, take(records.list, rows.captured)))
         texts = {name: arrays.where_text(is_captured, captured[name], text) for name, text in texts.items()}

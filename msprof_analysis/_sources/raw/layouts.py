@@ -73,9 +73,9 @@ CAPTURE_STREAM_INFO = _host(
     status=(24, "<u2"), stream=(26, "<u2"), origin=(28, "<u2"), model=(30, "<u2"), device=(32, "<u2"),
 )
 _CAPTURED_OP = {
-    "length": (12, "<u4"), "device": (28, "<u4"), "stream": (32, "<u4"), "task": (36, "<u4"),
-    "task_type": (40, "<u4"), "blocks": (44, "<u4"), "name": (48, "<u8"), "op_type": (56, "<u8"),
-    "attributes": (64, "<u8"), "flag": (80, "<u4"), "count": (84, "<u4"),
+    "length": (12, "<u4"), "model_id": (24, "<u4"), "device": (28, "<u4"), "stream": (32, "<u4"),
+    "task": (36, "<u4"), "task_type": (40, "<u4"), "blocks": (44, "<u4"), "name": (48, "<u8"),
+    "op_type": (56, "<u8"), "attributes": (64, "<u8"), "flag": (80, "<u4"), "count": (84, "<u4"),
 }
 CAPTURE_OP_INFO = _host("additional.capture_op_info", "ops", 256, **_CAPTURED_OP, tensors=(88, "<(3,11)u4"))
 # Its tensors follow these 88 bytes.
@@ -91,7 +91,8 @@ HWTS_LOG = _device(
 )
 COUNTERS = _device(
     "ffts_profile", "pmu", 128, _LOG_MAGIC,
-    **_PACKED_IDS, sub_type=(16, "u1"), context=(18, "<u2"), flags=(20, "<u2"), end=(120, "<i8"),
+    **_PACKED_IDS, sub_type=(16, "u1"), status=(17, "u1"), context=(18, "<u2"), flags=(20, "<u2"),
+    end=(120, "<i8"),
 )
 COUNTER_WORDS = [4, *range(6, 14)]
 """Where such a record has its cycles and its eight counters, in words of 64 bits."""

@@ -52,7 +52,7 @@ def matched(raw: Workspace) -> Columns:
         message = f"{counted(count, 'task')} dropped because several launches have the same ids"
         raw.lose(Loss("tasks", reasons.AMBIGUOUS_LAUNCH, count), log_path(raw), message)
     else:
-        row, unwanted = _in_turn(runs, parts), np.zeros(len(runs), np.bool_)
+        row, unwanted = _in_turn(raw, runs, parts), np.zeros(len(runs), np.bool_)
         runs = runs.plus(batch=take(parts.batch, row, 0))
     if raw.folder.settings.text("dynamic") == "on":
         # As officially: a profiler that attaches to a running program sees a part of a graph's first run.
@@ -84,11 +84,14 @@ def _by_time(raw: Workspace, runs: Columns, parts: Columns) -> Array:
     return np.where(runs_again, NO_ROW, row)
 
 
-def _in_turn(runs: Columns, parts: Columns) -> Array:
+def _in_turn(raw: Workspace, runs: Columns, parts: Columns) -> Array:
     """Without batches, the n-th execution of some ids is their n-th launch, or a replay of a graph's."""
     index, key = Index(wide(parts, "stream task context")), wide(runs, "stream task context")
     row, last = index.claim(key, np.zeros(len(parts), np.int64)), index.last(key)
-    return np.where((row == NO_ROW) & (take(parts.model_id, last, UNSET_U32) != UNSET_U32), last, row)
+    row = np.where((row == NO_ROW) & (take(parts.model_id, last, UNSET_U32) != UNSET_U32), last, row)
+    # A launch that is left over shows a lost execution, which would shift all later ones.
+    shifted = (last != NO_ROW) & ~np.isin(last, row)
+    return np.where(shifted, _by_time(raw, runs, parts), row) if shifted.any() else row
 
 
 def monotonic_ns(raw: Workspace, counts: Array) -> arrays.Floats:

@@ -23,6 +23,10 @@ class Formula(NamedTuple):
     form: Form
     weights: Mapping[int, float]
 
+    @property
+    def events(self) -> set[int]:
+        return {*self.weights, ICACHE_REQUESTS} if self.form is Form.MISS_RATE else set(self.weights)
+
 
 ICACHE_REQUESTS = 0x54
 
@@ -92,16 +96,35 @@ GROUPS: dict[str, Group] = {
         l0c_to_gm={0x20C: 1 / 8, 0x206: -1 / 8}, gm_to_ub={0x3E: 1 / 8}, ub_to_gm={0x3D: 1 / 8},
     ),
 }
+
+# The 310B has other bus widths, and other events for some metrics.
+_ON_310B: dict[str, Group] = {
+    "PipeUtilizationExct": _pipes(mac=(0x49, 0x4A)),
+    "Memory": _each(Form.BANDWIDTH, l1_write_bw={0x32: 256}),
+    "MemoryL0": _each(
+        Form.BANDWIDTH, l0b_read_bw={0x21: 256}, l0c_read_bw_cube={0x28: 256}, l0c_write_bw_cube={0x2A: 256}
+    ),
+    "MemoryUB": _each(
+        Form.BANDWIDTH,
+        ub_read_bw_mte={0x1A5: 16}, ub_write_bw_mte={0x1A6: 16},
+        ub_read_bw_vector={0x17F: 32, 0x180: 32}, ub_write_bw_vector={0x191: 32},
+    ),
+}
 # fmt: on
 
 
-def formulas(group: str, events: list[int]) -> Group:
-    """The metrics that these events allow. Without a known group, each event is a metric of its own."""
-    if group not in GROUPS:
-        return {f"r{event:x}": Formula(Form.COUNT, {event: 1}) for event in events}
+def formulas(group: str, events: list[int], is_310b: bool) -> Group:
+    """The metrics that these events allow."""
+    variants = [GROUPS, _ON_310B] if is_310b else [GROUPS]
     return {
         name: formula
-        for name, formula in GROUPS[group].items()
-        if set(formula.weights) <= set(events)
-        and (formula.form is not Form.MISS_RATE or ICACHE_REQUESTS in events)
+        for variant in variants
+        for name, formula in variant.get(group, {}).items()
+        if formula.events <= set(events)
     }
+
+
+def plain_counts(events: list[int], metrics: Group) -> Group:
+    """Each event that none of the metrics uses, as a metric of its own."""
+    used = {event for formula in metrics.values() for event in formula.events}
+    return {f"r{event:x}": Formula(Form.COUNT, {event: 1}) for event in events if event not in used}

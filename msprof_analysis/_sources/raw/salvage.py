@@ -1,5 +1,6 @@
 """Finding the whole records in bytes that may be cut, shifted or overwritten."""
 
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,12 @@ def whole_records(data: bytes, stream: Stream) -> Salvaged:
     gaps = [range(ends[row], starts[row]) for row in np.flatnonzero(ends[:-1] < starts)]
     rows = np.lib.stride_tricks.sliding_window_view(octets, size)[starts]
     return Salvaged(rows.reshape(-1).view(stream.record), gaps, data[ends[-1] :])
+
+
+def rows_after(gaps: list[range], stream: Stream) -> list[int]:
+    """For each gap, the row of the record that follows it."""
+    skipped = accumulate(map(len, gaps))
+    return [(gap.stop - size) // stream.record.itemsize for gap, size in zip(gaps, skipped, strict=True)]
 
 
 class _Search:

@@ -16,7 +16,7 @@ from ..._tables import reasons
 from ..store import Loss
 from .columns import Array, Columns, concat
 from .layouts import Stream
-from .salvage import whole_records
+from .salvage import rows_after, whole_records
 from .workspace import Workspace
 
 _HOST_FILE = re.compile(r"(?P<age>aging|unaging)\.(?P<kind>.+)\.slice_(?P<number>[0-9]{1,9})")
@@ -85,11 +85,17 @@ def report_damage(raw: Workspace, stream: Stream, path: Path, what: str, lost_by
 
 def record_blocks(raw: Workspace, stream: Stream) -> Iterator[tuple[Array, bool]]:
     """The whole records of each slice, and whether the slice is an aging one. There is always a block."""
-    yield np.empty(0, stream.record), False
+    return ((records, aging) for records, aging, _ in blocks_with_holes(raw, stream))
+
+
+def blocks_with_holes(raw: Workspace, stream: Stream) -> Iterator[tuple[Array, bool, list[int]]]:
+    """Also the rows before which bytes are lost. A loss at a block's end has the row after the last."""
+    yield np.empty(0, stream.record), False, []
     parts = slices_of(raw, stream.kind)
     carried = b""
     for position, (part, data) in enumerate(contents(raw, stream.kind)):
         records, gaps, rest = whole_records(carried + data, stream)
+        holes = rows_after(gaps, stream)
         if gaps and gaps[0].start == 0 and not carried and len(gaps[0]) < stream.record.itemsize:
             report_damage(raw, stream, part.path, "its head is missing", [len(gaps.pop(0))])
         elif gaps and gaps[0].start < len(carried):
@@ -97,7 +103,7 @@ def record_blocks(raw: Workspace, stream: Stream) -> Iterator[tuple[Array, bool]
             report_damage(raw, stream, parts[position - 1].path, what, [len(gaps.pop(0))])
         inner = [len(gap) for gap in gaps]
         if len(rest) >= stream.record.itemsize:
-            inner, rest = [*inner, len(rest)], b""
+            inner, rest, holes = [*inner, len(rest)], b"", [*holes, len(records)]
         report_damage(raw, stream, part.path, "corrupt in places", inner)
         missing = max(
             0, collected_bytes(part) - len(data) - sum(-size % stream.record.itemsize for size in inner)
@@ -107,7 +113,7 @@ def record_blocks(raw: Workspace, stream: Stream) -> Iterator[tuple[Array, bool]
         carried = rest if continues and not stream.on_host and not missing else b""
         if not carried:
             report_damage(raw, stream, part.path, "cut short", [len(rest) + missing])
-        yield records, part.aging
+        yield records, part.aging, holes if continues and not missing else [*holes, len(records)]
 
 
 def collected_bytes(part: Slice) -> int:
