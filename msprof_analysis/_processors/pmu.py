@@ -19,7 +19,7 @@ from .._tables.workload import PMU
 from .context import Context, Recipe
 from .fields import Field, copied, fill, rest_as_null, scaled
 from .kernels import Kernels, Role, has_role
-from .metrics import Metric, metric
+from .metrics import Metric, metric, without_unknown_times
 from .tasks import ASCEND_TASK, LAUNCH_KEY, TASK_KEY, key_of, never_reported, with_times
 from .times import monotonic
 
@@ -156,7 +156,7 @@ def _pmu_rows(context: Context) -> Iterator[pa.RecordBatch]:
         batch = arrays.with_columns(
             batch, cube_utilization_percent=cube_utilization(context.folder, batch, set(own))
         )
-        yield rest_as_null(context, batch)
+        yield rest_as_null(context, without_unknown_times(batch))
 
 
 RECIPES = [Recipe(PMU, [_METRIC_SUMMARY], _pmu_rows, more_columns=_metric_columns)]

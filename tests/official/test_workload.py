@@ -105,7 +105,8 @@ def test_counters_equal_the_op_summary(case, inventory, ours):
             name = name.replace(
                 "aicore_time", "aic_total_time" if "aic_total_time_ns" in own else "total_time"
             )
-            value = own[name.replace("(us)", "_ns")] / (1000 if "(us)" in name else 1)
+            # Officially, a time that is unknown is 0.
+            value = (own[name.replace("(us)", "_ns")] or 0) / 1000 if "(us)" in name else own[name]
             assert value == pytest.approx(float(cell), abs=0.00051), header
     assert not counters
 
@@ -119,7 +120,7 @@ def test_counters_equal_the_unified_db_unrounded(case, ours):
     expected = [row for row in official_rows(case, query) if row[0] is not None or not linked]
     not_metrics = {"profile_id", "rank", *KEY, "batch_id", "start_ns", "cube_utilization_percent"}
     actual = [
-        (*(row[part] if linked else None for part in KEY), name.removesuffix("_ns"), value)
+        (*(row[part] if linked else None for part in KEY), name.removesuffix("_ns"), value or 0)
         for row in ours("pmu")
         for name, value in row.items()
         if name not in not_metrics

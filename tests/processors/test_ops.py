@@ -198,6 +198,14 @@ def test_metrics_carry_their_units(exported):
     assert (expected | {"total_cycles": 1000, "cube_utilization_percent": 25}).items() <= row.items()
 
 
+def test_times_that_the_parser_could_not_work_out_are_null(exported):
+    metrics = {"aic_total_time": 0, "aic_total_cycles": 9, "aic_mac_time": 0, "aic_mac_ratio": 0.5}
+    metrics |= {"aiv_total_time": 0, "aiv_total_cycles": 0}
+    inventory = exported([task()], [description(block_num=0)], [counters(**metrics)])
+    columns = ("aic_total_time_ns", "aic_mac_time_ns", "aic_mac_ratio", "aiv_total_time_ns")
+    assert rows(inventory, "pmu", *columns) == [(None, None, 0.5, 0)]
+
+
 def test_pmu_has_the_union_of_the_metrics(tmp_path, out):
     made(tmp_path / "job/a", [task()], [description()], [counters(aic_total_cycles=2**53 + 1)])
     made(tmp_path / "job/b", [task()], [description()], [counters(vec_ratio=0.5)])

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..._base import arrays
+from ..._processors.metrics import with_zero_times
 from ..._tables.workload import PMU
 from ..._view import EXECUTION_KEY, Device, Profile, same_executions
 from .cells import FIXED, SHORTEST, integer
@@ -65,7 +66,7 @@ class Counters:
     def of(self, ops: pa.RecordBatch, device: Device) -> tuple[pa.RecordBatch, arrays.Ints]:
         """The columns of `fields` for one device, and the row of them for each of its ops."""
         rows = same_executions(ops, device.whole.read(PMU, EXECUTION_KEY))
-        values = device.whole.read(PMU, self._stored or ["start_ns"])
+        values = with_zero_times(device.whole.read(PMU, self._stored or ["start_ns"]))
         if self._bound_ratios:
             bound = _memory_bound(*(values[name] for name in self._bound_ratios))
             values = arrays.with_columns(values, memory_bound=bound)
@@ -78,7 +79,7 @@ def _collected(profile: Profile) -> list[str]:
     ids = {column.name for column in PMU.columns} - {_UTILIZATION}
     names = [name for name in profile.reader.as_stored(PMU).schema.names if name not in ids]
     unseen = set(names)
-    for batch in profile.reader.scan(PMU, names):
+    for batch in map(with_zero_times, profile.reader.scan(PMU, names)):
         unseen = {name for name in unseen if batch[name].null_count == len(batch)}
         if not unseen:
             break

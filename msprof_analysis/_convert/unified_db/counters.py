@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from ..._base import arrays
 from ..._base.index import NO_ROW
-from ..._processors.metrics import metric
+from ..._processors.metrics import metric, with_zero_times
 from ..._tables.workload import PMU
 from .draft import Draft
 from .executions import Executions
@@ -32,7 +32,7 @@ def write_counters(draft: Draft, executions: Executions) -> None:
     ids = executions.find(PMU)
     if unlinked := int((ids == NO_ROW).sum()):
         draft.warn(f"{unlinked:,} rows of pmu are left out: the inventory lacks their kernels")
-    for batch in draft.scan(draft.profile.reader.as_stored(PMU)):
+    for batch in map(with_zero_times, draft.scan(draft.profile.reader.as_stored(PMU))):
         batch = arrays.with_columns(batch, row=ids[arrays.ints(batch["row"])])
         batch = arrays.filter(batch, arrays.ints(batch["row"]) != NO_ROW)
         values = {

@@ -19,7 +19,7 @@ from ..._tables.workload import AUXILIARY_OPS, OPS, PMU
 from ..context import Context, NotCollected, Recipe
 from ..fields import Field, constant, copied, fill, of_column, rest_as_null
 from ..kernels import is_auxiliary
-from ..metrics import Metric
+from ..metrics import Metric, without_unknown_times
 from ..ops import in_newest_words
 from ..pmu import metric_field, named_metrics
 from ..times import Early, drop_before_start, moved
@@ -120,7 +120,7 @@ def _pmu_rows(context: Context) -> Iterator[pa.RecordBatch]:
         batch = arrays.filter(batch, ~np.logical_and.reduce([arrays.is_null(batch[name]) for name in reads]))
         batch = context.drop(batch, ~arrays.bools(batch["is_op"]), reasons.NO_MATCHING_OP)
         batch = context.drop(batch, arrays.is_null(batch["end_ns"]), reasons.INVALID_TIME)
-        yield rest_as_null(context, fill(context, batch, **fields))
+        yield rest_as_null(context, without_unknown_times(fill(context, batch, **fields)))
 
 
 def _step_rows(context: Context) -> Iterator[pa.RecordBatch]:

@@ -20,7 +20,7 @@ from ...context import BATCH_ROWS, Context, Recipe
 from ...db_fields import texts
 from ...fields import rest_as_null
 from ...kernels import Role, has_role
-from ...metrics import Metric
+from ...metrics import Metric, without_unknown_times
 from ...pmu import cube_utilization, named_metrics
 from .kernels import Kernels
 
@@ -176,7 +176,7 @@ def _pmu_rows(context: Context) -> Iterator[pa.RecordBatch]:
             **{column.name: _as_column(column, values[rows]) for column, values in wide.items()},
         )
         batch = arrays.with_columns(batch, cube_utilization_percent=_cube_utilization(context, batch))
-        yield rest_as_null(context, batch)
+        yield rest_as_null(context, without_unknown_times(batch))
 
 
 RECIPES = [Recipe(PMU, [_VALUES], _pmu_rows, more_columns=_metric_columns)]
