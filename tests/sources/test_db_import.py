@@ -187,6 +187,22 @@ def test_collectives_of_schema_1_0_get_the_device_of_their_steps(imported):
     assert counts(inventory, "dropped", "comm_steps") == {"no_device_record": 1}
 
 
+def test_a_cores_first_sample_has_no_usage(imported):
+    sample = {
+        "deviceId": 0,
+        "timestampNs": T,
+        "coreId": 0,
+        "coreType": "AIC",
+        "totalCycle": 500,
+        "freq": 1000,
+    }
+    # 500 cycles at 1000 MHz, in 1 ns and in 1000 ns.
+    inventory = imported(
+        TASK=[run(1)], SAMPLE_PMU_TIMELINE=[sample | {"usage": 50_000.0}, sample | {"usage": 50.0}]
+    )
+    assert rows(inventory, "core_samples", "usage_percent") == [(None,), (50,)]
+
+
 def test_device_marks_are_no_tasks(imported):
     inventory = imported(TASK=[run(1), run(2, taskType="MsTx", connectionId=4_000_000_008)])
     assert rows(inventory, "tasks", "task_id") == [(1,)]

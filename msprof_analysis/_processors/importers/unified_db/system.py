@@ -47,6 +47,12 @@ def _metric_value(context: Context, batch: pa.RecordBatch) -> pa.Array:
     return arrays.from_numpy(values, arrays.is_null(batch["value"]))
 
 
+def _core_usage(_: Context, batch: pa.RecordBatch) -> pa.Array:
+    """For a core's first sample, which has no interval, msprof takes one of 1 ns."""
+    cycles_in_2_ns = arrays.floats(batch["usage"]) / 100 * arrays.floats(batch["freq"]) / 500
+    return arrays.null_where(batch["usage"], cycles_in_2_ns > arrays.floats(batch["totalCycle"]))
+
+
 def _die_id(context: Context, batch: pa.RecordBatch) -> pa.Array:
     ids = {name: number for dies in (DIES, DIES_OF_950) for number, name in dies.items()}
     return arrays.text_numbers(texts(context, batch["name"]), ids.get)
@@ -80,7 +86,7 @@ RECIPES = [
         **_CORE,
         busy_cycles="totalCycle",
         frequency_mhz="freq",
-        usage_percent="usage",
+        usage_percent=Field(reading(ints="totalCycle freq", reals="usage"), _core_usage),
     ),
     imported(
         CORE_METRICS,
