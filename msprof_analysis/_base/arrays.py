@@ -5,6 +5,7 @@ exporting a million tasks. The conversions here work on buffers instead.
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -234,3 +235,16 @@ def concat(batches: Iterable[pa.RecordBatch]) -> pa.RecordBatch:
         for name, column in columns_of(batch).items():
             parts.setdefault(name, []).append(column)
     return batch_of(**{name: pa.concat_arrays(parts.pop(name)) for name in list(parts)})
+
+
+def holes(present: Mask) -> Mask:
+    """Which of the others lie between the first and the last that is present."""
+    between: Mask = np.logical_or.accumulate(present) & np.logical_or.accumulate(present[::-1])[::-1]
+    return between & ~present
+
+
+def gaps(numbers: Ints, most: int = 1000) -> tuple[int, list[int]]:
+    """How many are lacking between the least and the greatest, and the first of them."""
+    known = np.unique(numbers[numbers >= 0])
+    lacking = [range(known[at] + 1, known[at + 1]) for at in np.flatnonzero(np.diff(known) > 1)]
+    return sum(map(len, lacking)), list(islice(chain.from_iterable(lacking), most))

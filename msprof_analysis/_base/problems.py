@@ -1,7 +1,8 @@
 """What is wrong with a capture, as data. Code decides by the kind; the message is only for people."""
 
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Collection, Iterable
 from enum import Enum
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ..errors import InputError
-from .wording import listed
+from .wording import counted, listed, ranges
 
 
 class Severity(str, Enum):
@@ -29,6 +30,13 @@ class ProblemKind(str, Enum):
     NO_DEVICE = "no_device"
     LOST_RECORDS = "lost_records"
     MISSING_SLICE = "missing_slice"
+    MISSING_KERNELS = "missing_kernels"
+    MISSING_NAMES = "missing_names"
+    MISSING_COLLECTIVES = "missing_collectives"
+    MISSING_DEVICE = "missing_device"
+    MISSING_RANKS = "missing_ranks"
+    EMPTY_STEPS = "empty_steps"
+    STALE_EXPORT = "stale_export"
     NOT_COLLECTED = "not_collected"
     NOT_READ = "not_read"
     PASSED_OVER = "passed_over"
@@ -42,11 +50,9 @@ class ProblemKind(str, Enum):
     # Found when an inventory is read.
     NOT_MEASURED = "not_measured"
     NO_KERNELS = "no_kernels"
-    MISSING_KERNELS = "missing_kernels"
     IMPOSSIBLE_TIMES = "impossible_times"
     TABLES_LEFT_OUT = "tables_left_out"
     COLLECTIVES_LEFT_OUT = "collectives_left_out"
-    MISSING_RANKS = "missing_ranks"
     DUPLICATE_PROFILE = "duplicate_profile"
     NOT_FOUND = "not_found"
     LEVEL = "level"
@@ -62,7 +68,7 @@ class Problem(msgspec.Struct, frozen=True):
     severity: Severity
     kind: ProblemKind
     message: str
-    """The cause, without the file."""
+    """The cause, without the file. People share it, so it names other files without their folders."""
     profile_id: str | None = None
     device_id: int | None = None
     file: str | None = None
@@ -99,6 +105,23 @@ NO_END_RECORD = warning(
     ProblemKind.NO_END_RECORD, None, "no end record, so the collection may have been interrupted"
 )
 NO_DEVICE = warning(ProblemKind.NO_DEVICE, None, "no device data")
+
+
+def missing_kernels(file: Path | None, count: int) -> Problem:
+    message = f"{counted(count, 'kernel')} launched but not reported by the device"
+    return warning(ProblemKind.MISSING_KERNELS, file, message, count)
+
+
+def empty_steps(file: Path | None, count: int, first_ids: Collection[int]) -> Problem:
+    ids = ranges(first_ids) + (", ..." if len(first_ids) < count else "")
+    message = f"no kernels in {counted(count, 'step')} ({ids}), between steps that have some"
+    return warning(ProblemKind.EMPTY_STEPS, file, message, count)
+
+
+def without_folders(error: object) -> str:
+    """Returns the words of a library's error, with each absolute path in them cut down to its name."""
+    in_quotes = re.sub(r"""(?<=['"])(file:)?/[^'"]*/""", "", str(error))
+    return re.sub(r"(?<![\w./])(file:)?/\S*/", "", in_quotes)
 
 
 def merged(problems: Iterable[Problem]) -> list[Problem]:

@@ -9,6 +9,7 @@ from .._base.version import __version__
 from .._sources.profile import Profile
 from .._storage import FileEntry, Manifest, ProfileEntry, RowCount, TableEntry
 from .._tables.reasons import without_repeated_rows
+from .._view import rank_holes
 from .execute import Outcome
 from .plan import Plan, Request, Unit
 
@@ -34,7 +35,7 @@ def describe(request: Request, tables_were_named: bool, plan: Plan, outcomes: li
                 FileEntry(unit.file_name, profile_id, device_id, result.rows, unit.store.source)
             )
     failed = {unit.recipe.table.name for unit, result in outcomes if result.failures}
-    return Manifest(
+    manifest = Manifest(
         written_by=__version__,
         input=os.path.abspath(request.root),
         requested_tables=list(plan.tables) if tables_were_named else None,
@@ -54,6 +55,10 @@ def describe(request: Request, tables_were_named: bool, plan: Plan, outcomes: li
             for problem in merged(without_repeated_rows(problems))
         ],
     )
+    manifest.problems.extend(
+        rank_holes(manifest, {own.profile_id: own.device_ranks for own in plan.profiles})
+    )
+    return manifest
 
 
 def _profile_entry(profile: Profile, request: Request) -> ProfileEntry:

@@ -27,6 +27,9 @@ class DeviceFilter:
             if (not self.ranks or rank in self.ranks) and (not self.devices or device in self.devices)
         ]
 
+    def may_want(self, device_id: int | None) -> bool:
+        return device_id is None or not self.devices or device_id in self.devices
+
     def among(self, profiles: list[Profile], problems: list[Problem]) -> list[Profile]:
         """Returns the profiles that have a wanted device, and adds to `problems` what matched nothing."""
         if not self.ranks and not self.devices:

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from .._base import arrays
-from .._base.problems import FileError, Problem, Severity, failure, merged
+from .._base.problems import FileError, Problem, Severity, failure, merged, without_folders
 from .._base.progress import Progress
 from .._base.threads import Threads
 from .._processors.context import Context, NotCollected, Produce, StartOver
@@ -104,6 +104,8 @@ def _run(unit: Unit, produce: Produce, sink: Sink, threads: Threads, meter: "_Me
             if recipe.from_metadata or any(map(context.has, recipe.sources)):
                 sink(unit, table_rows())
                 collected = True
+            elif recipe.check:
+                recipe.check(context)
     except (OutputError, CancelledError):
         raise
     except StartOver as again:
@@ -111,7 +113,8 @@ def _run(unit: Unit, produce: Produce, sink: Sink, threads: Threads, meter: "_Me
     except FileError as error:
         return Result(problems=[error.as_failure()])
     except Exception as error:  # A bug in one processor costs only its own table.
-        return Result(problems=[failure(unit.place, f"internal error ({type(error).__name__}: {error})")])
+        message = f"internal error ({type(error).__name__}: {without_folders(error)})"
+        return Result(problems=[failure(unit.place, message)])
     ledger = context.ledger
     dropped, flagged = ({r.name: n for r, n in sorted(c.items())} for c in (ledger.dropped, ledger.flagged))
     return Result(

@@ -1,6 +1,7 @@
 """Damage inside a file shows only when it is read. Such a profile is run again from its next source."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from .._base.problems import (
     Problem,
@@ -10,6 +11,7 @@ from .._base.problems import (
 from .._processors.registry import recipe_for
 from .._sources.choice import candidates
 from .._sources.store import StoreKey
+from .checks import losses
 from .execute import Outcome, Result
 from .plan import Plan, Request, Unit, make_plan
 
@@ -33,7 +35,7 @@ def run(
         plan = make_plan(request, damaged)
     if not any(result.collected for _, result in outcomes):
         raise_failures([*plan.problems, *(problem for _, result in outcomes for problem in result.problems)])
-    return plan, outcomes
+    return replace(plan, problems=[*plan.problems, *losses(plan.checks)]), outcomes
 
 
 def _worth_another_source(

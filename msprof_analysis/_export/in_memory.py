@@ -14,8 +14,8 @@ from .plan import Request, Unit, make_plan
 
 
 def export_table(root: Path, name: str, source: str) -> tuple[pa.Table, Manifest]:
-    """Returns the rows and the manifest that an export of this table alone would write."""
-    request = Request(root.absolute(), [name], source)
+    """Returns the rows and a manifest that tells of this table alone."""
+    request = Request(root.absolute(), [name], source, checks_all=False)
     parts: dict[object, list[pa.Table]] = {}
 
     def collect(unit: Unit, batches: Iterator[pa.RecordBatch]) -> None:

@@ -17,6 +17,7 @@ from .._sources.discovery import discover
 from .._sources.folder import Folder
 from .._sources.parser_table import Origin
 from .._sources.profile import Profile, identify, rank_by_name
+from .._sources.separation import separated
 from .._sources.store import Store, StoreKey
 from .._storage import MANIFEST_NAME, manifest_json
 from .._tables import TABLES
@@ -27,6 +28,7 @@ from .device_filter import DeviceFilter
 
 # Launches name their operators by position.
 _SAME_STORE_AS = {FRAMEWORK_LAUNCHES.name: FRAMEWORK_OPS.name}
+_CHECKED = ("tasks", "ops", "comm_ops")
 
 ColumnMemory = Callable[["Unit", Callable[[], list[Column]]], list[Column]]
 """Gives a unit's further columns, and calls the function only if it does not know them."""
@@ -39,6 +41,8 @@ class Request:
     source: str = "auto"
     devices: DeviceFilter = field(default_factory=DeviceFilter)
     known_columns: ColumnMemory = lambda _, find: find()
+    checks_all: bool = True
+    """Whether to look for the losses of the other tables too."""
 
 
 @dataclass(frozen=True)
@@ -82,13 +86,15 @@ class Plan:
     tables: dict[str, Table]
     units: list[Unit]
     problems: list[Problem]
+    checks: list[Unit]
+    """Those that are not among `units`, but may show a loss."""
 
 
 def make_plan(request: Request, damaged: Mapping[StoreKey, Problem] | None = None) -> Plan:
     found = discover(request.root)
     choices, problems, ranks = [], found.problems, request.devices.ranks
     mixed = request.source == "auto" and not MAIN_STORE_ONLY.issuperset(request.tables)
-    for capture in found.captures:
+    for capture in (part for whole in found.captures for part in separated(whole, request.source, problems)):
         if isinstance(choice := choose(capture, request.source, damaged or {}, mixed), Choice):
             choices.append(choice)
         elif not ranks or rank_by_name(capture) in (None, *ranks):
@@ -101,16 +107,18 @@ def make_plan(request: Request, damaged: Mapping[StoreKey, Problem] | None = Non
             request.root, "no profile found (no capture with host/ or device_N/, and no exported db or CSV)"
         )
     units: list[Unit] = []
+    checks: list[Unit] = []
     profiles = request.devices.among(identify(choices, request.root), problems)
     for profile in profiles:
-        own = list(profile.problems)
-        units += _of_profile(request, profile, own)
+        own = [problem for problem in profile.problems if request.devices.may_want(problem.device_id)]
+        units += (planned := list(_of_profile(request, profile, own)))
+        checks += _checks(request, profile, planned, own) if request.checks_all else ()
         problems += (structs.replace(problem, profile_id=profile.profile_id) for problem in own)
     tables = _widened(request, units)
     units = [
         replace(unit, recipe=replace(unit.recipe, table=tables[unit.recipe.table.name])) for unit in units
     ]
-    return Plan(profiles, tables, units, problems)
+    return Plan(profiles, tables, units, problems, checks)
 
 
 def _of_profile(request: Request, profile: Profile, problems: list[Problem]) -> Iterator[Unit]:
@@ -129,6 +137,29 @@ def _of_profile(request: Request, profile: Profile, problems: list[Problem]) -> 
                 stores.remove(store)
 
 
+def _checks(
+    request: Request, profile: Profile, planned: list[Unit], problems: list[Problem]
+) -> Iterator[Unit]:
+    store = profile.main_store
+    made = {(unit.recipe.table.name, unit.folder) for unit in planned if unit.store is store}
+    # What a decoder finds comes with any table that is built on its rows.
+    decoded = {unit.recipe.sources[0].name for unit in planned if unit.store is store and store.decodes_whole}
+    for table in _CHECKED:
+        recipe = aligned_recipe(profile, store, table)
+        if recipe and recipe.check and recipe.sources[0].name not in decoded:
+            if table not in request.tables and recipe.expected:
+                list(_units(request, profile, store, table, problems))  # For what is not collected.
+            folders = _folders(request, profile, store, recipe)
+            yield from (Unit(profile, store, own, recipe, 0) for own in folders if (table, own) not in made)
+
+
+def _folders(request: Request, profile: Profile, store: Store, recipe: Recipe) -> list[Folder]:
+    wanted = (None, *request.devices.devices_of(profile))
+    return [
+        f for f in store.folders(recipe.origin) if recipe.origin is not Origin.DEVICE or f.device_id in wanted
+    ]
+
+
 def _units(
     request: Request, profile: Profile, store: Store, table: str, problems: list[Problem]
 ) -> Iterator[Unit]:
@@ -136,9 +167,7 @@ def _units(
         return
     devices = request.devices.devices_of(profile)
     only_devices = tuple(devices) if len(devices) < len(profile.device_ranks) else None
-    for folder in store.folders(recipe.origin):
-        if only_devices and recipe.origin is Origin.DEVICE and folder.device_id not in (None, *only_devices):
-            continue
+    for folder in _folders(request, profile, store, recipe):
         sizes = {
             store.path(folder, s): size
             for s in recipe.sources

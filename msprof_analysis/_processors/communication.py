@@ -1,5 +1,6 @@
 """Collectives and their steps. docs/communication.md has the rules."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -8,12 +9,15 @@ import pyarrow as pa
 
 from .._base import arrays
 from .._base.index import NO_ROW, Index
+from .._base.problems import ProblemKind
+from .._base.wording import counted
 from .._sources.parser_table import Origin, ParserTable, reading
 from .._tables import reasons
 from .._tables.communication import COMM_OPS, COMM_STEPS
 from . import hashes
 from .context import Context, Recipe
 from .fields import Field, constant, fill, non_negative, reworded, scaled, yes_or_no
+from .kernels import of_device
 from .times import Early, drop_before_start, monotonic, monotonic_end
 
 _HCCL_STEPS = ParserTable(
@@ -38,6 +42,7 @@ _HCCL_LAUNCHES = replace(
 _KFC_STEPS = replace(_HCCL_STEPS, name="KfcTask")
 _KFC_LAUNCHES = replace(_HCCL_LAUNCHES, name="KfcOP")
 _SOURCES = [_HCCL_STEPS, _HCCL_LAUNCHES, _KFC_STEPS, _KFC_LAUNCHES]
+_ON_HOST = ParserTable(Origin.HOST, "hccl.db", "HCCLOP", reading(ints="connection_id"), may_be_absent=True)
 _HCCL_ON_AI_CPU = 0
 
 _ENUMS = {
@@ -160,11 +165,26 @@ def _with_ai_cpu_flags(ops: pa.RecordBatch, launches: pa.RecordBatch) -> pa.Reco
     return arrays.with_columns(ops, **flags)
 
 
+def _check_collectives(context: Context) -> None:
+    """The parser makes the database only for collectives, and the host's own tells how many there were."""
+    if context.store.decodes_whole:
+        return
+    if any(next(context.scan(steps.only("is_master")), None) for steps in (_HCCL_STEPS, _KFC_STEPS)):
+        return
+    count = len(context.labels(of_device(_ON_HOST, context))) if context.has(_ON_HOST) else None
+    if count or (count is None and os.path.exists(context.path(_HCCL_STEPS))):
+        lost = counted(count, "collective") if count else "all collectives"
+        message = f"missing or empty, so the times of {lost} of the device are gone"
+        context.warn(ProblemKind.MISSING_COLLECTIVES, _HCCL_STEPS, message, count)
+
+
 def _op_rows(context: Context) -> Iterator[pa.RecordBatch]:
     hccl = _ops(context, _HCCL_STEPS, _HCCL_LAUNCHES, "hccl")
     if (launches := _ai_cpu_launches(context)) is not None:
         hccl = _with_ai_cpu_flags(hccl, launches)
     mc2 = _ops(context, _of_mc2(context, _KFC_STEPS), _of_mc2(context, _KFC_LAUNCHES), "mc2")
+    if not len(hccl) and not len(mc2):
+        _check_collectives(context)
     for origin, ops in (("hccl", hccl), ("mc2", mc2)):
         yield fill(
             context,
@@ -177,4 +197,7 @@ def _op_rows(context: Context) -> Iterator[pa.RecordBatch]:
         )
 
 
-RECIPES = [Recipe(COMM_OPS, _SOURCES, _op_rows), Recipe(COMM_STEPS, _SOURCES, _step_rows)]
+RECIPES = [
+    Recipe(COMM_OPS, _SOURCES, _op_rows, check=_check_collectives),
+    Recipe(COMM_STEPS, _SOURCES, _step_rows),
+]

@@ -51,6 +51,8 @@ class Recipe:
     """Whether it also runs, on metadata alone, in a parsed folder that has none of the sources."""
     more_columns: Callable[["Context"], Iterable[Column]] | None = None
     """Columns that depend on the capture. The table gets their union over all folders."""
+    check: Callable[["Context"], None] | None = None
+    """Reports the losses that `produce` would, without making rows. It runs wherever `produce` does not."""
 
     @property
     def origin(self) -> Origin:
@@ -132,8 +134,8 @@ class Context:
         result: T = self._results[prepare]
         return result
 
-    def warn(self, kind: ProblemKind, source: ParserTable, message: str) -> None:
-        self.ledger.problems.append(warning(kind, self.path(source), message))
+    def warn(self, kind: ProblemKind, source: ParserTable, message: str, count: int | None = None) -> None:
+        self.ledger.problems.append(warning(kind, self.path(source), message, count))
 
     def drop(self, batch: pa.RecordBatch, unwanted: arrays.Mask, reason: Reason) -> pa.RecordBatch:
         """Leave rows out, and count them. A processor must not lose rows in any other way."""

@@ -93,9 +93,14 @@ def _with_context_ids(context: Context, batch: pa.RecordBatch) -> pa.RecordBatch
 
 
 def _host_task_rows(context: Context) -> Iterator[pa.RecordBatch]:
+    devices: set[int] = set()
     for stored in context.scan(_HOST_TASK):
+        devices.update(np.unique(arrays.ints(stored["device_id"])).tolist())
         batch = fill(context, _with_context_ids(context, stored), launch_ns=host_counter("timestamp"))
         yield arrays.with_columns(batch, index_id=batch["request_id"])
+    # The plan has only looked at the first launches.
+    gone = context.profile.capture.missing_devices(devices)
+    context.ledger.problems += (problem for problem in gone if problem not in context.profile.problems)
 
 
 class KernelNames:

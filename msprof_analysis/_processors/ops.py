@@ -1,5 +1,6 @@
 """Kernel executions with their descriptions."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -110,8 +111,17 @@ def _op_rows(context: Context) -> Iterator[pa.RecordBatch]:
 
     yield from _described(context, kernels, compute_kernels())
     context.count_dropped(~has_task[:-1], reasons.UNUSED_DESCRIPTION)
-    if context.ledger.flagged[reasons.NO_DESCRIPTION] and not context.has(TASK_INFO):
-        context.warn(ProblemKind.MISSING_LABELS, TASK_INFO, "missing or empty, so ops have no descriptions")
+    if (count := context.ledger.flagged[reasons.NO_DESCRIPTION]) and not context.has(TASK_INFO):
+        context.warn(
+            ProblemKind.MISSING_NAMES, TASK_INFO, "missing or empty, so ops have no descriptions", count
+        )
+
+
+def _check_ops(context: Context) -> None:
+    # Only the rows tell whether a kernel ran. They are read if the host has lost just this database.
+    is_gone = context.store.stored_bytes(context.folder, TASK_INFO) is None
+    if is_gone and context.store.has_rows_of(context.profile.capture.host_side):
+        deque(_op_rows(context), maxlen=0)
 
 
 def _auxiliary_rows(context: Context) -> Iterator[pa.RecordBatch]:
@@ -123,4 +133,7 @@ def _auxiliary_rows(context: Context) -> Iterator[pa.RecordBatch]:
     yield from _described(context, kernels, batches)
 
 
-RECIPES = [Recipe(OPS, [ASCEND_TASK], _op_rows), Recipe(AUXILIARY_OPS, [ASCEND_TASK], _auxiliary_rows)]
+RECIPES = [
+    Recipe(OPS, [ASCEND_TASK], _op_rows, check=_check_ops),
+    Recipe(AUXILIARY_OPS, [ASCEND_TASK], _auxiliary_rows),
+]

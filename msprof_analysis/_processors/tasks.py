@@ -1,5 +1,6 @@
 """Device tasks. docs/task-types.md has the rule for their types."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -7,8 +8,9 @@ import pyarrow as pa
 
 from .._base import arrays
 from .._base.chips import Chip
-from .._base.lookup import Lookup
-from .._base.problems import ProblemKind
+from .._base.index import Index
+from .._base.lookup import Lookup, concat_columns
+from .._base.problems import ProblemKind, missing_kernels
 from .._sources.parser_table import Origin, ParserTable, reading
 from .._tables import reasons
 from .._tables.conform import UNSET_U32
@@ -75,9 +77,36 @@ def resolve_types(batch: pa.RecordBatch, chip: Chip) -> pa.Array:
     return arrays.where_text(arrays.is_any(host, _UNKNOWN, None), arrays.map_text(device, decoded), known)
 
 
+def _scan_for_lost_kernels(context: Context, source: ParserTable) -> Iterator[pa.RecordBatch]:
+    """The stored rows. At their end, it reports the launches of which nothing came back."""
+    silent, sub_tasks = [], []
+    for batch in context.chunks(source):
+        is_silent = never_reported(batch)
+        unanswered = arrays.filter(batch, is_silent)
+        # A graph's kernels are submitted once, when it is loaded, and need not run at all.
+        expected = arrays.matches(unanswered["host_task_type"], "^(KERNEL.*|FFTS_PLUS)$")
+        expected &= key_of(unanswered, ["model_id"])[0] == -1
+        silent.append(key_of(arrays.filter(unanswered, expected), LAUNCH_KEY))
+        ran = np.flatnonzero(~is_silent & (key_of(batch, ["context_id"])[0] != -1))
+        sub_tasks.append([arrays.ints(batch[name])[ran] for name in LAUNCH_KEY])
+        if len(batch):
+            yield batch
+    # The raw decoder has said it.
+    if len((launches := concat_columns(silent))[0]) and not context.store.decodes_whole:
+        lost = Index(launches).first(launches)[~Index(concat_columns(sub_tasks)).has(launches)]
+        if count := len(np.unique(lost)):
+            context.ledger.problems.append(missing_kernels(context.path(source), count))
+
+
+def _check_tasks(context: Context) -> None:
+    source = ASCEND_TASK.only(*TASK_KEY, "model_id", "host_task_type", "device_task_type")
+    if len(context.load(source.only("task_id").where("device_task_type", _UNKNOWN))):
+        deque(_scan_for_lost_kernels(context, source), maxlen=0)
+
+
 def _task_rows(context: Context) -> Iterator[pa.RecordBatch]:
     kept = 0
-    for stored in context.scan(ASCEND_TASK):
+    for stored in _scan_for_lost_kernels(context, ASCEND_TASK):
         batch = executed(context, stored)
         kept += len(batch)
         task_type = resolve_types(batch, context.folder.chip)
@@ -91,4 +120,4 @@ def _task_rows(context: Context) -> Iterator[pa.RecordBatch]:
         )
 
 
-RECIPES = [Recipe(TASKS, [ASCEND_TASK], with_repeats(_task_rows), expected=True)]
+RECIPES = [Recipe(TASKS, [ASCEND_TASK], with_repeats(_task_rows), expected=True, check=_check_tasks)]

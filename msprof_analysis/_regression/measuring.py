@@ -8,13 +8,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from msgspec.structs import asdict
 
 from .._base import arrays
 from .._base.groups import Groups
-from .._base.problems import ProblemKind
+from .._base.problems import Problem, ProblemKind
 from .._base.wording import counted
 from .._tables.workload import OPS, PMU
-from .._view import Profile, Run, RunProblem, check_device, worded
+from .._view import Profile, Run, RunProblem, check_device, steps_without_work, worded
 from .devices import DeviceFigures, device_figures
 from .measurement import DETAILS, FIGURES, NAME, Measurement, no_kernels
 
@@ -24,9 +25,14 @@ _MAKES_IT_PARTIAL = (
     ProblemKind.NO_END_RECORD,
     ProblemKind.NO_DEVICE,
     ProblemKind.MISSING_SLICE,
+    ProblemKind.MISSING_DEVICE,
+    ProblemKind.MISSING_COLLECTIVES,
+    ProblemKind.EMPTY_STEPS,
+    ProblemKind.STALE_EXPORT,
 )
+# These do if their size is unknown. Otherwise it is weighed.
+_MAY_BE_SMALL = (ProblemKind.LOST_RECORDS, ProblemKind.MISSING_KERNELS, ProblemKind.MISSING_NAMES)
 _DAMAGE = ("damaged_record", "malformed_line")
-_LOST_KERNELS = ("no_device_record", "invalid_time")
 _MOST_LOST = 0.01
 # Sources differ in the columns that they keep of a group, so it is told by a word in their names.
 _METRIC_GROUPS = {
@@ -57,7 +63,7 @@ def measure(run: Run, problems: Iterable[RunProblem], use_steps: bool = True) ->
         skipped.update(device.skipped | {"with an impossible time": device.impossible})
     skipped["that the capture lost"] = sum(own.lost_kernels for own in found)
     problems = [*problems, *(problem for own in found for problem in own.problems)]
-    flaws = [worded(p) for p in problems if p.kind in _MAKES_IT_PARTIAL and p.run in (None, run.label)]
+    flaws = [worded(p) for p in problems if p.run in (None, run.label) and _is_flaw(p, sum(calls))]
     # Real captures lose a log now and then. A damaged or missing file hides how much is gone.
     if damaged := sum(own.damaged_records for own in found):
         flaws.append(f"{counted(damaged, 'record')} cut or corrupt")
@@ -82,20 +88,36 @@ def measure(run: Run, problems: Iterable[RunProblem], use_steps: bool = True) ->
     )
 
 
+def _is_flaw(problem: Problem, calls: int) -> bool:
+    if problem.kind is ProblemKind.MISSING_NAMES and problem.count:
+        return problem.count > _MOST_LOST * calls
+    return problem.kind in _MAKES_IT_PARTIAL or (problem.kind in _MAY_BE_SMALL and problem.count is None)
+
+
 def _of_profile(use_steps: bool, profile: Profile) -> _Found:
-    devices, problems = [], []
+    devices = []
+    problems: list[RunProblem] = []
     for device in profile.devices():
         if not device.is_measured:
             problems += check_device(device).problems
         elif len(device.kernels) and device.compute.length:
             devices.append(device_figures(device, use_steps))
+            problems += (RunProblem(**asdict(own)) for own in steps_without_work(device))
     others = set(profile.reader.ranks) - set(profile.device_ids)
     dropped = [count for count in profile.reader.dropped if count.device_id not in others]
+    of_ops = Counter[str]()
+    for count in dropped:
+        of_ops[count.reason] += count.rows if count.table == OPS.name else 0
+    told = (own for own in profile.reader.problems if own.kind is ProblemKind.MISSING_KERNELS)
+    # Both count the same launches. A db has no row to drop for them, and an older manifest no problem.
+    silent = max(
+        of_ops["no_device_record"], sum(own.count or 0 for own in told if own.device_id not in others)
+    )
     return _Found(
         devices,
         problems,
         sum(count.rows for count in dropped if count.reason in _DAMAGE),
-        sum(count.rows for count in dropped if count.table == OPS.name and count.reason in _LOST_KERNELS),
+        silent + of_ops["invalid_time"],
         set(profile.reader.as_stored(PMU).schema.names) - set(PMU.schema.names),
     )
 

@@ -68,10 +68,19 @@ def choose(
         message = f"{why.message}; the {passed.source} source was passed over for {winner}"
         if passed.format.always and passed.key in unreadable:
             message += f", and {_NO_FRAMEWORK}"
-        problems.append(warning(ProblemKind.PASSED_OVER, why.file, message))
-    # Within a capture all exports are of one run. Files that someone has collected need not be.
+        # Within a capture all exports are of one run. Files that someone has collected need not be.
+        is_stale = not capture.folders and passed.format == main.format
+        problems.append(
+            warning(
+                ProblemKind.STALE_EXPORT if is_stale else ProblemKind.PASSED_OVER,
+                why.file,
+                message,
+                1 if is_stale else None,
+            )
+        )
+    told = {main.location, *(passed.location for passed, _ in passed_over[:position])}
     same_source = [e.path for e in capture.exports if e.format.source == main.source and not capture.folders]
-    if ignored := [path.name for path in same_source if path != main.location]:
+    if ignored := [path.name for path in same_source if path not in told]:
         message = f"read as the newest usable export in its folder, in place of {listed(ignored)}"
         problems.append(warning(ProblemKind.NOT_READ, main.location, message))
     may_lack_tables = bool(capture.folders) and not (main.has_whole_capture and not flaw)

@@ -7,9 +7,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from msgspec import structs
+
 from .._base.problems import FileError, Problem, ProblemKind, failure, warning
 from .._base.wording import cause, listed
-from .exports import OUTPUT_FOLDERS, Exports, by_run, exports_in, exports_of_file
+from .._tables.conform import UNSET_U32
+from .exports import OUTPUT_FOLDERS, Exports, exports_in, exports_of_file
 from .folder import Folder
 from .formats import FORMATS, FRAMEWORK_OUTPUT
 
@@ -39,6 +42,18 @@ class Capture:
     def host_side(self) -> Folder:
         """Captures of 2023 have no `host/`, and keep its data with their first device."""
         return self.folders[0]
+
+    def missing_devices(self, launched_on: Iterable[int]) -> list[Problem]:
+        """Returns a problem for each of these devices that has no folder, unless none has one."""
+        present = {folder.device_id for folder in self.devices}
+        gone = sorted(own for own in set(launched_on) - present if present and 0 <= own < UNSET_U32)
+        message = "missing, although the host launched tasks on this device"
+        return [
+            structs.replace(
+                warning(ProblemKind.MISSING_DEVICE, self.path / f"device_{own}", message, 1), device_id=own
+            )
+            for own in gone
+        ]
 
 
 @dataclass
@@ -107,10 +122,9 @@ def _add_exports(found: Found, with_exports: dict[Path, Exports]) -> None:
         found.captures.append(Capture(path, exports=with_exports.pop(path)))
     parents = {capture.path.parent for capture in found.captures}
     found.captures = _with_framework_exports(found.captures)
-    for path, exports in with_exports.items():
-        if path not in parents:
-            runs = by_run(exports)
-            found.captures += [Capture(run[0].path if len(runs) > 1 else path, exports=run) for run in runs]
+    found.captures += [
+        Capture(path, exports=own) for path, own in with_exports.items() if path not in parents
+    ]
     taken = {export.path.resolve() for capture in found.captures for export in capture.exports}
     for path, exports in with_exports.items():
         if left := [export.path.name for export in exports if export.path.resolve() not in taken]:

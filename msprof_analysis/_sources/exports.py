@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections import defaultdict
 from collections.abc import Iterable
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ OUTPUT_FOLDERS = (FRAMEWORK_OUTPUT, MSPROF_OUTPUT)
 
 _SLICE = re.compile(r"_slice_([0-9]{1,9})(?=[_.])", re.IGNORECASE)
 _TIME = re.compile(r"(?<![0-9])[0-9]{14}(?![0-9])")
+_LONGEST_FOR_A_SLICE = timedelta(hours=2)
 
 
 class Export(NamedTuple):
@@ -37,7 +38,9 @@ def exports_in(folder: Path) -> Exports:
     found: list[Export] = []
     for format in FORMATS:
         own = [path for path in files if format.match(path.name)]
-        found += _as_exports(format, sorted(own, key=_age, reverse=True))
+        found += sorted(
+            _as_exports(format, own), key=lambda export: max(map(_age, export.files)), reverse=True
+        )
     return tuple(found)
 
 
@@ -46,23 +49,14 @@ def exports_of_file(path: Path) -> Exports:
     for format in FORMATS:
         if path.suffix.lower() in format.suffixes:
             neighbours = _listed(path.parent) if format.sliced and slice_number(path) is not None else []
-            return _as_exports(format, [p for p in {path, *neighbours} if _table_of(p) == _table_of(path)])
+            alike = _as_exports(format, (p for p in {path, *neighbours} if stem_of(p) == stem_of(path)))
+            return tuple(export for export in alike if path in export.files)
     return ()
 
 
-def by_run(exports: Exports) -> list[Exports]:
-    """Returns the exports of each rank or device: those whose names differ only in their time.
-
-    If one format has several such groups, the files of the others cannot be assigned, and are left out.
-    """
-    for format in FORMATS:
-        runs: defaultdict[str, Exports] = defaultdict(tuple)
-        for export in exports:
-            if export.format == format:
-                runs[_TIME.sub("", _SLICE.sub("", export.path.name)).lower()] += (export,)
-        if len(runs) > 1:
-            return list(runs.values())
-    return [exports]
+def stem_of(path: Path) -> str:
+    """Returns the name without its time and its slice: what the exports of one rank or device share."""
+    return _TIME.sub("", _SLICE.sub("", path.name)).lower()
 
 
 def rank_in_name(path: Path) -> int | None:
@@ -83,18 +77,33 @@ def _listed(folder: Path) -> list[Path]:
 
 def _age(path: Path) -> tuple[str, float]:
     """Returns first the time in the name, which survives copying."""
-    return max(_TIME.findall(path.name), default=""), os.path.getmtime(path) if os.path.exists(path) else 0
+    return _stamp(path), os.path.getmtime(path) if os.path.exists(path) else 0
 
 
-def _table_of(path: Path) -> Path:
-    return path.with_name(_SLICE.sub("_slice", path.name))
+def _stamp(path: Path) -> str:
+    return max(_TIME.findall(path.name), default="")
 
 
 def _as_exports(format: Format, files: Iterable[Path]) -> Exports:
-    tables = defaultdict(list)
-    for path in files:
-        tables[_table_of(path) if format.sliced else path].append(path)
-    return tuple(
-        Export(format, tuple(sorted(slices, key=lambda path: slice_number(path) or 0)))
-        for slices in tables.values()
-    )
+    tables: list[list[Path]] = []
+    latest: dict[tuple[Path, str], list[Path]] = {}
+    for path in sorted(files, key=lambda path: (_stamp(path), slice_number(path) or 0, path)):
+        if not format.sliced or slice_number(path) is None:
+            tables.append([path])
+        elif (table := latest.get(key := (path.parent, stem_of(path)))) and _continues(table[-1], path):
+            table.append(path)
+        else:
+            tables.append(table := [path])
+            latest[key] = table
+    return tuple(Export(format, tuple(table)) for table in tables)
+
+
+def _continues(earlier: Path, later: Path) -> bool:
+    """One writer stamps each slice as it writes it. An export ends where the numbers begin again."""
+    if (slice_number(later) or 0) <= (slice_number(earlier) or 0):
+        return False
+    try:
+        first, second = (datetime.strptime(_stamp(path), "%Y%m%d%H%M%S") for path in (earlier, later))
+    except ValueError:
+        return _stamp(earlier) == _stamp(later)
+    return second - first <= _LONGEST_FOR_A_SLICE

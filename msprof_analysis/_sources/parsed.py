@@ -1,18 +1,20 @@
 """The `sqlite/` folders that Huawei's parser leaves in a capture."""
 
 import os
-import shlex
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 from .._base.problems import Problem, ProblemKind, warning
 from .folder import Folder
-from .parser_table import ParserTable
+from .parser_table import Origin, ParserTable, reading
 from .sqlite import open_database
 from .sqlite_file import stored_bytes
 from .store import CaptureStore, Tables
 
+HOW_TO_PARSE = "in the capture's folder, run msprof --export=on --output=."
+_LAUNCHES = ParserTable(Origin.HOST, "runtime.db", "HostTask", reading(ints="device_id"))
+_SAMPLED_LAUNCHES = 4096
 _TASKS = "ascend_task.db"
 # Raw streams, and the databases of which the parser always fills one from them.
 _PARSED_INTO = {
@@ -31,10 +33,6 @@ def _has_raw(folder: Folder, kind: str) -> bool:
 
 def _has_parsed(folder: Folder, database: str) -> bool:
     return stored_bytes(folder.path / "sqlite" / database) is not None
-
-
-def parse_command(capture: Path) -> str:
-    return f"msprof --export=on --output={shlex.quote(str(capture))}"
 
 
 class ParsedStore(CaptureStore):
@@ -77,7 +75,15 @@ class ParsedStore(CaptureStore):
     def devices_with_tasks(self) -> int:
         return sum(_has_parsed(device, _TASKS) for device in self._capture.devices)
 
+    def _first_launched_on(self) -> set[int]:
+        if not _has_parsed(host := self._capture.host_side, _LAUNCHES.database):
+            return set()
+        with open_database(self.path(host, _LAUNCHES)) as database:
+            return {device for (device,) in database.head(_LAUNCHES, _SAMPLED_LAUNCHES) if device is not None}
+
     def problems(self) -> list[Problem]:
-        message = "sqlite/ is missing (never parsed, or deleted by the framework); create it with: "
-        missing = warning(ProblemKind.NOT_COLLECTED, self.location, message + parse_command(self.location))
-        return [] if self.is_present else [missing]
+        message = (
+            f"sqlite/ is missing (never parsed, or deleted by the framework); to create it, {HOW_TO_PARSE}"
+        )
+        missing = warning(ProblemKind.NOT_COLLECTED, self.location, message)
+        return super().problems() if self.is_present else [missing]

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError
 
 from .._base import arrays
-from .._base.problems import FileError
+from .._base.problems import FileError, without_folders
 from .._base.wording import listed
 from .adbc import Error as DriverError
 from .adbc import fetch_arrow, read_only_engine
@@ -178,7 +178,7 @@ def _database_errors(path: Path) -> Iterator[None]:
         yield
     except (DBAPIError, DriverError, UnicodeDecodeError) as error:
         reason = str(getattr(error, "orig", error)).splitlines()[0].rpartition("[SQLite] ")[2]
-        raise FileError(path, f"corrupt or unreadable database ({reason})") from error
+        raise FileError(path, f"corrupt or unreadable database ({without_folders(reason)})") from error
 
 
 class Database:

@@ -60,9 +60,8 @@ def _recovered_copy(path: Path, journals: list[Path], scratch: Path) -> Path:
         if verdict != "ok":
             raise sqlite3.DatabaseError(verdict.splitlines()[-1])
     except OSError as error:
-        raise FileError(
-            path, f"cannot be copied to {scratch.parent} with its journal ({cause(error)})"
-        ) from error
+        message = f"cannot be copied to the temporary folder with its journal ({cause(error)})"
+        raise FileError(path, message) from error
     except sqlite3.Error as error:
         raise FileError(path, f"corrupt database ({error})") from error
     return copy

@@ -12,6 +12,7 @@ import pyarrow as pa
 from .._base.chips import Chip
 from .._base.problems import Problem, warning
 from .._tables.reasons import Reason
+from ..errors import InputError
 from .discovery import Capture
 from .folder import Folder
 from .formats import Format
@@ -79,6 +80,7 @@ class Facts:
     level: str | None = None
     start_ns: int | None = None
     end_ns: int | None = None
+    first_task_ns: int | None = None
     fingerprint: str = ""
     """Tells runs apart where the other facts cannot. From the values, so that it survives re-encoding."""
 
@@ -193,6 +195,16 @@ class CaptureStore(Store):
     def inputs(self, folder: Folder | None) -> list[Path]:
         host = self._capture.host_side
         return [own.path / self.subfolder for own in (host, folder or host)]
+
+    def problems(self) -> list[Problem]:
+        try:
+            return self._capture.missing_devices(self._first_launched_on())
+        except InputError:
+            return []  # The table of launches will fail, and say why.
+
+    @abstractmethod
+    def _first_launched_on(self) -> set[int]:
+        """Returns the devices of the host's first launches. To go through all would slow every export."""
 
     def _holder(self, folder: Folder, source: ParserTable) -> Folder:
         return self._capture.host_side if source.origin is Origin.HOST else folder

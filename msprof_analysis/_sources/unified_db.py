@@ -91,6 +91,7 @@ def _facts(database: Database) -> Facts:
     schema = dict(database.head(in_db("META_DATA", texts="name value"), _MOST_FACT_ROWS)).get(
         "SCHEMA_VERSION"
     )
+    [first_task_ns] = _first_row(database, in_db("TASK", ints="startNs"))
     return Facts(
         host_name=host_name or None,
         pid=_pid(database),
@@ -99,7 +100,8 @@ def _facts(database: Database) -> Facts:
         versions={"db_schema": schema} if schema else {},
         start_ns=start_ns or None,
         end_ns=end_ns if has_end else None,
-        fingerprint=str(_first_row(database, in_db("TASK", ints="startNs"))[0]),
+        first_task_ns=first_task_ns,
+        fingerprint=str(first_task_ns),
     )
 
 

@@ -18,6 +18,7 @@ _KINDS = {
     "may have been interrupted$": ProblemKind.NO_END_RECORD,
     "no device_N folder": ProblemKind.NO_DEVICE,
     r"slices? before it missing|the rows of slice_|last slice is full": ProblemKind.MISSING_SLICE,
+    "so ops have no descriptions$": ProblemKind.MISSING_NAMES,
     "selected, but not found": ProblemKind.NOT_FOUND,
 }
 # What follows the count in the sentence about each kind of loss.

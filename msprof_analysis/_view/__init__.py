@@ -11,6 +11,8 @@ from .problems import (
     check_device,
     lacks_collectives,
     problem_rows,
+    rank_holes,
+    steps_without_work,
     worded,
 )
 from .profile import Profile
@@ -47,9 +49,11 @@ __all__ = [
     "operator_names",
     "problem_rows",
     "profiles_for",
+    "rank_holes",
     "row_counts",
     "rows_of",
     "same_executions",
+    "steps_without_work",
     "table_names",
     "time_columns",
     "worded",

@@ -210,7 +210,11 @@ class Device:
     @property
     def is_measured(self) -> bool:
         """False if kernels or collectives are unknown, which must not pass for a device that did nothing."""
-        return bool(self.reader.files_of(OPS, self.device_id)) and COMM_OPS.name not in self.failed_tables
+        lost = (own for own in self.reader.problems if own.kind is ProblemKind.MISSING_COLLECTIVES)
+        is_known = COMM_OPS.name not in self.failed_tables and all(
+            p.device_id != self.device_id for p in lost
+        )
+        return is_known and bool(self.reader.files_of(OPS, self.device_id))
 
 
 def as_kernels(ops: pa.RecordBatch) -> pa.RecordBatch:

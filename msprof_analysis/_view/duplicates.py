@@ -15,7 +15,12 @@ from .reader import Reader
 # Two parses of one capture lie up to some microseconds apart, and cut durations differently.
 _START_SLACK_NS, _DURATION_SLACK_NS = 6_000, 4
 _MOST_AT_ONCE = 64
-_LOSSES = (ProblemKind.FAILED, ProblemKind.MISSING_SLICE, ProblemKind.LOST_RECORDS)
+_LOSSES = (
+    ProblemKind.FAILED,
+    ProblemKind.MISSING_SLICE,
+    ProblemKind.LOST_RECORDS,
+    ProblemKind.MISSING_KERNELS,
+)
 
 
 def find_duplicates(readers: Sequence[Reader]) -> dict[Reader, Reader]:

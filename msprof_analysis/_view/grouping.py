@@ -16,6 +16,7 @@ from .times import NEVER, SECOND
 
 _CHANGING_NAME = re.compile(rf"PROF_.*|.*_ascend_(pt|ms)|{FRAMEWORK_OUTPUT}|{MSPROF_OUTPUT}")
 _TIME_STAMP = re.compile("_?[0-9]{14,}")
+_SLICE = re.compile("_slice_[0-9]+")
 _START_SKEW_NS = 60 * SECOND  # The ranks of a job start their profilers one by one.
 _Test = Callable[["Group", "Group"], bool]
 
@@ -161,9 +162,10 @@ def _turns(in_order: list[Group]) -> dict[Group, int]:
 def _labelled(groups: list[Group]) -> dict[str, Group]:
     # Loose files that are runs of their own go by their names, if those tell them apart.
     files = [own for own in groups if len(own.readers) == 1 and _is_file(own.readers[0].path)]
-    loose = Counter(own.folder for own in files)
-    for own in [own for own in files if loose[own.folder] > 1]:
-        own.folder /= _TIME_STAMP.sub("", own.readers[0].path.stem)
+    names = {own: _TIME_STAMP.sub("", _SLICE.sub("", own.readers[0].path.stem)) for own in files}
+    distinct = Counter(folder for folder, _ in {(own.folder, name) for own, name in names.items()})
+    for own in [own for own in files if distinct[own.folder] > 1]:
+        own.folder /= names[own]
     sharing, uses = Counter(group.folder for group in groups), Counter[str]()
     labelled = {}
     for group in sorted(groups, key=lambda g: (_natural(g.folder), g.span if sharing[g.folder] > 1 else ())):

@@ -1,20 +1,25 @@
 """What a capture lacks, and so what its figures cannot show. docs/problems.md has the kinds."""
 
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import PurePath
 from typing import NamedTuple
 
 import msgspec
+import numpy as np
 import pyarrow as pa
+from msgspec.structs import replace
 
-from .._base.arrays import TEXT, ints
-from .._base.problems import Problem, ProblemKind, Severity
+from .._base.arrays import MISSING, TEXT, gaps, holes, ints
+from .._base.problems import Problem, ProblemKind, Severity, empty_steps, missing_kernels
 from .._base.records import from_records
 from .._base.wording import counted, listed, ranges
+from .._storage import Manifest
 from .._tables.communication import COMM_OPS, COMM_STEPS
 from .._tables.workload import API_CALLS, OPS, PMU, TASKS
 from .device import Device
+from .grouping import runs_of
 from .reader import Reader
-from .run import Run
 from .view import View, problems_of
 
 LACKS_COLLECTIVES = "comm_ops was not exported, so any communication counts as free time"
@@ -69,10 +74,12 @@ def all_problems(view: View, checks: Iterable[DeviceCheck]) -> list[RunProblem]:
             for problem in (*problems_of(reader, device_ids), *_of_profile(reader)):
                 rank = reader.entry.rank if problem.device_id is None else reader.ranks.get(problem.device_id)
                 problems.append(_placed(problem, run.label, rank, capture))
-        problems += (
-            _placed(own, run.label) for own in _missing_ranks(run, least_ranks.get(run.label, 0), is_partial)
-        )
-    problems += (_placed(*own) for own in view.input_problems)
+        missing = _missing_ranks(run.readers, least_ranks.get(run.label, 0), is_partial)
+        problems += (_placed(own, run.label) for own in missing)
+    # The ranks that one inventory lacks may be in another.
+    problems += (
+        _placed(own, run) for own, run in view.input_problems if own.kind is not ProblemKind.MISSING_RANKS
+    )
     only_run = view.runs[0].label if len(view.contents.runs) == 1 else None
     problems += (_placed(own, only_run) for own in (*_of_input(view), *view.selection_problems))
     return sorted(problems, key=lambda problem: list(Severity).index(problem.severity))
@@ -107,8 +114,23 @@ def _of_input(view: View) -> Iterator[Problem]:
     yield from view.contents.duplicate_notes
 
 
-def _missing_ranks(run: Run, least_ranks: int, is_partial: bool) -> Iterator[Problem]:
-    ranks = {rank for reader in run.readers for rank in (reader.entry.rank, *reader.ranks.values())}
+def rank_holes(
+    manifest: Manifest, device_ranks: Mapping[str, Mapping[int | None, int | None]]
+) -> Iterator[Problem]:
+    """The warnings about missing ranks, for an export whose files cannot be read yet."""
+    readers = [Reader(entry, PurePath(entry.path), {}, [], [], None) for entry in manifest.profiles]
+    for reader in readers:
+        ranks = device_ranks[reader.entry.profile_id]
+        reader.ranks = {MISSING if own is None else own: rank for own, rank in ranks.items()}
+    is_partial = bool(manifest.selected_ranks or manifest.selected_devices)
+    for group in runs_of(readers).values():
+        folder = os.path.commonpath([reader.path for reader in group.readers]) or "."
+        found = _missing_ranks(group.readers, 0, is_partial)
+        yield from (replace(own, file=folder) for own in found if own.severity is Severity.WARNING)
+
+
+def _missing_ranks(readers: list[Reader], least_ranks: int, is_partial: bool) -> Iterator[Problem]:
+    ranks = {rank for reader in readers for rank in (reader.entry.rank, *reader.ranks.values())}
     present = {rank for rank in ranks if rank is not None}
     if present and (missing := set(range(min(max(max(present) + 1, least_ranks), _MOST_RANKS))) - present):
         # One rank of a job is often looked at alone. A hole among several is more likely a loss.
@@ -142,6 +164,27 @@ def _of_device(device: Device) -> Iterator[tuple[ProblemKind, str, int | None]]:
     if n := max(left_out[TASKS.name], left_out[OPS.name]) + left_out[COMM_OPS.name]:
         yield ProblemKind.IMPOSSIBLE_TIMES, f"{counted(n, 'task')} with an impossible time left out", n
     dropped = (own for own in device.reader.dropped if own.device_id == device.device_id)
-    if n := sum(own.rows for own in dropped if (own.table, own.reason) == (OPS.name, "no_device_record")):
-        message = f"{counted(n, 'kernel')} launched but not reported by the device"
-        yield ProblemKind.MISSING_KERNELS, message, n
+    n = sum(own.rows for own in dropped if (own.table, own.reason) == (OPS.name, "no_device_record"))
+    lost = [missing_kernels(None, n)] if n and not _is_recorded(device, ProblemKind.MISSING_KERNELS) else []
+    yield from ((own.kind, own.message, own.count) for own in (*lost, *steps_without_work(device)))
+
+
+def steps_without_work(device: Device) -> Iterator[Problem]:
+    """Those between steps with work, unless the export, which knows less of steps, has told of them."""
+    marks = device.marks
+    if len(marks) < 2 or _is_recorded(device, ProblemKind.EMPTY_STEPS):
+        return
+    ids = ints(marks["step_id"])
+    if device.reader.entry.source == "csv":  # It has no trace of such a step but the gap in the numbers.
+        count, first_ids = gaps(ids)
+    else:
+        first_ids = ids[holes(np.isin(ids, ints(device.whole.steps["step_id"])))].tolist()
+        count = len(first_ids)
+    if count:
+        yield empty_steps(None, count, first_ids)
+
+
+def _is_recorded(device: Device, kind: ProblemKind) -> bool:
+    return any(
+        own.kind is kind and own.device_id in (None, device.device_id) for own in device.reader.problems
+    )

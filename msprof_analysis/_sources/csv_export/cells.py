@@ -15,6 +15,7 @@ from .layout import Layout
 from .repair import repaired
 
 BLOCK_CHARACTERS = 2**23
+_LINES_TO_COMPARE = 9
 NULL_WORDS = ("", "N/A", "n/a", "#N/A")
 
 
@@ -30,9 +31,12 @@ def blocks(
 ) -> Iterator[Block]:
     first_line = layout.header_line + 1
     with layout.below_header() as file:
-        while text := file.read(characters) + file.readline():
+        while text := file.read(characters):
+            ends = text.count("\n")
+            rest = layout.rest_of_line(file, first_line + ends, len(text) - text.rfind("\n") - 1)
+            text += rest
             is_ended = text.endswith("\n")
-            lines = first_line + np.arange(text.count("\n") + (not is_ended))
+            lines = first_line + np.arange(ends + (bool(rest) or not is_ended))
             first_line += len(lines)
             cells = _split_if_regular(layout, names, text, len(lines)) if is_ended else None
             if cells is None:
@@ -84,9 +88,18 @@ def _regular_lines(
     for row in np.flatnonzero(~fits & ~is_broken & ~is_blank):
         if line := repaired(layout, lines[row]):
             lines[row], kept[row] = line, True
+    kept[-1] &= text.endswith(("\n", "\r")) or not _is_cut(lines[-_LINES_TO_COMPARE:], layout.separator)
     if len(lost := np.flatnonzero(~kept & ~is_blank)):
         damage.lose(numbers[lost], lines[lost[0]])
     if kept[-1] and layout.headers[-1].name and not text.endswith(("\n", "\r", '"', "N/A")):
         last_cell = text.rpartition(layout.separator)[2]
         damage.note("kept without a line end: its last cell may be cut off", numbers[-1:], last_cell)
     return "".join(f"{lines[row]}\n" for row in np.flatnonzero(kept)), numbers[kept]
+
+
+def _is_cut(last_lines: list[str], separator: str) -> bool:
+    """Whether the last line ends within a character, or with fewer decimals than all the lines before it."""
+    *earlier, last = (line.rpartition(separator)[2] for line in last_lines)
+    decimals = {len(cell.partition(".")[2]) if re.fullmatch(r"\d+\.\d+", cell) else 0 for cell in earlier}
+    is_shorter = len(earlier) > 2 and len(decimals) == 1 and len(last.partition(".")[2]) < min(decimals)
+    return last.endswith("\N{REPLACEMENT CHARACTER}") or (is_shorter and last not in NULL_WORDS[1:])

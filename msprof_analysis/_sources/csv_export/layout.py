@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import TextIO
 
 from ..._base.problems import FileError
-from ..._base.text import NOT_TEXT, codec_of
+from ..._base.text import KEEP_CUT, NOT_TEXT, codec_of_part
 from ..._base.wording import cause, listed
 from .headers import DECIMALS_OF_NS, REQUIRED, TIMES, Header, parse_headers
 
 EPOCH_TIME = re.compile(r"\s*[0-9]{16}(\.[0-9]*)?\s*")
 
 _SEPARATORS = ",;\t|"
+_LONGEST_LINE = 2**24
 _BLOCK_BYTES = 2**20
-_NOT_ASCII = bytes(range(128, 256))
 _HEAD_CHARACTERS = 65_536
 _MOST_LINES_ABOVE = 100
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -44,17 +44,26 @@ class Layout:
     def below_header(self) -> Iterator[TextIO]:
         with (
             _reading(self.path),
-            self.path.open(encoding=self.encoding, newline=self.newline) as file,
+            self.path.open(encoding=self.encoding, errors=KEEP_CUT, newline=self.newline) as file,
         ):
-            for _ in range(self.header_line):
-                file.readline()
+            for number in range(self.header_line):
+                self.rest_of_line(file, number + 1)
             yield file
+
+    def rest_of_line(self, file: TextIO, number: int, begun: int = 0) -> str:
+        """Of the line with this number, of which `begun` characters have been read."""
+        rest = file.readline(_LONGEST_LINE - begun + 1)
+        if begun + len(rest.removesuffix("\n")) > _LONGEST_LINE:
+            raise FileError(
+                self.path, f"line {number:,} is longer than the limit of {_LONGEST_LINE:,} characters"
+            )
+        return rest
 
 
 def layout_of(path: Path) -> Layout:
     with _reading(path):
-        encoding = codec_of(_sample(path), path)
-        with path.open(encoding=encoding, newline="") as file:
+        encoding = codec_of_part(_sample(path), path)
+        with path.open(encoding=encoding, errors=KEEP_CUT, newline="") as file:
             head = file.read(_HEAD_CHARACTERS)
     if "\0" in head[:16]:
         raise FileError(path, NOT_TEXT)
@@ -90,7 +99,7 @@ def _reading(path: Path) -> Iterator[None]:
     except OSError as error:
         raise FileError(path, cause(error)) from error
     except UnicodeError as error:
-        raise FileError(path, f"{NOT_TEXT}, or cut within a character") from error
+        raise FileError(path, NOT_TEXT) from error
 
 
 def _sample(path: Path) -> bytes:
@@ -100,10 +109,7 @@ def _sample(path: Path) -> bytes:
             if file.tell() == len(block) and block.startswith(_WORKBOOK_MAGIC):
                 raise FileError(path, "an Excel workbook or an archive, not a CSV; use the original file")
             if not block.isascii():
-                # It must not end within a character, and none goes on past a byte below the digits.
-                rest = file.read(_BLOCK_BYTES)
-                end = next((at + 1 for at in range(1, len(rest), 2) if rest[at] < ord("0")), None)
-                return block + rest[:end] if end else (block + rest).rstrip(_NOT_ASCII)
+                return block + file.read(_BLOCK_BYTES)
     return b""
 
 

@@ -1,22 +1,27 @@
 """The slices of one export as a store with a single table."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from msgspec.structs import replace
 
 from ..._base import arrays
-from ..._base.problems import FileError, Problem, ProblemKind, warning
+from ..._base.groups import rows_by
+from ..._base.problems import FileError, Problem, ProblemKind, empty_steps, warning
 from ..._base.wording import listed
+from ..discovery import Capture
 from ..exports import slice_number
 from ..folder import Folder
 from ..formats import Format
 from ..in_memory import Cache, Decoded, MemoryScan
 from ..parser_table import ParserTable
-from ..store import ExportStore, Facts, Findings, Tables
+from ..store import ExportStore, Facts, Findings, Store, Tables
 from .damage import Damage
 from .headers import TIMES
 from .sheet import Sheet
@@ -24,6 +29,13 @@ from .sheet import Sheet
 _ROWS_OF_A_SLICE = 1_000_000
 _LINES_OF_A_WORKSHEET = 2**20
 _FINGERPRINT_ROWS = 16
+
+
+class _Survey(NamedTuple):
+    """What the ids of all rows show."""
+
+    devices: set[int]
+    problems: list[Problem]
 
 
 class CsvStore(ExportStore):
@@ -34,6 +46,25 @@ class CsvStore(ExportStore):
     def __init__(self, format: Format, files: Sequence[Path]) -> None:
         super().__init__(format, files)
         self._cache = Cache()
+
+    @classmethod
+    def find(cls, format: Format, capture: Capture) -> Iterator[Store]:
+        """In a capture, the exports that are each of other devices are one table."""
+        stores = [cls(*export) for export in capture.exports if export.format == format]
+        while stores:
+            store = stores.pop(0)
+            for other in list(stores) if len(capture.devices) > 1 else ():
+                if store._lacks_devices_of(other):
+                    stores.remove(other)
+                    store = cls(format, [*store._files, *other._files])
+            yield store
+
+    def _lacks_devices_of(self, other: "CsvStore") -> bool:
+        try:
+            own, others = self._survey.devices, other._survey.devices
+        except FileError:
+            return False
+        return bool(own and others) and own.isdisjoint(others)
 
     @cached_property
     def _sheets(self) -> list[Sheet]:
@@ -62,8 +93,9 @@ class CsvStore(ExportStore):
         rows = self._sheets[0].first_rows
         has_no_types = "op_type" in rows.schema.names and rows["op_type"].null_count == len(rows)
         return Facts(
-            device_ranks=dict.fromkeys(self._devices() or [None]),
+            device_ranks=dict.fromkeys(sorted(self._survey.devices)) or {None: None},
             level="level0" if has_no_types else None,
+            first_task_ns=int(arrays.ints(rows["start_ns"]).min()),
             fingerprint=str([rows[name][:_FINGERPRINT_ROWS].to_pylist() for name in TIMES]),
         )
 
@@ -76,19 +108,32 @@ class CsvStore(ExportStore):
         return warning(ProblemKind.MISSING_SLICE, self.location, message, len(missing)) if missing else None
 
     def problems(self) -> list[Problem]:
-        return [problem for sheet in self._sheets for problem in sheet.problems()] + self._gaps()
+        of_sheets = [problem for sheet in self._sheets for problem in sheet.problems()]
+        return of_sheets + self._gaps() + self._survey.problems
 
     def _gaps(self) -> list[Problem]:
         return [gap] if (gap := self.gap()) else []
 
-    def _devices(self) -> list[int | None]:
-        found: set[int] = set()
+    @cached_property
+    def _survey(self) -> _Survey:
+        devices: set[int] = set()
+        steps: defaultdict[int, list[arrays.Ints]] = defaultdict(list)
         for sheet in self._sheets:
-            if "device_id" in sheet.layout.columns:
-                # Damage is reported when the rows are read.
-                for batch in sheet.batches(["device_id"], Damage(sheet.layout.path)):
-                    found.update(np.unique(arrays.ints(batch["device_id"])).tolist())
-        return [device for device in sorted(found) if device >= 0]
+            names = [name for name in ("device_id", "step_id") if name in sheet.layout.columns]
+            # Damage is reported when the rows are read.
+            for batch in sheet.batches(names, Damage(sheet.layout.path)) if names else ():
+                ids = arrays.ints(batch["device_id"]) if "device_id" in names else np.full(len(batch), -1)
+                for device, rows in rows_by(ids):
+                    devices.add(device)
+                    if "step_id" in names:
+                        steps[device].append(np.unique(arrays.ints(batch["step_id"])[rows]))
+        gaps = {device: arrays.gaps(np.concatenate(ids)) for device, ids in steps.items()}
+        problems = [
+            replace(empty_steps(self.location, *gap), device_id=device if device >= 0 else None)
+            for device, gap in gaps.items()
+            if gap[0]
+        ]
+        return _Survey({device for device in devices if device >= 0}, problems)
 
     def _decoded(self) -> Decoded:
         findings = Findings(self._gaps())
@@ -112,5 +157,5 @@ class CsvStore(ExportStore):
             return [warning(ProblemKind.LOST_RECORDS, path, message)]
         if rows == _ROWS_OF_A_SLICE and path == self._files[-1] and slice_number(path):
             message = "the last slice is full, so a further one is probably missing"
-            return [warning(ProblemKind.MISSING_SLICE, path, message)]
+            return [warning(ProblemKind.MISSING_SLICE, path, message, 1)]
         return []

@@ -54,7 +54,7 @@ def kernels(raw: Workspace) -> Columns:
     if undescribed := int((tasks.is_compute & ~described).sum()):
         path = stream_path(raw, layouts.NODE_BASIC_INFO.kind)
         raw.warn(
-            ProblemKind.MISSING_LABELS,
+            ProblemKind.MISSING_NAMES,
             path,
             f"no description of {counted(undescribed, 'kernel')}",
             undescribed,
@@ -100,7 +100,7 @@ def task_info(raw: Workspace) -> pa.RecordBatch:
         texts = {name: arrays.where_text(is_captured, captured[name], text) for name, text in texts.items()}
     if nameless := int(arrays.matches(texts["op_name"], "^[0-9]{10,}$").sum()):
         message = f"lacks the names of {counted(nameless, 'kernel')}, which stay numbers"
-        raw.warn(ProblemKind.MISSING_LABELS, stream_path(raw, layouts.HASHES), message, nameless)
+        raw.warn(ProblemKind.MISSING_NAMES, stream_path(raw, layouts.HASHES), message, nameless)
     return arrays.batch_of(
         device_id=tasks.device,
         stream_id=tasks.stream,

@@ -155,7 +155,7 @@ def _reconcile(raw: Workspace, runs: Columns, parts: Columns) -> None:
     if missing := int((expected & ~ran[:-1]).sum()):
         launched = counted(int(expected.sum()), "kernel")
         message = f"no execution of {missing:,} of the {launched} that the host launched"
-        raw.warn(ProblemKind.UNMATCHED_RECORDS, log_path(raw), message, missing)
+        raw.warn(ProblemKind.MISSING_KERNELS, log_path(raw), message, missing)
     # Work that was queued before the collection has no launch either, but it precedes all that has one.
     known = runs.launch != NO_ROW
     first_known = np.full(2**15, 2**63 - 1)

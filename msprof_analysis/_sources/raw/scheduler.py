@@ -6,7 +6,7 @@ import pyarrow as pa
 from ..._base import arrays
 from ..._base.problems import ProblemKind
 from ..._base.wording import counted
-from ..parsed import parse_command
+from ..parsed import HOW_TO_PARSE
 from . import layouts
 from .columns import Columns
 from .flips import batches
@@ -78,6 +78,5 @@ def report_undecoded(raw: Workspace) -> None:
     )
     for count, what in ((marks, "step mark"), (states, "AI CPU task state")):
         if count:
-            hint = parse_command(raw.capture.path)
-            message = f"{counted(count, what)} not decoded; Huawei's parser reads them: {hint}"
+            message = f"{counted(count, what)} not decoded; Huawei's parser reads them: {HOW_TO_PARSE}"
             raw.warn(ProblemKind.NOT_READ, stream_path(raw, layouts.TS_TRACK.kind), message, count)

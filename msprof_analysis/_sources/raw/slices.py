@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._base.problems import FileError, ProblemKind
+from ..._base.problems import FileError, Problem, ProblemKind, warning
 from ..._base.wording import cause, counted
 from ..._tables import reasons
 from ..store import Loss
@@ -57,8 +57,20 @@ def stream_path(raw: Workspace, kind: str) -> Path:
     return parts[0].path if len(parts) == 1 else raw.folder.path / "data" / f"*{kind}.*"
 
 
-def contents(raw: Workspace, kind: str) -> Iterator[tuple[Slice, bytes]]:
-    """Each slice with its bytes. Missing slices are reported."""
+def _noted_slices(raw: Workspace) -> dict[str, list[Slice]]:
+    """Those that are gone or empty, although the collector has left a note of their size."""
+    found: defaultdict[str, list[Slice]] = defaultdict(list)
+    held = {part.path for parts in raw.once(slices_by_kind).values() for part in parts}
+    for path in sorted(note.with_suffix("") for note in raw.folder.path.glob("data/[!.]*.done")):
+        match = _HOST_FILE.fullmatch(path.name) or _DEVICE_FILE.fullmatch(path.name)
+        if match and path not in held:
+            part = Slice(match["age"] == "aging", int(match["number"]), path, 0)
+            found[match["kind"]] += [part] if collected_bytes(part) else []
+    return found
+
+
+def missing_slices(raw: Workspace, kind: str) -> Iterator[Problem]:
+    """What the names of a stream's files show to be gone."""
     next_number = {False: 0, True: 0}
     for part in slices_of(raw, kind):
         if (missing := part.number - next_number[part.aging]) > 0:
@@ -66,8 +78,23 @@ def contents(raw: Workspace, kind: str) -> Iterator[tuple[Slice, bytes]]:
                 f"{counted(missing, 'slice')} before it missing (aged out at the storage limit, or deleted),"
                 " with an unknown number of records"
             )
-            raw.warn(ProblemKind.MISSING_SLICE, part.path, message, missing)
+            yield warning(ProblemKind.MISSING_SLICE, part.path, message, missing)
         next_number[part.aging] = part.number + 1
+    for aging, first in next_number.items():
+        noted = raw.once(_noted_slices).get(kind, [])
+        if gone := sorted(part for part in noted if part.aging == aging and part.number >= first):
+            missing = gone[-1].number + 1 - first
+            message = (
+                f"missing or empty beside its .done, so the stream ends {counted(missing, 'slice')} early"
+            )
+            yield warning(ProblemKind.MISSING_SLICE, gone[-1].path, message, missing)
+
+
+def contents(raw: Workspace, kind: str) -> Iterator[tuple[Slice, bytes]]:
+    """Each slice with its bytes. Missing slices are reported."""
+    for gap in missing_slices(raw, kind):
+        raw.warn(gap.kind, Path(gap.file or ""), gap.message, gap.count)
+    for part in slices_of(raw, kind):
         try:
             if not part.path.is_file():
                 raise FileError(part.path, "not a regular file")

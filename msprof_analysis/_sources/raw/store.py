@@ -3,10 +3,13 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
+from msgspec.structs import replace
 
 from ..._base import arrays
 from ..._base.problems import Problem, ProblemKind, warning
@@ -16,12 +19,12 @@ from ..discovery import Capture
 from ..folder import Folder
 from ..formats import Format
 from ..in_memory import Cache, Decoded, MemoryScan
-from ..parsed import parse_command
+from ..parsed import HOW_TO_PARSE
 from ..parser_table import ParserTable
 from ..store import CaptureStore, Tables
 from . import calls, collectives, counters, descriptions, launches, layouts, matching, power, scheduler
 from .layouts import Stream
-from .slices import Slice, slices_by_kind, slices_of
+from .slices import Slice, missing_slices, record_blocks, slices_by_kind, slices_of
 from .strings import hashes
 from .workspace import Workspace
 
@@ -145,16 +148,26 @@ class RawStore(CaptureStore):
     def devices_with_tasks(self) -> int:
         return sum(bool(_files(self._workspace(device), _LOGS)) for device in self._capture.devices)
 
+    def _first_launched_on(self) -> set[int]:
+        host = self._workspace(self._capture.host_side)
+        blocks = record_blocks(host, layouts.TASK_TRACK) if _files(host, (layouts.TASK_TRACK.kind,)) else ()
+        return {own for records, _ in islice(blocks, 3) for own in np.unique(records["device"]).tolist()}
+
     def problems(self) -> list[Problem]:
+        found = super().problems()
         unknown: set[str] = set()
         for raw in map(self._workspace, self._capture.folders):
             with suppress(InputError):
                 unknown |= raw.once(slices_by_kind).keys() - raw.once(_decodable_kinds)
+                for kind in sorted(raw.once(_decodable_kinds)):
+                    found += (
+                        replace(gap, device_id=raw.folder.device_id) for gap in missing_slices(raw, kind)
+                    )
         message = (
             f"raw streams that are not decoded: {listed(sorted(unknown), most=40)}; "
-            f"Huawei's parser reads them: {parse_command(self.location)}"
+            f"Huawei's parser reads them: {HOW_TO_PARSE}"
         )
-        return [warning(ProblemKind.NOT_READ, self.location, message, len(unknown))] if unknown else []
+        return found + [warning(ProblemKind.NOT_READ, self.location, message, len(unknown))] * bool(unknown)
 
     def release(self) -> None:
         self._cache.clear()

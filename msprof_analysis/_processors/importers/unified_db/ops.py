@@ -1,5 +1,6 @@
 """Kernel executions with their descriptions."""
 
+from collections import deque
 from collections.abc import Iterator
 
 import numpy as np
@@ -18,6 +19,7 @@ from ...kernels import Role, has_role, is_auxiliary
 from ...ops import in_newest_words
 from ...times import Early, drop_before_start
 from .kernels import COMPUTE_INFO, SCHEDULE_INFO, Kernels
+from .losses import report_losses
 from .tasks import TASK
 
 _TEXTS = {
@@ -73,12 +75,17 @@ def _op_rows(context: Context) -> Iterator[pa.RecordBatch]:
         batch = context.drop(batch, has_role(batch, Role.AUXILIARY), reasons.NOT_COMPUTE)
         yield _described(context, kernels, fields, batch)
     context.count_dropped(~has_task[:-1], reasons.UNUSED_DESCRIPTION)
-    if context.ledger.flagged[reasons.NO_DESCRIPTION] and not context.has(COMPUTE_INFO):
-        context.warn(
-            ProblemKind.MISSING_LABELS,
-            COMPUTE_INFO,
-            f"no table {COMPUTE_INFO.name}, so ops have no descriptions",
-        )
+    if (count := context.ledger.flagged[reasons.NO_DESCRIPTION]) and not context.has(COMPUTE_INFO):
+        message = f"no table {COMPUTE_INFO.name}, so ops have no descriptions"
+        context.warn(ProblemKind.MISSING_NAMES, COMPUTE_INFO, message, count)
+    report_losses(context)
+
+
+def _check_ops(context: Context) -> None:
+    if context.has(COMPUTE_INFO):
+        report_losses(context)
+    elif context.has(TASK):  # Only the rows tell whether a kernel ran.
+        deque(_op_rows(context), maxlen=0)
 
 
 def _auxiliary_rows(context: Context) -> Iterator[pa.RecordBatch]:
@@ -93,4 +100,4 @@ def _auxiliary_rows(context: Context) -> Iterator[pa.RecordBatch]:
         yield _described(context, kernels, fields, arrays.filter(batch, has_role(batch, Role.AUXILIARY)))
 
 
-RECIPES = [Recipe(OPS, [TASK], _op_rows), Recipe(AUXILIARY_OPS, [TASK], _auxiliary_rows)]
+RECIPES = [Recipe(OPS, [TASK], _op_rows, check=_check_ops), Recipe(AUXILIARY_OPS, [TASK], _auxiliary_rows)]

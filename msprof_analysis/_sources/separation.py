@@ -1,0 +1,102 @@
+"""Which exports of a folder are of one capture. docs/sources.md has the rule."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from .._base.problems import FileError, Problem, ProblemKind, warning
+from .choice import candidates
+from .discovery import Capture
+from .exports import OUTPUT_FOLDERS, Export, rank_in_name, stem_of
+from .store import Facts
+
+# Two parses of one capture lie up to some microseconds apart.
+_SLACK_NS = 6_000
+# A task may have been queued before the collection began, and a device's clock may be off.
+_SESSION_SLACK_NS = 10**9
+_LONGEST_SESSION_NS = 30 * 60 * 10**9
+
+
+@dataclass(eq=False)
+class _File:
+    export: Export
+
+    @cached_property
+    def facts(self) -> Facts | None:
+        """None if it cannot be read."""
+        try:
+            return next(candidates(Capture(self.export.path, exports=(self.export,)), "auto")).facts()
+        except FileError:
+            return None
+
+    def is_named_like(self, other: "_File") -> bool:
+        return self.export.format == other.export.format and stem_of(self.export.path) == stem_of(
+            other.export.path
+        )
+
+    def may_repeat(self, other: "_File") -> bool:
+        if self.export.format == other.export.format and not self.is_named_like(other):
+            return False
+        if _differ(rank_in_name(self.export.path), rank_in_name(other.export.path)):
+            return False
+        return not self.facts or not other.facts or _may_repeat(self.facts, other.facts)
+
+
+def separated(capture: Capture, source: str, problems: list[Problem]) -> list[Capture]:
+    """Returns a capture for each rank, device or run that the exports of a folder are of."""
+    exports = capture.exports
+    is_as_written = all(export.path.parent.name in OUTPUT_FOLDERS for export in exports)
+    if capture.folders or (is_as_written and len({export.format for export in exports}) == len(exports)):
+        return [capture]
+    groups: list[list[_File]] = []
+    files = [
+        _File(export) for export in sorted(exports, key=lambda e: source not in ("auto", e.format.source))
+    ]
+    waiting: list[_File] = []
+    for position, file in enumerate(files):
+        # One that cannot be read goes with the next older of its name, which is read in its place.
+        if any(map(file.is_named_like, files[position + 1 :])) and not file.facts:
+            waiting.append(file)
+            continue
+        own = [*filter(file.is_named_like, waiting), file]
+        waiting = [other for other in waiting if other not in own]
+        matches = [group for group in groups if file.may_repeat(_leader(group))]
+        if not matches:
+            groups.append(own)
+        elif len(matches) == 1 or file.is_named_like(matches[-1][0]):
+            matches[-1] += own
+        else:
+            message = "not read, as a probable copy of one of the exports beside it"
+            problems += (warning(ProblemKind.NOT_READ, other.export.path, message) for other in own)
+    if len(groups) == 1:
+        return [capture]
+    return [
+        Capture(_leader(group).export.path, exports=tuple(own.export for own in group)) for group in groups
+    ]
+
+
+def _leader(group: list[_File]) -> _File:
+    return group[0] if len(group) == 1 else next((file for file in group if file.facts), group[0])
+
+
+def _differ(one: object, other: object) -> bool:
+    return one is not None and other is not None and one != other
+
+
+def _may_repeat(one: Facts, other: Facts) -> bool:
+    """Whether nothing shows that `one` has something that `other` lacks."""
+    if _differ(one.host_name, other.host_name) or _differ(one.pid, other.pid):
+        return False
+    for device, rank in one.device_ranks.items():
+        is_new = device is not None and device not in other.device_ranks and set(other.device_ranks) - {None}
+        if is_new or _differ(rank, other.device_ranks.get(device)):
+            return False
+    if one.start_ns and other.start_ns:
+        return abs(one.start_ns - other.start_ns) <= _SLACK_NS
+    if not one.first_task_ns or not other.first_task_ns:
+        return True
+    if other.start_ns:
+        end_ns = other.end_ns or other.start_ns + _LONGEST_SESSION_NS
+        return other.start_ns - _SESSION_SLACK_NS <= one.first_task_ns <= end_ns + _SESSION_SLACK_NS
+    return (
+        _may_repeat(other, one) if one.start_ns else abs(one.first_task_ns - other.first_task_ns) <= _SLACK_NS
+    )
