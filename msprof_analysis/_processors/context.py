@@ -134,8 +134,15 @@ class Context:
         result: T = self._results[prepare]
         return result
 
-    def warn(self, kind: ProblemKind, source: ParserTable, message: str, count: int | None = None) -> None:
-        self.ledger.problems.append(warning(kind, self.path(source), message, count))
+    def warn(
+        self,
+        kind: ProblemKind,
+        source: ParserTable,
+        message: str,
+        count: int | None = None,
+        reason: str | None = None,
+    ) -> None:
+        self.ledger.problems.append(warning(kind, self.path(source), message, count, reason))
 
     def drop(self, batch: pa.RecordBatch, unwanted: arrays.Mask, reason: Reason) -> pa.RecordBatch:
         """Leave rows out, and count them. A processor must not lose rows in any other way."""

@@ -112,9 +112,8 @@ def _op_rows(context: Context) -> Iterator[pa.RecordBatch]:
     yield from _described(context, kernels, compute_kernels())
     context.count_dropped(~has_task[:-1], reasons.UNUSED_DESCRIPTION)
     if (count := context.ledger.flagged[reasons.NO_DESCRIPTION]) and not context.has(TASK_INFO):
-        context.warn(
-            ProblemKind.MISSING_NAMES, TASK_INFO, "missing or empty, so ops have no descriptions", count
-        )
+        message = "missing or empty, so ops have no descriptions"
+        context.warn(ProblemKind.MISSING_NAMES, TASK_INFO, message, count, reasons.NO_DESCRIPTION.name)
 
 
 def _check_ops(context: Context) -> None:

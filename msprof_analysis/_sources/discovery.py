@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import structs
 
 from .._base.problems import FileError, Problem, ProblemKind, failure, warning
-from .._base.wording import cause, listed
+from .._base.wording import cause
 from .._tables.conform import UNSET_U32
 from .exports import OUTPUT_FOLDERS, Exports, exports_in, exports_of_file
 from .folder import Folder
@@ -33,6 +33,8 @@ class Capture:
     host: Folder | None = None
     devices: tuple[Folder, ...] = ()
     exports: Exports = ()
+    beside: tuple["Capture", ...] = ()
+    """For loose exports, the captures in their folder, of which they may be copies."""
 
     @property
     def folders(self) -> tuple[Folder, ...]:
@@ -120,16 +122,16 @@ def _add_exports(found: Found, with_exports: dict[Path, Exports]) -> None:
     """A framework's exports belong to the capture beside them. Other exports are profiles of their own."""
     for path in [path for path in with_exports if path.name.startswith("PROF_")]:
         found.captures.append(Capture(path, exports=with_exports.pop(path)))
-    parents = {capture.path.parent for capture in found.captures}
-    found.captures = _with_framework_exports(found.captures)
-    found.captures += [
-        Capture(path, exports=own) for path, own in with_exports.items() if path not in parents
-    ]
-    taken = {export.path.resolve() for capture in found.captures for export in capture.exports}
+    captures = _with_framework_exports(found.captures)
+    taken = {export.path.resolve() for capture in captures for export in capture.exports}
+    found.captures = list(captures)
+    by_parent = defaultdict(list)
+    for capture in captures:
+        by_parent[capture.path.parent].append(capture)
     for path, exports in with_exports.items():
-        if left := [export.path.name for export in exports if export.path.resolve() not in taken]:
-            message = f"{listed(left)} not read, as probable copies of what is beside them"
-            found.problems.append(warning(ProblemKind.NOT_READ, path, message))
+        beside = tuple(by_parent[path])
+        if loose := tuple(export for export in exports if not beside or export.path.resolve() not in taken):
+            found.captures.append(Capture(path, exports=loose, beside=beside))
 
 
 def _with_framework_exports(captures: list[Capture]) -> list[Capture]:

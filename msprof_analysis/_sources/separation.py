@@ -1,9 +1,11 @@
 """Which exports of a folder are of one capture. docs/sources.md has the rule."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from .._base.problems import FileError, Problem, ProblemKind, warning
+from .._base.wording import listed
 from .choice import candidates
 from .discovery import Capture
 from .exports import OUTPUT_FOLDERS, Export, rank_in_name, stem_of
@@ -43,6 +45,8 @@ class _File:
 
 def separated(capture: Capture, source: str, problems: list[Problem]) -> list[Capture]:
     """Returns a capture for each rank, device or run that the exports of a folder are of."""
+    if capture.beside:
+        return _without_copies(capture, source, problems)
     exports = capture.exports
     is_as_written = all(export.path.parent.name in OUTPUT_FOLDERS for export in exports)
     if capture.folders or (is_as_written and len({export.format for export in exports}) == len(exports)):
@@ -72,6 +76,33 @@ def separated(capture: Capture, source: str, problems: list[Problem]) -> list[Ca
     return [
         Capture(_leader(group).export.path, exports=tuple(own.export for own in group)) for group in groups
     ]
+
+
+def _without_copies(loose: Capture, source: str, problems: list[Problem]) -> list[Capture]:
+    neighbours = [_collection_of(capture) for capture in loose.beside]
+
+    def is_copy(export: Export) -> bool:
+        facts = _File(export).facts or Facts()
+        facts = replace(facts, start_ns=None, first_task_ns=facts.first_task_ns or facts.start_ns)
+        return any(_may_repeat(facts, neighbour) for neighbour in neighbours)
+
+    if copies := list(filter(is_copy, loose.exports)):
+        names = listed(export.path.name for export in copies)
+        message = f"{names} not read, as probable copies of what is beside them"
+        problems.append(warning(ProblemKind.NOT_READ, loose.path, message))
+    others = tuple(export for export in loose.exports if export not in copies)
+    return separated(Capture(others[0].path, exports=others), source, problems) if others else []
+
+
+def _collection_of(capture: Capture) -> Facts:
+    """Returns its devices and its time, as far as they are known."""
+    facts = Facts(device_ranks=dict.fromkeys(folder.device_id for folder in capture.devices))
+    if not capture.folders:
+        return _File(capture.exports[0]).facts or facts
+    with suppress(FileError):
+        facts = replace(facts, start_ns=capture.host_side.wall_clock.start_ns)
+        facts = replace(facts, end_ns=capture.host_side.end_ns)
+    return facts
 
 
 def _leader(group: list[_File]) -> _File:

@@ -20,6 +20,8 @@ STAND_IN_NS = 30 * 60 * 10**9
 _MOST_FACT_ROWS = 1024
 WRITER_KEY = "WRITTEN_BY"
 """In META_DATA, it marks a db that `convert` wrote, which is free of msprof's defects."""
+PART_KEY = "PART_OF_PROFILE"
+"""It marks one that holds only some devices, steps or time, and so has calls without their tasks."""
 
 
 def in_db(name: str, *, ints: str = "", reals: str = "", texts: str = "", optional: str = "") -> ParserTable:

@@ -70,7 +70,10 @@ _SUBSET_OF = {"ops": ("tasks",), "auxiliary_ops": ("tasks",), "pmu": ("tasks", "
 
 
 def without_repeated_rows(problems: Iterable[Problem]) -> list[Problem]:
-    """Returns them with a bad time counted once, although its task is a row of several tables."""
+    """Returns them with a bad time counted once, although its task is a row of several tables.
+
+    The kernels that one file of the host leaves without descriptions are summed over the devices.
+    """
     found: list[Problem] = []
     positions: dict[object, int] = {}
     for problem in problems:
@@ -80,5 +83,10 @@ def without_repeated_rows(problems: Iterable[Problem]) -> list[Problem]:
                 found[earlier[0]] = replace(found[earlier[0]], tables=(*found[earlier[0]].tables, table))
                 continue
             positions[place, table] = len(found)
+        elif problem.reason == NO_DESCRIPTION.name:
+            if (at := positions.setdefault((problem.profile_id, problem.file), len(found))) < len(found):
+                count = (found[at].count or 0) + (problem.count or 0)
+                found[at] = replace(found[at], device_id=None, count=count)
+                continue
         found.append(problem)
     return found

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._base import arrays
 from ..._base.version import __version__
-from ..._sources.unified_db import STAND_IN_NS, WRITER_KEY
+from ..._sources.unified_db import PART_KEY, STAND_IN_NS, WRITER_KEY
 from ..._tables.communication import COMM_OPS
 from ..._tables.workload import API_CALLS, OPS, TASKS
 from .draft import Draft
@@ -26,7 +26,9 @@ _META_DATA = {
 def write_session(draft: Draft) -> None:
     """To be called last, when all strings and codes are known."""
     host = draft.profile.entry.host or ""
-    _write(draft, "META_DATA", {"name:T": list(_META_DATA), "value:T": list(_META_DATA.values())})
+    is_part = draft.profile.period or not draft.profile.has_all_devices
+    meta_data = _META_DATA | ({PART_KEY: "1"} if is_part else {})
+    _write(draft, "META_DATA", {"name:T": list(meta_data), "value:T": list(meta_data.values())})
     _write(draft, "HOST_INFO", {"hostUid:T": [_host_uid(host)], "hostName:T": [host]})
     if period := _period(draft):
         _write(draft, "SESSION_TIME_INFO", {"startTimeNs": period[:1], "endTimeNs": period[1:]})

@@ -6,10 +6,9 @@ from ...._base import arrays
 from ...._base.arrays import MISSING, Ints, ints
 from ...._base.intervals import Intervals
 from ...._base.problems import empty_steps, missing_kernels
-from ...._sources.unified_db import in_db
+from ...._sources.unified_db import PART_KEY, in_db
 from ...context import Context
 from ...db_fields import texts
-from .system import is_converted
 from .tasks import TASK
 
 _NODE, _MODEL = 10000, 15000
@@ -19,8 +18,8 @@ _STEPS = in_db("STEP_TIME", optional="id startNs endNs")
 
 
 def report_losses(context: Context) -> None:
-    # A conversion of some devices or some time keeps calls without their tasks.
-    if not context.has(TASK) or is_converted(context):
+    keys = context.labels(in_db("META_DATA", texts="name"))["name"]
+    if not context.has(TASK) or arrays.is_any(keys, PART_KEY).any():
         return
     tasks = context.labels(TASK.only("startNs", "connectionId"))
     calls = context.labels(_CALLS)

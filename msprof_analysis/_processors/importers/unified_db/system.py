@@ -33,7 +33,7 @@ def _rewritten(column: str, change: Callable[[str], str]) -> Field:
     )
 
 
-def is_converted(context: Context) -> bool:
+def _is_converted(context: Context) -> bool:
     return WRITER_KEY in context.labels(in_db("META_DATA", texts="name"))["name"].to_pylist()
 
 
@@ -42,7 +42,7 @@ def _metric_value(context: Context, batch: pa.RecordBatch) -> pa.Array:
     names = texts(context, batch["metric"])
     factors = arrays.text_numbers(names, lambda name: 1 if name.endswith("_time") else metric(name).factor)
     values = arrays.floats(batch["value"]) * arrays.ints(factors, fill=1)
-    if not context.once(is_converted):
+    if not context.once(_is_converted):
         values /= np.where(arrays.is_any(names, "total_time"), 1000, 1)
     return arrays.from_numpy(values, arrays.is_null(batch["value"]))
 
