@@ -77,22 +77,25 @@ def resolve_types(batch: pa.RecordBatch, chip: Chip) -> pa.Array:
     return arrays.where_text(arrays.is_any(host, _UNKNOWN, None), arrays.map_text(device, decoded), known)
 
 
+def _kernel_launches(batch: pa.RecordBatch) -> list[arrays.Ints]:
+    """Not those of a graph, which are submitted once, when it is loaded, and need not run at all."""
+    is_kernel = arrays.matches(batch["host_task_type"], "^(KERNEL.*|FFTS_PLUS)$")
+    return key_of(arrays.filter(batch, is_kernel & (key_of(batch, ["model_id"])[0] == -1)), LAUNCH_KEY)
+
+
 def _scan_for_lost_kernels(context: Context, source: ParserTable) -> Iterator[pa.RecordBatch]:
     """The stored rows. At their end, it reports the launches of which nothing came back."""
     silent, sub_tasks = [], []
-    for batch in context.chunks(source):
-        is_silent = never_reported(batch)
-        unanswered = arrays.filter(batch, is_silent)
-        # A graph's kernels are submitted once, when it is loaded, and need not run at all.
-        expected = arrays.matches(unanswered["host_task_type"], "^(KERNEL.*|FFTS_PLUS)$")
-        expected &= key_of(unanswered, ["model_id"])[0] == -1
-        silent.append(key_of(arrays.filter(unanswered, expected), LAUNCH_KEY))
-        ran = np.flatnonzero(~is_silent & (key_of(batch, ["context_id"])[0] != -1))
+    for batch in context.scan(source):
+        is_silent, contexts = never_reported(batch), arrays.ints(batch["context_id"])
+        if is_silent.any():
+            silent.append(_kernel_launches(arrays.filter(batch, is_silent)))
+        ran = np.flatnonzero(~is_silent & (contexts != UNSET_U32) & (contexts != -1))
         sub_tasks.append([arrays.ints(batch[name])[ran] for name in LAUNCH_KEY])
-        if len(batch):
-            yield batch
+        yield batch
     # The raw decoder has said it.
-    if len((launches := concat_columns(silent))[0]) and not context.store.decodes_whole:
+    if silent and not context.store.decodes_whole:
+        launches = concat_columns(silent)
         lost = Index(launches).first(launches)[~Index(concat_columns(sub_tasks)).has(launches)]
         if count := len(np.unique(lost)):
             context.ledger.problems.append(missing_kernels(context.path(source), count))

@@ -15,6 +15,7 @@ __all__ = [
     "folder",
     "parser_table",
     "profile",
+    "separation",
     "store",
     "unified_db",
 ]

@@ -84,7 +84,8 @@ def without_repeated_rows(problems: Iterable[Problem]) -> list[Problem]:
                 continue
             positions[place, table] = len(found)
         elif problem.reason == NO_DESCRIPTION.name:
-            if (at := positions.setdefault((problem.profile_id, problem.file), len(found))) < len(found):
+            at = positions.setdefault((problem.profile_id, problem.file), len(found))
+            if at < len(found):
                 count = (found[at].count or 0) + (problem.count or 0)
                 found[at] = replace(found[at], device_id=None, count=count)
                 continue

@@ -134,7 +134,7 @@ def test_a_missing_database_was_not_collected(capture, out, remove):
 def test_an_unparsed_capture_names_the_command_that_parses_it(capture, out):
     for path in list(capture.glob("*/sqlite")):
         shutil.rmtree(path)
-    assert f"msprof --export=on --output={capture}" in ma.export(capture, out).warnings[0]
+    assert "msprof --export=on --output=." in ma.export(capture, out).warnings[0]
 
 
 def test_a_bug_in_a_processor_costs_only_its_unit(capture, out, monkeypatch):

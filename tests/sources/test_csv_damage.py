@@ -42,10 +42,6 @@ def test_a_malformed_line_costs_only_itself(imported, line):
 def test_a_cut_anywhere_in_the_last_line_is_reported(imported):
     whole = (HEADER + CAST + MATMUL).encode()
     for cut in [*range(2, 8), *range(8, len(MATMUL.encode()), 7)]:
-        if whole[-cut] & 0xC0 == 0x80:
-            with pytest.raises(InputError, match="cut within a character"):
-                imported(whole[:-cut])
-            continue
         inventory = imported(whole[:-cut])
         assert "line 3" in inventory.manifest["warnings"][0]
         assert inventory.tables["ops"] + counts(inventory, "dropped", "ops").get("malformed_line", 0) == 2
@@ -144,7 +140,8 @@ def test_slices_with_other_columns_are_refused(tmp_path):
 
 
 def test_the_newest_usable_export_wins(tmp_path):
-    exports = {"20260103000000": "", "20260102000000": HEADER + CAST, "20260101000000": SUMMARY}
+    exports = {"20260103000000": "", "20260102000000": HEADER + CAST}
+    exports["20260101000000"] = HEADER + CAST.replace("cast", "older")
     inventory = folder_of(tmp_path, **exports)
     assert names(inventory) == ["cast"]
     assert all(name in " ".join(inventory.manifest["warnings"]) for name in exports)

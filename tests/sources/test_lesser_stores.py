@@ -40,7 +40,9 @@ def db_beside_raw_files(tmp_path, launches, executions):
         | {"taskId": number, "connectionId": link, "startNs": START_NS + ms * MS, "endNs": START_NS + ms * MS}
         for number, ms, link in executions
     ]
-    write_unified_db(capture / "msprof_1.db", TASK=stored)
+    write_unified_db(
+        capture / "msprof_1.db", TASK=stored, COMPUTE_TASK_INFO=[{"globalTaskId": 1, "name": "k"}]
+    )
     return capture
 
 

@@ -208,9 +208,9 @@ def test_loose_exports_of_other_times_are_other_runs(tmp_path, out):
 
 def test_a_loose_export_beside_a_capture_of_another_time(tmp_path, out):
     bare_capture(tmp_path / "in/PROF_1", [task()])
-    write(tmp_path / "in", copy=lines(), later=lines(later_us=10**9))
+    write(tmp_path / "in", copy=lines(), earlier=lines(later_us=-(10**9)))
     inventory = export(tmp_path / "in", out)
-    assert [own["path"] for own in inventory.manifest["profiles"]] == ["op_summary_later.csv", "PROF_1"]
+    assert [own["path"] for own in inventory.manifest["profiles"]] == ["op_summary_earlier.csv", "PROF_1"]
     assert told(inventory, "not_read") == [(".", None)]
 
 

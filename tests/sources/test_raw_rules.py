@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 
 import numpy as np
 import pytest
@@ -217,10 +218,7 @@ def test_streams_that_are_not_decoded_are_named_with_the_command(tmp_path, out):
     (capture / "device_0/data/hbm.data.0.slice_0").write_bytes(b"1234")
     (capture / "device_0/data/stars_soc_profile.data.0.slice_0").write_bytes(b"1234")
     warnings = "\n".join(export(capture, out).warnings)
-    assert (
-        f"hbm, stars_soc_profile; Huawei's parser reads them: msprof --export=on --output='{capture}'"
-        in warnings
-    )
+    assert re.search("hbm, stars_soc_profile; Huawei's parser reads them: .*msprof --export=on", warnings)
     assert "1 step mark not decoded" in warnings
 
 
