@@ -123,11 +123,15 @@ def _may_repeat(one: Facts, other: Facts) -> bool:
             return False
     if one.start_ns and other.start_ns:
         return abs(one.start_ns - other.start_ns) <= _SLACK_NS
-    if not one.first_task_ns or not other.first_task_ns:
+    if one.start_ns or other.start_ns:
+        return _is_within(other, one) if one.start_ns else _is_within(one, other)
+    if one.first_task_ns and other.first_task_ns:
+        return abs(one.first_task_ns - other.first_task_ns) <= _SLACK_NS
+    return True
+
+
+def _is_within(export: Facts, collection: Facts) -> bool:
+    if not export.first_task_ns or not collection.start_ns:
         return True
-    if other.start_ns:
-        end_ns = other.end_ns or other.start_ns + _LONGEST_SESSION_NS
-        return other.start_ns - _SESSION_SLACK_NS <= one.first_task_ns <= end_ns + _SESSION_SLACK_NS
-    return (
-        _may_repeat(other, one) if one.start_ns else abs(one.first_task_ns - other.first_task_ns) <= _SLACK_NS
-    )
+    end_ns = collection.end_ns or collection.start_ns + _LONGEST_SESSION_NS
+    return collection.start_ns - _SESSION_SLACK_NS <= export.first_task_ns <= end_ns + _SESSION_SLACK_NS
