@@ -76,6 +76,8 @@ def _classified(file: str | None, message: str) -> Problem:
         if match := re.search(f"([0-9][0-9,]{{0,24}}) {pattern}", message):
             problem = warning(ProblemKind.LOST_RECORDS, file, message, int(match[1].replace(",", "")), reason)
             return replace(problem, tables=tuple(match.groupdict().values()))
+    if match := re.match("no execution of ([0-9][0-9,]{0,24}) of", message):
+        return warning(ProblemKind.MISSING_KERNELS, file, message, int(match[1].replace(",", "")))
     kinds = (kind for pattern, kind in _KINDS.items() if re.search(pattern, message))
     return warning(next(kinds, ProblemKind.EXPORT), file, message)
 

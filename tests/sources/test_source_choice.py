@@ -142,7 +142,8 @@ def test_a_frameworks_exports_belong_to_one_capture(both, out):
 
 
 def test_a_copy_beside_a_capture_is_not_counted_twice(both, out):
-    add_csv(both.parent)
+    of_its_time = CSV.format("Add").replace("1700000000000000", str(Spec().start_us + 100))
+    (both.parent / "op_summary_20260101000000.csv").write_text(of_its_time)
     inventory = export(both.parent, out)
     assert sources(inventory) == ["sqlite"]
     assert any("op_summary_20260101000000.csv not read" in warning for warning in inventory.warnings)
