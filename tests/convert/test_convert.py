@@ -65,10 +65,8 @@ def test_each_profile_gets_a_folder_from_which_its_rank_is_found(tmp_path, form,
         assert any(re.fullmatch(file, name) for name in snapshot(folder))
     again = ma.export(output, tmp_path / "again")
     columns = ("rank", "device_id", "op_name", "start_ns", "end_ns")
-    assert (again.warnings, Counter(rows(again, "ops", *columns))) == (
-        [],
-        Counter(rows(original, "ops", *columns)),
-    )
+    assert [own["kind"] for own in again.manifest["problems"] if own["file"]] == ["missing_ranks"]
+    assert Counter(rows(again, "ops", *columns)) == Counter(rows(original, "ops", *columns))
 
 
 def test_a_trace_is_gzipped_by_its_name_and_cut_by_the_flags(capture, tmp_path):
