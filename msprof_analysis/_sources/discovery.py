@@ -2,14 +2,17 @@
 
 import os
 import re
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from msgspec import structs
+
 from .._base.problems import FileError, Problem, ProblemKind, failure, warning
-from .._base.wording import cause, listed
-from .exports import OUTPUT_FOLDERS, Exports, by_run, exports_in, exports_of_file
+from .._base.wording import cause
+from .._tables.conform import UNSET_U32
+from .exports import OUTPUT_FOLDERS, Exports, exports_in, exports_of_file
 from .folder import Folder
 from .formats import FORMATS, FRAMEWORK_OUTPUT
 
@@ -30,6 +33,8 @@ class Capture:
     host: Folder | None = None
     devices: tuple[Folder, ...] = ()
     exports: Exports = ()
+    beside: tuple["Capture", ...] = ()
+    """For loose exports, the captures in their folder, of which they may be copies."""
 
     @property
     def folders(self) -> tuple[Folder, ...]:
@@ -39,6 +44,18 @@ class Capture:
     def host_side(self) -> Folder:
         """Captures of 2023 have no `host/`, and keep its data with their first device."""
         return self.folders[0]
+
+    def missing_devices(self, launched_on: Iterable[int]) -> list[Problem]:
+        """Returns a problem for each of these devices that has no folder, unless none has one."""
+        present = {folder.device_id for folder in self.devices}
+        gone = sorted(own for own in set(launched_on) - present if present and 0 <= own < UNSET_U32)
+        message = "missing, although the host launched tasks on this device"
+        return [
+            structs.replace(
+                warning(ProblemKind.MISSING_DEVICE, self.path / f"device_{own}", message, 1), device_id=own
+            )
+            for own in gone
+        ]
 
 
 @dataclass
@@ -105,17 +122,16 @@ def _add_exports(found: Found, with_exports: dict[Path, Exports]) -> None:
     """A framework's exports belong to the capture beside them. Other exports are profiles of their own."""
     for path in [path for path in with_exports if path.name.startswith("PROF_")]:
         found.captures.append(Capture(path, exports=with_exports.pop(path)))
-    parents = {capture.path.parent for capture in found.captures}
-    found.captures = _with_framework_exports(found.captures)
+    captures = _with_framework_exports(found.captures)
+    taken = {export.path.resolve() for capture in captures for export in capture.exports}
+    found.captures = list(captures)
+    by_parent = defaultdict(list)
+    for capture in captures:
+        by_parent[capture.path.parent].append(capture)
     for path, exports in with_exports.items():
-        if path not in parents:
-            runs = by_run(exports)
-            found.captures += [Capture(run[0].path if len(runs) > 1 else path, exports=run) for run in runs]
-    taken = {export.path.resolve() for capture in found.captures for export in capture.exports}
-    for path, exports in with_exports.items():
-        if left := [export.path.name for export in exports if export.path.resolve() not in taken]:
-            message = f"{listed(left)} not read, as probable copies of what is beside them"
-            found.problems.append(warning(ProblemKind.NOT_READ, path, message))
+        beside = tuple(by_parent[path])
+        if loose := tuple(export for export in exports if not beside or export.path.resolve() not in taken):
+            found.captures.append(Capture(path, exports=loose, beside=beside))
 
 
 def _with_framework_exports(captures: list[Capture]) -> list[Capture]:

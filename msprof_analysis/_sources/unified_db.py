@@ -20,6 +20,8 @@ STAND_IN_NS = 30 * 60 * 10**9
 _MOST_FACT_ROWS = 1024
 WRITER_KEY = "WRITTEN_BY"
 """In META_DATA, it marks a db that `convert` wrote, which is free of msprof's defects."""
+PART_KEY = "PART_OF_PROFILE"
+"""It marks one that holds only some devices, steps or time, and so has calls without their tasks."""
 
 
 def in_db(name: str, *, ints: str = "", reals: str = "", texts: str = "", optional: str = "") -> ParserTable:
@@ -91,6 +93,7 @@ def _facts(database: Database) -> Facts:
     schema = dict(database.head(in_db("META_DATA", texts="name value"), _MOST_FACT_ROWS)).get(
         "SCHEMA_VERSION"
     )
+    [first_task_ns] = _first_row(database, in_db("TASK", ints="startNs"))
     return Facts(
         host_name=host_name or None,
         pid=_pid(database),
@@ -99,7 +102,8 @@ def _facts(database: Database) -> Facts:
         versions={"db_schema": schema} if schema else {},
         start_ns=start_ns or None,
         end_ns=end_ns if has_end else None,
-        fingerprint=str(_first_row(database, in_db("TASK", ints="startNs"))[0]),
+        first_task_ns=first_task_ns,
+        fingerprint=str(first_task_ns),
     )
 
 

@@ -19,6 +19,7 @@ _KINDS = {
     "may have been interrupted$": ProblemKind.NO_END_RECORD,
     "no device_N folder": ProblemKind.NO_DEVICE,
     r"slices? before it missing|the rows of slice_|last slice is full": ProblemKind.MISSING_SLICE,
+    "so ops have no descriptions$": ProblemKind.MISSING_NAMES,
     "selected, but not found": ProblemKind.NOT_FOUND,
 }
 # What follows the count in the sentence about each kind of loss.
@@ -76,6 +77,8 @@ def _classified(file: str | None, message: str) -> Problem:
         if match := re.search(f"([0-9][0-9,]{{0,24}}) {pattern}", message):
             problem = warning(ProblemKind.LOST_RECORDS, file, message, int(match[1].replace(",", "")), reason)
             return replace(problem, tables=tuple(match.groupdict().values()))
+    if match := re.match("no execution of ([0-9][0-9,]{0,24}) of", message):
+        return warning(ProblemKind.MISSING_KERNELS, file, message, int(match[1].replace(",", "")))
     kinds = (kind for pattern, kind in _KINDS.items() if re.search(pattern, message))
     return warning(next(kinds, ProblemKind.EXPORT), file, message)
 
