@@ -81,7 +81,7 @@ def test_a_damaged_device_does_not_stop_the_other(capture, tmp_path, out, name, 
     inventory = export(capture, out, tables=["tasks"])
     [failure] = inventory.manifest["failures"]
     assert (failure["table"], failure["device_id"]) == ("tasks", 1)
-    assert failure["message"].startswith(f"{capture / 'device_1' / name}: ")
+    assert failure["message"].startswith(f"device_1/{name}: ")
     assert cause in failure["message"]
     assert not inventory.complete
     assert rows(inventory) == [row for row in whole if row["device_id"] == 0]
@@ -207,4 +207,4 @@ def test_a_clock_that_drops_every_task_is_a_warning(capture, out):
 def test_a_dead_link_to_a_device_is_a_failure(capture, out):
     (capture / "device_5").symlink_to("gone")
     [failure] = export(capture, out).manifest["failures"]
-    assert failure["message"] == f"{capture}/device_5: a link to nothing"
+    assert failure["message"] == "device_5: a link to nothing"
