@@ -67,9 +67,8 @@ def snapshot(folder):
 
 def lasting(manifest):
     """Without what tells of one run of the export."""
-    return {
-        key: value for key, value in manifest.items() if key not in ("phase_seconds", "changes", "checkpoint")
-    }
+    passing = ("phase_seconds", "changes", "checkpoint", "checksums")
+    return {key: value for key, value in manifest.items() if key not in passing}
 
 
 def content(inventory):

@@ -33,6 +33,7 @@ def export(
     scheduler: str | None = None,
     ranks: Iterable[int] = (),
     devices: Iterable[int] = (),
+    force: bool = False,
 ) -> Inventory:
     """Export a capture, a framework's folder around one, a folder of many, or a db or CSV, to an inventory.
 
@@ -49,12 +50,13 @@ def export(
         scheduler: The address of a Dask scheduler whose workers see the input and the output.
         ranks: Export only these ranks.
         devices: Export only these devices, and their hosts.
+        force: Replace the inventory at `output` even if profiles, tables or rows of it are then lost.
 
     Raises:
         UsageError: An argument is wrong.
         InputError: Nothing could be read. If only a part fails, the rest is exported, a
             `CaptureWarning` is issued, and the inventory is not `complete`.
-        OutputError: The output is another non-empty folder, or cannot be written.
+        OutputError: The output is another non-empty folder, would lose data, or cannot be written.
         ClusterError: The scheduler or its workers cannot be used.
     """
     from .._export import Options, default_output, export_inventory  # Reading an inventory needs none of it.
@@ -65,7 +67,7 @@ def export(
     names = None if tables is None else list(several("tables", tables, str, "the name of a table"))
     chosen = Selection.of(ranks=ranks, devices=devices)
     options = Options(
-        names, source, jobs, scheduler, chosen.ranks or frozenset(), chosen.devices or frozenset()
+        names, source, jobs, scheduler, chosen.ranks or frozenset(), chosen.devices or frozenset(), force
     )
     stored = StoredInventory(target.absolute(), export_inventory(root, target, options, progress))
     return Inventory(with_warning(View(Contents([(PurePath(), stored)]))))

@@ -6,6 +6,7 @@ __all__ = [
     "chips",
     "clock",
     "csv_cells",
+    "folders",
     "groups",
     "index",
     "intervals",

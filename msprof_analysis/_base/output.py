@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import OutputError
+from .folders import copy_permissions, exchange, remove_tree, shield
 from .wording import cause
 
 _HEAD_BYTES = 4096
@@ -101,14 +102,16 @@ class OutputFolder:
         staging = _draft_beside(real)
         with writing(self.path):
             try:
-                (new := staging / "new").mkdir(parents=True)
+                staging.mkdir(parents=True)
+                shield(staging, real)
+                (new := staging / "new").mkdir()
                 yield new
                 for path in (*new.rglob("*"), new):
                     sync(path)
                 self.check()
                 swap(new, real, staging / "old")
             finally:
-                shutil.rmtree(staging, ignore_errors=True)
+                remove_tree(staging)
 
 
 def _draft_beside(path: Path) -> Path:
@@ -116,14 +119,16 @@ def _draft_beside(path: Path) -> Path:
 
 
 def swap(new: Path, target: Path, old: Path) -> None:
-    """Put a folder in place. The one that was there ends up at `old`."""
-    try:
-        if target.exists():
-            target.rename(old)
-        new.rename(target)
-    finally:
-        if old.exists() and not target.exists():
-            old.rename(target)
+    """Put a folder in place, with the permissions of the one there. That ends up at `new` or at `old`."""
+    copy_permissions(target, new)
+    if not exchange(new, target):
+        try:
+            if target.exists():
+                target.rename(old)
+            new.rename(target)
+        finally:
+            if old.exists() and not target.exists():
+                old.rename(target)
     sync(target.parent)
 
 

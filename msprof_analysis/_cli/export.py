@@ -55,6 +55,9 @@ def export(
     rank: Annotated[list[str] | None, numbers_option("Export only these ranks.")] = None,
     device: Annotated[list[str] | None, numbers_option("Export only these devices.")] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Exit 4 on any warning too.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace the inventory even if it loses profiles, tables or rows.")
+    ] = False,
 ) -> None:
     """Export a capture to a Parquet inventory.
 
@@ -92,6 +95,7 @@ def export(
             scheduler=scheduler,
             ranks=numbers(rank),
             devices=numbers(device),
+            force=force,
         )
 
     manifest = _api.opened(inventory).inventories[0].manifest

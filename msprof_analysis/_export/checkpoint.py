@@ -13,10 +13,11 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from .._base.output import sync
-from .._storage import Manifest, checksums_of, read_manifest
-from ..errors import InputError
+from .._storage import Manifest, checksums_of
+from .describe import relative
 from .execute import Outcome, Result
 from .fingerprints import Fingerprints
 from .plan import Unit
@@ -24,19 +25,12 @@ from .plan import Unit
 Record = dict[str, Any]
 
 
-def earlier_manifest(target: Path) -> Manifest | None:
-    try:
-        return read_manifest(target)
-    except InputError:
-        return None  # Of another format version; nothing of it is kept.
-
-
 class Checkpoint:
     def __init__(
-        self, folder: Path, target: Path, earlier: Manifest | None, fingerprints: Fingerprints
+        self, root: Path, folder: Path, target: Path, earlier: Manifest | None, fingerprints: Fingerprints
     ) -> None:
         self.target = target
-        self._folder, self._fingerprints = folder, fingerprints
+        self._root, self._folder, self._fingerprints = root, folder, fingerprints
         self._journal, self._lock = folder / "journal.jsonl", threading.Lock()
         self._earlier: dict[str, Record] = {
             **(earlier.checkpoint.get("units", {}) if earlier else {}),
@@ -63,13 +57,16 @@ class Checkpoint:
             result = msgspec.convert(self._earlier[path.stem], Result)
             if result.collected and not _is_whole(path, result):
                 path.unlink(missing_ok=True)
-                _link(self.target / unit.file_name, path)
+                link(self.target / unit.file_name, path)
                 if not _is_whole(path, result):
                     path.unlink()
                     return False
         except (KeyError, TypeError, ValueError, OSError, msgspec.ValidationError):
             return False
-        self._results[path.stem] = result
+        problems = [
+            replace(p, file=p.file and os.path.normpath(self._root / p.file)) for p in result.problems
+        ]
+        self._results[path.stem] = replace(result, problems=problems)
         self._kept.add(path.stem)
         return True
 
@@ -89,21 +86,23 @@ class Checkpoint:
     def assemble(self, outcomes: list[Outcome], inventory: Path) -> None:
         for unit in (unit for unit, result in outcomes if result.collected):
             (inventory / unit.file_name).parent.mkdir(exist_ok=True)
-            _link(self.path(unit), inventory / unit.file_name)
+            link(self.path(unit), inventory / unit.file_name)
 
     def records(self, outcomes: list[Outcome]) -> dict[str, Record]:
-        return {
-            self._fingerprints.of(unit): msgspec.to_builtins(result)
-            for unit, result in outcomes
-            if result.is_final
-        }
+        records = {}
+        for unit, result in outcomes:
+            if result.is_final:
+                shareable = replace(result, problems=[relative(p, self._root) for p in result.problems])
+                owner = {"profile_id": unit.profile.profile_id}
+                records[self._fingerprints.of(unit)] = msgspec.to_builtins(shareable) | owner
+        return records
 
 
 def _is_whole(path: Path, result: Result) -> bool:
     return path.exists() and checksums_of(path) == result.checksums
 
 
-def _link(source: Path, target: Path) -> None:
+def link(source: Path, target: Path) -> None:
     try:
         os.link(source, target)
     except FileNotFoundError:

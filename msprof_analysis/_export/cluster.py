@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
 CONNECT_SECONDS, FIRST_WORKER_SECONDS, NO_WORKER_SECONDS = 10, 60, 300
+PAUSED_SECONDS = 60
 _LEAST_IN_FLIGHT = 64
 
 
@@ -161,7 +162,7 @@ class Cluster:
         return self._client.submit(call, key=f"export-{secrets.token_hex(16)}")
 
     def _next(self, finished: SimpleQueue[Any]) -> Any:
-        last_worker_seen = time.monotonic()
+        last_worker_seen = last_work_seen = time.monotonic()
         while True:
             with suppress(Empty):
                 return finished.get(timeout=2)
@@ -169,6 +170,23 @@ class Cluster:
                 last_worker_seen = time.monotonic()
             elif time.monotonic() - last_worker_seen > NO_WORKER_SECONDS:
                 raise ClusterError(f"{self._address}: no worker is left; export again to resume")
+            if not self._client.run_on_scheduler(_all_paused()):
+                last_work_seen = time.monotonic()
+            elif time.monotonic() - last_work_seen > PAUSED_SECONDS:
+                raise ClusterError(
+                    f"{self._address}: Dask has paused every worker for lack of memory; "
+                    "restart them with a higher --memory-limit, and export again to resume"
+                )
+
+
+def _all_paused() -> Callable[[Any], bool]:
+    # Nested, since the scheduler needs no install of this package.
+    def all_paused(dask_scheduler: Any) -> bool:
+        workers = dask_scheduler.workers.values()
+        # A paused worker still finishes the unit that it has begun.
+        return bool(workers) and all(own.status.name == "paused" and not own.executing for own in workers)
+
+    return all_paused
 
 
 def _outcomes(future: Any, group: list[Unit]) -> list[Outcome] | str:

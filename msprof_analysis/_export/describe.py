@@ -1,10 +1,11 @@
 """The manifest of what the work units did."""
 
 import os
+from pathlib import Path
 
 from msgspec.structs import replace
 
-from .._base.problems import merged
+from .._base.problems import Problem, merged
 from .._base.version import __version__
 from .._sources.profile import Profile
 from .._storage import FileEntry, Manifest, ProfileEntry, RowCount, TableEntry
@@ -50,11 +51,18 @@ def describe(request: Request, tables_were_named: bool, plan: Plan, outcomes: li
         not_collected=[name for name, entries in files.items() if not entries and name not in failed],
         dropped=dropped,
         flagged=flagged,
-        problems=[
-            replace(problem, file=problem.file and os.path.relpath(problem.file, request.root))
-            for problem in merged(without_repeated_rows(problems))
-        ],
+        problems=[relative(problem, request.root) for problem in merged(without_repeated_rows(problems))],
     )
+
+
+def relative(problem: Problem, root: Path) -> Problem:
+    """Returns it without the place of the input, which a library's error may quote too."""
+    message = problem.message
+    for folder in (root, root.parent):
+        if len(folder.parts) > 1:
+            message = message.replace(f"{folder}{os.sep}", "")
+    file = problem.file and os.path.relpath(root / problem.file, root)
+    return replace(problem, file=file, message=message)
 
 
 def _profile_entry(profile: Profile, request: Request) -> ProfileEntry:
@@ -75,17 +83,19 @@ def _profile_entry(profile: Profile, request: Request) -> ProfileEntry:
     )
 
 
-def changes(earlier: Manifest | None, now: Manifest, units_run: list[Unit]) -> dict[str, list[str]]:
+def changes(
+    earlier: Manifest | None, now: Manifest, units_run: list[Unit], new_ids: dict[str, str]
+) -> dict[str, list[str]]:
     """Returns the profiles, by what this export did to them."""
-    before = {profile.profile_id: profile for profile in earlier.profiles} if earlier else {}
+    before = {new_ids.get(p.profile_id, p.profile_id): p for p in earlier.profiles} if earlier else {}
     worked_on = {unit.profile.profile_id for unit in units_run}
     found: dict[str, list[str]] = {"kept": [], "added": [], "redone": [], "dropped": []}
     for profile in now.profiles:
         was_there = before.pop(profile.profile_id, None) is not None
         kind = "kept" if profile.profile_id not in worked_on else "redone" if was_there else "added"
-        found[kind].append(_label(profile))
-    return found | {"dropped": list(map(_label, before.values()))}
+        found[kind].append(label(profile))
+    return found | {"dropped": list(map(label, before.values()))}
 
 
-def _label(profile: ProfileEntry) -> str:
+def label(profile: ProfileEntry) -> str:
     return profile.profile_id if profile.rank is None else f"rank {profile.rank}"

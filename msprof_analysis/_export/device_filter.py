@@ -1,6 +1,7 @@
 """The ranks and devices that the user wants."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from .._base.problems import (
     Problem,
@@ -13,23 +14,36 @@ from .._sources.profile import Profile
 from ..errors import UsageError
 
 
+def collection_of(host: str | None, pid: int | None, start_ns: int | None) -> object:
+    """Returns what a profile shares with itself in an earlier export, whatever its id is now."""
+    return host, pid, start_ns
+
+
 @dataclass(frozen=True)
 class DeviceFilter:
     """Where one is empty, all are wanted."""
 
     ranks: frozenset[int] = frozenset()
     devices: frozenset[int] = frozenset()
+    held: Mapping[object, frozenset[int]] = field(default_factory=dict)
+    """By collection, the devices that the target has. They go with any wanted device of their profile."""
+
+    @property
+    def takes_all(self) -> bool:
+        return not self.ranks and not self.devices
 
     def devices_of(self, profile: Profile) -> list[int | None]:
-        return [
+        wanted = [
             device
             for device, rank in profile.device_ranks.items()
             if (not self.ranks or rank in self.ranks) and (not self.devices or device in self.devices)
         ]
+        held = self.held.get(collection_of(profile.host_name, profile.pid, profile.start_ns), ())
+        return wanted and [device for device in profile.device_ranks if device in wanted or device in held]
 
     def among(self, profiles: list[Profile], problems: list[Problem]) -> list[Profile]:
         """Returns the profiles that have a wanted device, and adds to `problems` what matched nothing."""
-        if not self.ranks and not self.devices:
+        if self.takes_all:
             return profiles
         ranks = {rank for profile in profiles for rank in profile.device_ranks.values() if rank is not None}
         devices = {device for profile in profiles for device in profile.device_ranks if device is not None}

@@ -21,6 +21,11 @@ def _digest(*facts: object) -> str:
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]
 
 
+def place_digest(capture: Path) -> str:
+    """Tells whether a capture has moved, without telling where it was."""
+    return _digest(os.path.realpath(capture))
+
+
 @cache
 def code_version() -> str:
     """Returns the version with a digest of the export's code, since installs from git share a number."""

@@ -6,19 +6,23 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from .._base.progress import Progress
 from .._base.threads import check_jobs
 from .._processors.registry import select_tables
 from .._sources import check_source
 from .._storage import Manifest, check_replaceable, publishing, write_manifest
-from .checkpoint import Checkpoint, earlier_manifest
+from .carry import with_untouched
+from .checkpoint import Checkpoint
 from .describe import changes, describe
 from .device_filter import DeviceFilter
+from .earlier import Earlier, earlier_manifest
 from .execute import Outcome
 from .fallback import run
-from .fingerprints import Fingerprints
-from .plan import Request, Unit, make_plan
+from .fingerprints import Fingerprints, place_digest
+from .losses import check_plan, check_result
+from .plan import Plan, Request, Unit, make_plan
 from .workers import LocalThreads, Workers
 
 
@@ -31,6 +35,8 @@ class Options:
     ranks: frozenset[int] = frozenset()
     devices: frozenset[int] = frozenset()
     """Where one of these two is empty, all are exported."""
+    force: bool = False
+    """Whether the target may lose what this export does not give."""
 
 
 def default_output(source: Path) -> Path:
@@ -48,14 +54,19 @@ def export_inventory(root: Path, target: Path, options: Options, progress: Progr
     check_replaceable(target)
     with ExitStack() as resources:
         workers = _workers(options, resources)
+        staging = resources.enter_context(
+            publishing(target)
+        )  # First, so that the target stays as it is read.
         with _timed(seconds, "plan"):
-            earlier, fingerprints = earlier_manifest(target), Fingerprints()
-            known_columns = fingerprints.column_memory(earlier)
+            before, fingerprints = earlier_manifest(target, options.force), Fingerprints()
             devices = DeviceFilter(options.ranks, options.devices)
-            request = Request(root, tables, options.source, devices, known_columns)
+            request = Request(root, tables, options.source, devices, fingerprints.column_memory(before))
+            if guarded := Earlier(target, before) if before and not options.force else None:
+                request = guarded.widened(request)
             plan = make_plan(request)
-        staging = resources.enter_context(publishing(target))
-        checkpoint = Checkpoint(staging.units, target, earlier, fingerprints)
+            if guarded:
+                check_plan(guarded, request, plan)
+        checkpoint = Checkpoint(root, staging.units, target, before, fingerprints)
         workers.check(root, staging.units)
 
         def execute(units: list[Unit]) -> list[Outcome]:
@@ -67,17 +78,36 @@ def export_inventory(root: Path, target: Path, options: Options, progress: Progr
             plan, outcomes = run(request, plan, execute)
         with _timed(seconds, "assemble"):
             checkpoint.assemble(outcomes, staging.new)
-            manifest = describe(request, options.tables is not None, plan, outcomes)
-            problems = [*manifest.problems, *fingerprints.changed_meanwhile(root)]
+            took_all = guarded and guarded.manifest.requested_tables is None
+            manifest = describe(request, options.tables is not None and not took_all, plan, outcomes)
+            manifest = replace(manifest, problems=[*manifest.problems, *fingerprints.changed_meanwhile(root)])
+            if guarded:
+                check_result(guarded, request, plan, Earlier(staging.new, manifest))
+                manifest = with_untouched(guarded, request, plan, manifest, staging.new)
+        successors = Earlier(target, before).successors(plan.profiles, root) if before else {}
+        new_ids = {old: profile.profile_id for old, profile in successors.items()}
+        units_run = [unit for unit, _ in outcomes if not checkpoint.was_kept(unit)]
+        memory = _memory(before, manifest, plan, checkpoint.records(outcomes))
         manifest = replace(
             manifest,
-            problems=problems,
             phase_seconds=seconds,
-            changes=changes(earlier, manifest, [o.unit for o in outcomes if not checkpoint.was_kept(o.unit)]),
-            checkpoint={"units": checkpoint.records(outcomes), "columns": fingerprints.columns_to_keep()},
+            changes=changes(before, manifest, units_run, new_ids),
+            checkpoint=memory | {"columns": fingerprints.columns_to_keep()},
         )
         write_manifest(staging.new, manifest)
     return manifest
+
+
+def _memory(before: Manifest | None, now: Manifest, plan: Plan, units: dict[str, Any]) -> dict[str, Any]:
+    """Returns what the next export needs to know of each profile, also of those that this one passed by."""
+    places = {profile.profile_id: place_digest(profile.capture.path) for profile in plan.profiles}
+    if before and (untouched := {entry.profile_id for entry in now.profiles} - places.keys()):
+        stored = before.checkpoint
+        units |= {
+            key: own for key, own in stored.get("units", {}).items() if own.get("profile_id") in untouched
+        }
+        places |= {own: place for own, place in stored.get("places", {}).items() if own in untouched}
+    return {"units": units, "places": places}
 
 
 def _workers(options: Options, resources: ExitStack) -> Workers:

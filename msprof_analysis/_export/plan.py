@@ -82,6 +82,8 @@ class Plan:
     tables: dict[str, Table]
     units: list[Unit]
     problems: list[Problem]
+    found: list[Profile]
+    """All profiles of the input, selected or not."""
 
 
 def make_plan(request: Request, damaged: Mapping[StoreKey, Problem] | None = None) -> Plan:
@@ -101,7 +103,7 @@ def make_plan(request: Request, damaged: Mapping[StoreKey, Problem] | None = Non
             request.root, "no profile found (no capture with host/ or device_N/, and no exported db or CSV)"
         )
     units: list[Unit] = []
-    profiles = request.devices.among(identify(choices, request.root), problems)
+    profiles = request.devices.among(everyone := identify(choices, request.root), problems)
     for profile in profiles:
         own = list(profile.problems)
         units += _of_profile(request, profile, own)
@@ -110,7 +112,7 @@ def make_plan(request: Request, damaged: Mapping[StoreKey, Problem] | None = Non
     units = [
         replace(unit, recipe=replace(unit.recipe, table=tables[unit.recipe.table.name])) for unit in units
     ]
-    return Plan(profiles, tables, units, problems)
+    return Plan(profiles, tables, units, problems, everyone)
 
 
 def _of_profile(request: Request, profile: Profile, problems: list[Problem]) -> Iterator[Unit]:

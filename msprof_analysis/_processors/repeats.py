@@ -60,6 +60,13 @@ def _slots(launch: Sequence[arrays.Ints]) -> arrays.Ints:
     return (launch[0] + launch[1] * 65_599) & (_SLOTS - 1)
 
 
+def marked_at_once(tasks: pa.RecordBatch) -> pa.RecordBatch:
+    """Returns all tasks of a device with the column `is_repeat`."""
+    batch = _Batch(tasks)
+    batch.mark_parents(batch.sub_tasks())
+    return batch.marked()
+
+
 def with_repeats(produce: Produce) -> Produce:
     """Returns `produce` with the column `is_repeat` added to its tasks."""
     return partial(_marked, produce, None)

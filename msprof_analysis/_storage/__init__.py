@@ -4,7 +4,7 @@ from .checksums import Checksums, checksums_of
 from .entries import Failure, FileEntry, ProfileEntry, RowCount, TableEntry
 from .manifest import MANIFEST_NAME, Manifest, manifest_json, read_manifest, write_manifest
 from .parquet import write_table_file
-from .publish import check_replaceable, publishing
+from .publish import LossError, check_replaceable, publishing
 from .reader import TableFile
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "Checksums",
     "Failure",
     "FileEntry",
+    "LossError",
     "Manifest",
     "ProfileEntry",
     "RowCount",

@@ -13,6 +13,7 @@ from .._base.arrays import MISSING, ints
 from .._base.problems import Problem, ProblemKind, Severity
 from .._base.wording import listed
 from .._storage import Manifest, RowCount, TableFile
+from .._tables import TABLES
 from ..errors import InputError, UsageError
 from .duplicates import find_duplicates
 from .grouping import Group, folder_of, runs_of
@@ -52,9 +53,15 @@ class StoredInventory:
                 files[own],
                 dropped[own],
                 problems[own],
-                manifest.requested_tables,
+                _requested(manifest.requested_tables, problems[own]),
                 self.scratch,
             )
+
+
+def _requested(tables: list[str] | None, problems: list[Problem]) -> list[str] | None:
+    """A later export may have added tables for other profiles only."""
+    left_out = {name for p in problems if p.kind is ProblemKind.TABLES_LEFT_OUT for name in p.tables}
+    return [name for name in tables or TABLES if name not in left_out] if left_out else tables
 
 
 @dataclass(frozen=True, eq=False)

@@ -53,12 +53,12 @@ def test_ranks_are_kept_added_redone_and_dropped(job, out):
     shutil.rmtree(job / "PROF_2")
     add_rank(job, 7)
     sql(job / "PROF_1/device_0" / TASK_DB, "UPDATE AscendTask SET duration = duration + 1")
-    changes, written = again(job, out)
+    changes, written = again(job, out, force=True)
     assert changes == {"kept": ["rank 0"], "added": ["rank 7"], "redone": ["rank 1"], "dropped": ["rank 2"]}
     assert sum(name.startswith("tasks/") for name in written) == 2
     assert sum(name.startswith("api_calls/") for name in written) == 1
     shutil.rmtree(job / "PROF_7")
-    assert "kept ranks 0-1; dropped rank 7" in run("export", job, "-o", out).stdout
+    assert "kept ranks 0-1; dropped rank 7" in run("export", job, "-o", out, "--force").stdout
 
 
 def test_a_change_that_keeps_size_and_time_is_seen(job, out):
@@ -74,7 +74,7 @@ def test_other_options_labels_and_versions_are_seen(job, out, monkeypatch):
     export(job, out, tables=["tasks"])
     assert {name.split("/")[0] for name in again(job, out, tables=["tasks", "ops"])[1]} == {"ops"}
     edit_json(job / "PROF_2/device_0/info.json.0", rank_id=9)
-    assert again(job, out, tables=["tasks"])[0]["redone"] == ["rank 9"]
+    assert again(job, out, tables=["tasks"], force=True)[0]["redone"] == ["rank 9"]
     monkeypatch.setattr(fingerprints, "code_version", lambda: "another")
     assert len(again(job, out, tables=["tasks"])[1]) == 3
 
@@ -122,7 +122,7 @@ def test_a_file_system_without_hard_links(job, out, monkeypatch):
 
 def test_an_inventory_of_the_first_release_is_replaced(job, out):
     shutil.copytree(ROOT / "fixtures/inventories/format-1", out)
-    assert "kept" not in again(job, out)[0]
+    assert "kept" not in again(job, out, force=True)[0]
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -178,10 +178,10 @@ def test_a_device_can_be_selected_in_a_capture_and_in_an_export(capture, out, tm
     lines = "".join(f"{device},Add,1700000000000000.125,1\n" for device in (0, 1))
     csv.write_text(f"Device_id,Op Name,Task Start Time(us),Task Duration(us)\n{lines}")
     for source, tables in ((capture, ("tasks", "host_tasks")), (csv, ("ops",))):
-        whole = export(source, out)
+        whole = export(source, out, force=True)
         expected = {table: [row for row in rows(whole, table) if row["device_id"] == 1] for table in tables}
         assert all(expected.values())
-        inventory = export(source, out, devices=[1])
+        inventory = export(source, out, devices=[1], force=True)
         assert {table: rows(inventory, table) for table in tables} == expected
         assert inventory.manifest["profiles"][0]["devices"] == [1]
 

@@ -131,3 +131,25 @@ def test_an_address_at_which_nothing_answers(job, out, monkeypatch):
         own.bind(("127.0.0.1", 0))
         with pytest.raises(ClusterError, match="no Dask scheduler answers"):
             ma.export(job, out, scheduler=f"tcp://127.0.0.1:{own.getsockname()[1]}")
+
+
+# Pauses its worker, as Dask does for memory, once that has made a file.
+PAUSING = """
+import sys
+from distributed.core import Status
+
+def dask_setup(worker):
+    def hook(event, arguments):
+        if event == "os.rename" and str(arguments[1]).endswith(".parquet"):
+            worker.memory_manager.memory_pause_fraction = 1e-9
+            worker.loop.add_callback(setattr, worker, "status", Status.paused)
+
+    sys.addaudithook(hook)
+"""
+
+
+def test_when_every_worker_is_paused_the_export_ends(job, tmp_path, out, monkeypatch):
+    monkeypatch.setattr(product, "PAUSED_SECONDS", 0)
+    with cluster_of(1, tmp_path, PAUSING) as (address, _), pytest.raises(ClusterError, match="paused every"):
+        ma.export(job, out, scheduler=address)
+    assert list(tmp_path.glob(f".{out.name}.building/units/*.parquet"))
