@@ -11,7 +11,16 @@ from .._base import arrays
 from .._base.problems import Problem, ProblemKind, Severity, merged
 from .._base.wording import listed
 from .._processors.repeats import marked_at_once
-from .._storage import FileEntry, LossError, Manifest, TableEntry, TableFile, checksums_of, write_table_file
+from .._storage import (
+    FileEntry,
+    LossError,
+    Manifest,
+    RowCount,
+    TableEntry,
+    TableFile,
+    checksums_of,
+    write_table_file,
+)
 from .._tables import TABLES
 from .._tables.conform import conform
 from .._tables.model import Table
@@ -42,6 +51,12 @@ def with_untouched(earlier: Earlier, request: Request, plan: Plan, now: Manifest
     problems = merged([*now.problems, *_problems(before, now, ids)])
     failed = {name for problem in problems if problem.severity is Severity.ERROR for name in problem.tables}
     ranks, devices = _selection(before, now)
+
+    def counts(old: list[RowCount], new: list[RowCount]) -> list[RowCount]:
+        return sorted(
+            [*(own for own in old if own.profile_id in ids), *new], key=lambda c: order[c.profile_id]
+        )
+
     return replace(
         now,
         selected_ranks=ranks,
@@ -49,8 +64,8 @@ def with_untouched(earlier: Earlier, request: Request, plan: Plan, now: Manifest
         profiles=profiles,
         tables=tables,
         not_collected=[name for name in now.not_collected if name not in tables and name not in failed],
-        dropped=[*(count for count in before.dropped if count.profile_id in ids), *now.dropped],
-        flagged=[*(count for count in before.flagged if count.profile_id in ids), *now.flagged],
+        dropped=counts(before.dropped, now.dropped),
+        flagged=counts(before.flagged, now.flagged),
         problems=problems,
     )
 
@@ -64,7 +79,7 @@ def _table(earlier: Earlier, plan: Plan, name: str) -> Table | None:
 
 
 def _carried(file: TableFile, table: Table | None, folder: Path) -> FileEntry:
-    file.verify()
+    file.verify(by_reading=True)
     (path := folder / file.entry.path).parent.mkdir(exist_ok=True)
     schema = file.schema()
     if table is None or schema.equals(table.schema):

@@ -85,7 +85,7 @@ class Earlier:
         return []
 
     def successors(self, profiles: Iterable[Profile], root: Path) -> dict[str, Profile]:
-        """Returns them by their earlier ids. Ids alone mislead: copies get a suffix, and runs can share one."""
+        """Returns them by their earlier ids. Ids mislead: copies get a suffix, and runs can share one."""
         by_collection: dict[object, list[Profile]] = defaultdict(list)
         for profile in profiles:
             by_collection[collection_of(profile.host_name, profile.pid, profile.start_ns)].append(profile)

@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import pyarrow.parquet as pq
 
 from .._base import arrays
 from .._base.problems import Problem, Severity
@@ -103,15 +102,7 @@ def _lost(name: str, old: list[TableFile], new: list[TableFile], has_moved: bool
 
 
 def _values(files: list[TableFile]) -> Counter[str]:
-    """Returns how many values of each column are not null, from the footers."""
-    counts: Counter[str] = Counter()
-    for file in files:
-        names, footer = file.schema().names, pq.read_metadata(file.path)
-        for group in map(footer.row_group, range(footer.num_row_groups)):
-            for position, name in enumerate(names):
-                statistics = group.column(position).statistics
-                counts[name] += group.num_rows - (statistics.null_count if statistics else 0)
-    return counts
+    return sum((file.value_counts() for file in files), Counter())
 
 
 def _instants(files: list[TableFile], column: str) -> arrays.Ints:

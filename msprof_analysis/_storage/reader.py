@@ -1,6 +1,7 @@
 """Reading one Parquet file of an inventory."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -51,6 +52,16 @@ class TableFile:
             groups = map(file.metadata.row_group, range(file.num_row_groups))
             statistics = [group.column(position).statistics for group in groups]
             return [bound for own in statistics if own and own.has_min_max for bound in (own.min, own.max)]
+
+    def value_counts(self) -> Counter[str]:
+        """How many values of each column are not null, from the footer alone."""
+        counts: Counter[str] = Counter()
+        with self._opened() as file:
+            for group in map(file.metadata.row_group, range(file.num_row_groups)):
+                for own in map(group.column, range(group.num_columns)):
+                    nulls = own.statistics.null_count if own.statistics else 0
+                    counts[own.path_in_schema] += group.num_rows - nulls
+        return counts
 
     def verify(self, by_reading: bool = False) -> None:
         """Raises `InputError` if it is missing or damaged. Without checksums, only reading it can tell."""

@@ -65,7 +65,7 @@ def test_a_change_that_keeps_size_and_time_is_seen(job, out):
     export(job, out)
     path = job / "PROF_1/device_0" / TASK_DB
     before = path.stat()
-    sql(path, "UPDATE AscendTask SET stream_id = 3 WHERE stream_id = 2")
+    sql(path, "UPDATE AscendTask SET duration = duration + 1")
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert again(job, out)[0]["redone"] == ["rank 1"]
 
@@ -154,7 +154,7 @@ def test_a_capture_that_grows_during_the_export_is_flagged_and_redone(job, out):
     late = iter([lambda: (job / "PROF_2/device_0/sqlite/late.db").touch()])
     inventory = export(job, out, jobs=1, progress=lambda _: next(late, int)())
     assert inventory.warnings == [
-        f"{job}/PROF_2: changed during the export, so it is still being written; export it again"
+        "PROF_2: changed during the export, so it is still being written; export it again"
     ]
     assert again(job, out)[0]["redone"] == ["rank 2"]
 

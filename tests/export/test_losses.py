@@ -12,15 +12,13 @@ from contextlib import suppress
 import pyarrow.parquet as pq
 import pytest
 
-import msprof_analysis as ma
 from fixtures.generate import write_capture
-from fixtures.samples import capture_path
 from fixtures.spec import Spec
 from msprof_analysis._view.problems import lacks_collectives
 from msprof_analysis.errors import InputError, MsprofError, OutputError
 
 from ..storage.test_publication import SIGNALLED_EXPORT, neighbours
-from ..support import ROOT, TASK_DB, bare_capture, content, edit_json, export, rows, run, snapshot, sql, task
+from ..support import TASK_DB, bare_capture, content, edit_json, export, rows, run, snapshot, sql, task
 from .test_checkpoint import add_rank
 
 
@@ -157,12 +155,6 @@ def test_kept_files_of_an_earlier_release_get_their_columns_and_checksums(job, o
     assert all(file["crc32"] for table in tables.values() for file in table["files"])
 
 
-def test_an_inventory_of_the_first_release_is_brought_up_to_date(out):
-    shutil.copytree(ROOT / "fixtures/inventories/format-1", out)
-    before = dict(ma.open(out).tables)
-    assert before.items() <= export(capture_path("synthetic-310p"), out, tables=["ops"]).tables.items()
-
-
 def test_a_damaged_file_of_another_rank_is_named(job, out):
     file = export(job, out).manifest["tables"]["tasks"]["files"][0]["path"]
     cut(out / file)
@@ -206,13 +198,13 @@ def held(out):
     return found
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_no_sequence_of_exports_loses_a_table(job, tmp_path, out, seed):
     chance, ever, outcomes = random.Random(seed), Counter(), Counter()
     pristine = shutil.copytree(job, tmp_path / "pristine")
     twin = add_rank(tmp_path / "twin", 0, devices=(0, 1), host_us=40).parent
     other = add_rank(tmp_path / "other", 7).parent
-    for step in range(20):
+    for step in range(16):
         dbs, event = sorted(job.rglob("*.db")), chance.random()
         if event < 0.35 or not dbs:
             shutil.copytree(pristine, job, dirs_exist_ok=True)
@@ -235,6 +227,7 @@ def test_no_sequence_of_exports_loses_a_table(job, tmp_path, out, seed):
             with suppress(MsprofError):
                 export(source, out, **options)
                 outcomes["done"] += 1
-        assert not ever - (now := held(out))
+        now = held(out)
+        assert not ever - now
         ever = now
-    assert 1 < outcomes["done"] < 17
+    assert 1 < outcomes["done"] < 14

@@ -104,7 +104,7 @@ def first_file(inventory):
 def edit_first_file(out, **changes):
     tables = json.loads((out / "manifest.json").read_text())["tables"]
     tables["tasks"]["files"][0] |= changes
-    edit_json(out / "manifest.json", tables=tables)
+    edit_json(out / "manifest.json", tables=tables, checksums={})
 
 
 DAMAGE = {
@@ -120,7 +120,8 @@ DAMAGE = {
     "outside the inventory": lambda out: edit_first_file(out, path="../x"),
     "but not its profile": lambda out: edit_first_file(out, profile_id="other"),
     "missing or damaged": lambda out: first_file(out).unlink(),
-    "but the manifest says": lambda out: pq.write_table(pq.read_table(first_file(out))[:1], first_file(out)),
+    "but the manifest says": lambda out: edit_first_file(out, rows=1),
+    "its checksum differs": lambda out: pq.write_table(pq.read_table(first_file(out))[:1], first_file(out)),
 }
 
 
@@ -135,7 +136,7 @@ def test_a_damaged_inventory_is_never_read_in_part(capture, out, cause):
 def test_what_a_later_release_adds_does_not_stop_this_one(capture, out):
     ma.export(capture, out, tables=["tasks"])
     later = {"severity": "warning", "kind": "new_kind", "message": "news", "new_key": 1}
-    edit_json(out / "manifest.json", new_key={}, problems=[later])
+    edit_json(out / "manifest.json", new_key={}, problems=[later], checksums={})
     assert ma.open(out).warnings == ["news"]
 
 

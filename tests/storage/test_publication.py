@@ -222,9 +222,10 @@ def test_an_output_folder_keeps_its_permissions(out):
 def test_a_file_system_without_locks(capture, out, monkeypatch, code):
     monkeypatch.setattr(fcntl, "flock", failing(code))
     staging = out.with_name(f".{out.name}.building")
-    with publishing(out), pytest.raises(OutputError, match="another export"):
+    with publishing(out):
         [claim] = staging.glob("writer.*")
-        ma.export(capture, out)
+        with pytest.raises(OutputError, match="another export"):
+            ma.export(capture, out)
     staging.mkdir()
     (elsewhere := staging / "writer.0.1.another-host").touch()
     with pytest.raises(OutputError, match="another export"):
