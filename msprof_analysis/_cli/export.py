@@ -56,6 +56,9 @@ def export(
     rank: Annotated[list[str] | None, numbers_option("Export only these ranks.")] = None,
     device: Annotated[list[str] | None, numbers_option("Export only these devices.")] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Exit 4 on any warning too.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace the inventory even if it loses profiles, tables or rows.")
+    ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
     """Export a capture to a Parquet inventory.
@@ -94,6 +97,7 @@ def export(
             scheduler=scheduler,
             ranks=numbers(rank),
             devices=numbers(device),
+            force=force,
         )
 
     view = _api.opened(inventory)

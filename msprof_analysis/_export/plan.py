@@ -88,6 +88,8 @@ class Plan:
     problems: list[Problem]
     checks: list[Unit]
     """Those that are not among `units`, but may show a loss."""
+    found: list[Profile]
+    """All profiles of the input, selected or not."""
 
 
 def make_plan(request: Request, damaged: Mapping[StoreKey, Problem] | None = None) -> Plan:
@@ -108,7 +110,7 @@ def make_plan(request: Request, damaged: Mapping[StoreKey, Problem] | None = Non
         )
     units: list[Unit] = []
     checks: list[Unit] = []
-    profiles = request.devices.among(identify(choices, request.root), problems)
+    profiles = request.devices.among(everyone := identify(choices, request.root), problems)
     for profile in profiles:
         own = [problem for problem in profile.problems if request.devices.may_want(problem.device_id)]
         units += (planned := list(_of_profile(request, profile, own)))
@@ -118,7 +120,7 @@ def make_plan(request: Request, damaged: Mapping[StoreKey, Problem] | None = Non
     units = [
         replace(unit, recipe=replace(unit.recipe, table=tables[unit.recipe.table.name])) for unit in units
     ]
-    return Plan(profiles, tables, units, problems, checks)
+    return Plan(profiles, tables, units, problems, checks, everyone)
 
 
 def _of_profile(request: Request, profile: Profile, problems: list[Problem]) -> Iterator[Unit]:

@@ -90,7 +90,7 @@ def manifest_json(folder: Path) -> dict[str, Any] | None:
     except (ValueError, RecursionError) as error:
         if FORMAT.encode() in content:
             raise InputError(
-                f"{path}: not valid JSON ({error}); delete the inventory and export again"
+                f"{path}: not valid JSON ({error}); restore it, or export again with --force"
             ) from error
         return None
     return values if isinstance(values, dict) and values.get("format") == FORMAT else None
