@@ -54,13 +54,14 @@ class TableFile:
             return [bound for own in statistics if own and own.has_min_max for bound in (own.min, own.max)]
 
     def value_counts(self) -> Counter[str]:
-        """How many values of each column are not null, from the footer alone."""
+        """How many values of each column are not null, from the footer alone. Nothing but 0.0 is no value."""
         counts: Counter[str] = Counter()
         with self._opened() as file:
             for group in map(file.metadata.row_group, range(file.num_row_groups)):
-                for own in map(group.column, range(group.num_columns)):
-                    nulls = own.statistics.null_count if own.statistics else 0
-                    counts[own.path_in_schema] += group.num_rows - nulls
+                for column in map(group.column, range(group.num_columns)):
+                    own = column.statistics
+                    if not (own and column.physical_type == "DOUBLE" and own.min == own.max == 0):
+                        counts[column.path_in_schema] += group.num_rows - (own.null_count if own else 0)
         return counts
 
     def verify(self, by_reading: bool = False) -> None:
