@@ -25,6 +25,7 @@ from .._tables import TABLES
 from .._tables.conform import conform
 from .._tables.model import Table
 from .._tables.workload import TASKS
+from .._view import rank_holes
 from .checkpoint import link
 from .describe import relative
 from .earlier import Earlier
@@ -57,7 +58,7 @@ def with_untouched(earlier: Earlier, request: Request, plan: Plan, now: Manifest
             [*(own for own in old if own.profile_id in ids), *new], key=lambda c: order[c.profile_id]
         )
 
-    return replace(
+    whole = replace(
         now,
         selected_ranks=ranks,
         selected_devices=devices,
@@ -66,8 +67,16 @@ def with_untouched(earlier: Earlier, request: Request, plan: Plan, now: Manifest
         not_collected=[name for name in now.not_collected if name not in tables and name not in failed],
         dropped=counts(before.dropped, now.dropped),
         flagged=counts(before.flagged, now.flagged),
-        problems=problems,
+        problems=[problem for problem in problems if problem.kind is not ProblemKind.MISSING_RANKS],
     )
+    known = earlier.successors(plan.found, request.root) | {own.profile_id: own for own in plan.profiles}
+    device_ranks = {
+        own.profile_id: known[own.profile_id].device_ranks
+        if own.profile_id in known
+        else dict.fromkeys(own.devices, own.rank)
+        for own in profiles
+    }
+    return replace(whole, problems=[*whole.problems, *rank_holes(whole, device_ranks)])
 
 
 def _table(earlier: Earlier, plan: Plan, name: str) -> Table | None:

@@ -1,6 +1,6 @@
 """The ranks and devices that the user wants."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from .._base.problems import (
@@ -27,6 +27,8 @@ class DeviceFilter:
     devices: frozenset[int] = frozenset()
     held: Mapping[object, frozenset[int]] = field(default_factory=dict)
     """By collection, the devices that the target has. They go with any wanted device of their profile."""
+    devices_before: Sequence[int] | None = ()
+    """Those that the target was exported for; None for all. What it says of them stays true."""
 
     @property
     def takes_all(self) -> bool:
@@ -42,7 +44,9 @@ class DeviceFilter:
         return wanted and [device for device in profile.device_ranks if device in wanted or device in held]
 
     def may_want(self, device_id: int | None) -> bool:
-        return device_id is None or not self.devices or device_id in self.devices
+        if device_id is None or not self.devices or self.devices_before is None:
+            return True
+        return device_id in self.devices or device_id in self.devices_before
 
     def among(self, profiles: list[Profile], problems: list[Problem]) -> list[Profile]:
         """Returns the profiles that have a wanted device, and adds to `problems` what matched nothing."""

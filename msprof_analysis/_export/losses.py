@@ -10,6 +10,7 @@ import numpy as np
 from .._base import arrays
 from .._base.problems import Problem, Severity
 from .._base.wording import listed, ranges
+from .._sources.choice import candidates
 from .._sources.profile import Profile
 from .._storage import FileEntry, LossError, ProfileEntry, TableFile
 from ..errors import InputError
@@ -27,6 +28,8 @@ def check_plan(earlier: Earlier, request: Request, plan: Plan) -> None:
         planned[unit.profile.profile_id].add(unit.recipe.table.name)
     losses = []
     for entry, profile in _replaced(earlier, request, plan):
+        if profile is None and any(_may_fall_back(own, entry, request) for own in plan.profiles):
+            continue  # Its id may be that of the source to which the export will fall back.
         if profile is None:
             losses.append(f"all of {_named(entry)}, which is not in this input or cannot be read")
         elif devices := set(entry.devices).difference(request.devices.devices_of(profile)):
@@ -67,6 +70,12 @@ def _replaced(
         if entry.profile_id not in untouched:
             profile = successors.get(entry.profile_id)
             yield entry, profile if profile and profile.profile_id in planned else None
+
+
+def _may_fall_back(profile: Profile, entry: ProfileEntry, request: Request) -> bool:
+    if request.root / entry.path != profile.capture.path or entry.source == profile.main_store.source:
+        return False
+    return any(store.source == entry.source for store in candidates(profile.capture, request.source))
 
 
 def _counterparts(

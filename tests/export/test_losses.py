@@ -118,6 +118,20 @@ def test_a_narrower_export_keeps_the_rest(job, out, narrower):
     assert "rank 1" in export(job, out).manifest["changes"]["kept"]
 
 
+@pytest.mark.parametrize("narrower", [{"ranks": [0]}, {"devices": [0]}])
+def test_a_narrower_export_keeps_what_is_known_to_be_missing(job, out, narrower):
+    def missing(inventory):
+        kinds = (problem["kind"] for problem in inventory.manifest["problems"])
+        return sorted(kind for kind in kinds if kind.startswith("missing"))
+
+    (job / "PROF_1").rename(job.parent / "PROF_1")
+    shutil.rmtree(job / "PROF_0/device_1")
+    assert missing(export(job, out)) == ["missing_device", "missing_ranks"]
+    assert missing(export(job, out, **narrower)) == ["missing_device", "missing_ranks"]
+    (job.parent / "PROF_1").rename(job / "PROF_1")
+    assert missing(export(job, out, ranks=[1])) == ["missing_device"]
+
+
 def test_selections_add_up(job, tmp_path, out):
     export(job, out, ranks=[0], devices=[0], tables=["tasks"])
     export(job, out, ranks=[0], devices=[1], tables=["ops"])
