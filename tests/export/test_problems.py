@@ -23,6 +23,7 @@ def found(inventory, *fields):
 def as_an_earlier_release_wrote_it(inventory, **changes):
     values = json.loads((inventory / "manifest.json").read_text()) | changes
     values.pop("problems", None)
+    values.pop("checksums", None)
     (inventory / "manifest.json").write_text(json.dumps(values))
     return inventory
 
@@ -46,7 +47,7 @@ def test_one_cut_database_is_one_problem_with_its_tables(capture, out):
     )
     assert problem["profile_id"] == manifest["profiles"][0]["profile_id"]
     assert problem["message"].startswith("the database is cut short")
-    expected = [(table, f"{path}: {problem['message']}") for table in ("tasks", "ops", "pmu")]
+    expected = [(table, f"{problem['file']}: {problem['message']}") for table in ("tasks", "ops", "pmu")]
     assert [(failure["table"], failure["message"]) for failure in manifest["failures"]] == expected
 
 
@@ -118,7 +119,8 @@ def test_an_old_inventory_that_lost_slices_says_so(old):
         ("lost_records", 1, "lost_end_log"),
     ]
     written = json.loads((old / "manifest.json").read_text())["warnings"]
-    assert read_manifest(old).warnings == [text for text in written if "device_0/end_info" not in text]
+    expected = [text.removeprefix("/job/") for text in written if "device_0/end_info" not in text]
+    assert read_manifest(old).warnings == expected
 
 
 def test_old_failures_and_counts_become_problems(old):

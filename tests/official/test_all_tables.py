@@ -1,5 +1,7 @@
 """What holds for every table on every reference capture."""
 
+import json
+
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
@@ -33,12 +35,20 @@ def test_every_parser_version_gives_the_declared_schema(inventory):
         assert (schema[: len(declared)] if path.parent.name == "pmu" else schema) == declared
 
 
+def without_checksums(manifest):
+    """The same rows in other row groups are other bytes."""
+    return json.loads(
+        json.dumps(lasting(manifest)),
+        object_hook=lambda entry: {key: value for key, value in entry.items() if "crc32" not in key},
+    )
+
+
 @each_answer("msprof.json.gz")
 @pytest.mark.parametrize(("batches", "jobs"), [(5, 1), (23, 4)])
 def test_results_do_not_depend_on_batch_size_or_jobs(case, inventory, out, monkeypatch, batches, jobs):
     monkeypatch.setattr(context, "BATCH_ROWS", inventory.tables["tasks"] // batches)
     varied = ma.export(case / "capture", out, jobs=jobs)
-    assert lasting(varied.manifest) == lasting(inventory.manifest)
+    assert without_checksums(varied.manifest) == without_checksums(inventory.manifest)
     for table in inventory.tables:
         assert rows(varied, table) == rows(inventory, table)
 

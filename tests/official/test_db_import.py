@@ -287,3 +287,9 @@ def test_a_training_job_exports_with_its_ranks_steps_and_collectives(case, out):
     launched = set(rows(imported, "framework_launches", "rank", "connection_id"))
     for table in ("ops", "comm_ops"):
         assert set(rows(imported, table, "rank", "connection_id")) <= launched
+
+
+@each_capture("official/msprof.db", "official/device_0/sqlite")
+def test_an_export_that_falls_back_to_the_db_can_be_repeated(case, out):
+    first = ma.export(case / "official", out, tables=["tasks"]).tables
+    assert ma.export(case / "official", out, tables=["tasks"]).tables == first

@@ -98,7 +98,7 @@ def test_damaged_pages_never_lose_rows_silently(tmp_path, out):
         damaged[2 * 4096 - chance.randrange(1, 50)] ^= 1 << chance.randrange(8)  # and the root's keys.
         path.write_bytes(damaged)
         try:
-            manifest = export(capture, out, tables=["tasks"]).manifest
+            manifest = export(capture, out, tables=["tasks"], force=True).manifest
         except InputError as error:
             errors.append(str(error))
         else:

@@ -27,7 +27,7 @@ def test_a_parse_that_is_passed_over_gives_what_raw_files_lack(tmp_path, out):
     mixed = export(capture, out)
     assert [sources(mixed)[name] for name in ("tasks", "api_calls", "markers")] == ["raw", "raw", "sqlite"]
     assert rows(mixed, "markers") == rows(whole, "markers") != []
-    assert set(sources(export(capture, out, source="raw")).values()) == {"raw"}
+    assert set(sources(export(capture, out, source="raw", force=True)).values()) == {"raw"}
 
 
 def db_beside_raw_files(tmp_path, launches, executions):

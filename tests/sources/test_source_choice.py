@@ -38,7 +38,7 @@ def test_the_order_is_sqlite_raw_csv_and_an_absent_source_needs_no_warning(both,
     add_csv(both / "mindstudio_profiler_output")
     ids = set()
     for source, used_up in (("sqlite", "*/sqlite"), ("raw", "*/data"), ("csv", "none")):
-        inventory = export(both, out)
+        inventory = export(both, out, force=True)
         assert sources(inventory) == [source]
         assert not any("passed over" in warning for warning in inventory.warnings)
         ids.add(inventory.manifest["profiles"][0]["profile_id"])
@@ -131,14 +131,15 @@ def test_folders_of_exports_are_profiles(tmp_path, out):
         ("PROF_exports_only", None),
     ]
     for part in ("ASCEND_PROFILER_OUTPUT", "ASCEND_PROFILER_OUTPUT/kernel_details.csv"):
-        assert [p["rank"] for p in export(tmp_path / "in/worker1" / part, out).manifest["profiles"]] == [1]
+        inventory = export(tmp_path / "in/worker1" / part, out, force=True)
+        assert [p["rank"] for p in inventory.manifest["profiles"]] == [1]
 
 
 def test_a_frameworks_exports_belong_to_one_capture(both, out):
     shutil.copytree(both, both.with_name("renamed"))
     add_csv(both.parent / "ASCEND_PROFILER_OUTPUT", "kernel_details.csv")
     assert sources(export(both.parent, out)) == ["sqlite", "sqlite"]
-    assert export(both.parent, out, source="csv").tables["ops"] == 1
+    assert export(both.parent, out, source="csv", force=True).tables["ops"] == 1
 
 
 def test_a_copy_beside_a_capture_is_not_counted_twice(both, out):
@@ -171,7 +172,7 @@ def test_an_idle_device_makes_no_source_partial(both, out):
     add_csv(both / "mindstudio_profiler_output")
     assert sources(export(both, out)) == ["sqlite"]
     remove(both, "*/sqlite")
-    assert sources(export(both, out)) == ["raw"]
+    assert sources(export(both, out, force=True)) == ["raw"]
 
 
 def test_of_partial_sources_the_one_with_tasks_is_taken(both, out):
