@@ -71,6 +71,14 @@ def lasting(manifest):
     return {key: value for key, value in manifest.items() if key not in passing}
 
 
+def without_checksums(manifest):
+    """The same rows in other row groups are other bytes."""
+    return json.loads(
+        json.dumps(lasting(manifest)),
+        object_hook=lambda entry: {key: value for key, value in entry.items() if "crc32" not in key},
+    )
+
+
 def content(inventory):
     """All of an inventory that does not depend on how it was made."""
     files = snapshot(getattr(inventory, "path", inventory))

@@ -63,7 +63,9 @@ class Earlier:
         return replace(
             request,
             tables=select_tables([*request.tables, *(name for name in held if name in TABLES)]),
-            devices=replace(request.devices, held=dict(devices), devices_before=self.manifest.selected_devices),
+            devices=replace(
+                request.devices, held=dict(devices), devices_before=self.manifest.selected_devices
+            ),
             known_columns=known_columns,
         )
 

@@ -45,7 +45,7 @@ class Manifest:
     def failures(self) -> list[Failure]:
         """The errors among the problems, once for each of their tables."""
         return [
-            Failure(problem.text(), table, problem.profile_id, problem.device_id)
+            Failure(self._worded(problem), table, problem.profile_id, problem.device_id)
             for problem in self.problems
             if problem.severity is Severity.ERROR
             for table in problem.tables or [None]
@@ -55,7 +55,10 @@ class Manifest:
     def warnings(self) -> list[str]:
         """The warnings as text, apart from what a profile's source merely leaves open, with no file."""
         found = (p for p in self.problems if p.severity is Severity.WARNING and (p.file or not p.profile_id))
-        return list(dict.fromkeys(problem.text() for problem in found))
+        return list(dict.fromkeys(self._worded(problem) for problem in found))
+
+    def _worded(self, problem: Problem) -> str:
+        return problem.text(self.input if problem.file == "." else "")  # The input itself may be the file.
 
     def as_dict(self) -> dict[str, Any]:
         """Returns the content of `manifest.json`."""

@@ -20,7 +20,6 @@ _SETTINGS = {
     "autoinstall_known_extensions": "false",
     "autoload_known_extensions": "false",
     "python_enable_replacements": "false",
-    "enable_progress_bar": "false",
     "enable_external_access": "false",
     "lock_configuration": "true",
 }
@@ -41,6 +40,9 @@ def run_sql(sql: str, tables: Tables, scratch: Path) -> pa.Table:
     with closing(duckdb.connect(config={"temp_directory": str(scratch / "spill")})) as connection:
         files = {name: _linked(scratch / str(number), *tables[name]) for number, name in enumerate(tables)}
         connection.execute(f"SET allowed_paths = {_list([path for own in files.values() for path in own])}")
+        # In Jupyter without ipywidgets it is off already, and setting it is an error.
+        if connection.execute("SELECT current_setting('enable_progress_bar')").fetchone() == (True,):
+            connection.execute("SET enable_progress_bar = false")
         for setting, value in _SETTINGS.items():
             connection.execute(f"SET {setting} = {value}")
         try:

@@ -1,7 +1,5 @@
 """What holds for every table on every reference capture."""
 
-import json
-
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
@@ -13,7 +11,7 @@ from msprof_analysis._processors.registry import RECIPES
 from msprof_analysis._sources.parser_table import Origin
 from msprof_analysis._tables.model import Evidence
 
-from ..support import lasting, rows
+from ..support import rows, without_checksums
 from .captures import PARSED, each_answer, each_capture
 
 # The framework's tables are in no capture with a parse; test_db_import.py compares them.
@@ -33,14 +31,6 @@ def test_every_parser_version_gives_the_declared_schema(inventory):
         declared = list(RECIPES[path.parent.name].table.schema)
         schema = list(pq.read_schema(path))
         assert (schema[: len(declared)] if path.parent.name == "pmu" else schema) == declared
-
-
-def without_checksums(manifest):
-    """The same rows in other row groups are other bytes."""
-    return json.loads(
-        json.dumps(lasting(manifest)),
-        object_hook=lambda entry: {key: value for key, value in entry.items() if "crc32" not in key},
-    )
 
 
 @each_answer("msprof.json.gz")

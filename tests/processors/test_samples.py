@@ -9,7 +9,7 @@ from fixtures.samples import SAMPLES, capture_path, expected_rows
 from fixtures.spec import Spec
 from msprof_analysis._processors import context
 
-from ..support import lasting, rows
+from ..support import rows, without_checksums
 
 
 def like(expected, actual):
@@ -47,6 +47,6 @@ def test_results_do_not_depend_on_batch_size_or_jobs(capture, tmp_path, monkeypa
     usual = ma.export(capture, tmp_path / "usual")
     monkeypatch.setattr(context, "BATCH_ROWS", batch_rows)
     varied = ma.export(capture, tmp_path / "varied", jobs=jobs)
-    assert lasting(varied.manifest) == lasting(usual.manifest)
+    assert without_checksums(varied.manifest) == without_checksums(usual.manifest)
     for table in usual.tables:
         assert rows(varied, table) == rows(usual, table)

@@ -130,6 +130,7 @@ def test_an_inventory_with_only_sentences_that_lost_a_slice_cannot_be_judged(mak
     base, new = make(MODEL), make(MODEL).path
     manifest = json.loads((new / "manifest.json").read_text())
     manifest.pop("problems", None)
+    manifest.pop("checksums", None)
     manifest["warnings"] = [f"{new}/device_0/data/stars_soc.data.0.slice_2: 1 slice before it missing"]
     (new / "manifest.json").write_text(json.dumps(manifest))
     assert reasons(ma.compare(base, new)) == [
@@ -211,7 +212,7 @@ def test_a_wrong_setting_is_an_error(tmp_path, text, message):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: ma.compare(5, "new"), "takes an Inventory, or a path"),
+        (lambda: ma.compare(5, "new"), "takes an Inventory or a path"),
         (lambda: ma.compare("base", "new", config={}), "expected a path"),
         (lambda: ma.compare("base", "new", ranks=[0]), "ranks.*the settings are: kernel_percent"),
         (lambda: ma.compare("base", "new", total_percent=object()), "Expected `float`.*total_percent"),
