@@ -1,7 +1,7 @@
 """The profiles that a selection passes by go into the new inventory, with their counts and problems."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -70,7 +70,7 @@ def with_untouched(earlier: Earlier, request: Request, plan: Plan, now: Manifest
         problems=[problem for problem in problems if problem.kind is not ProblemKind.MISSING_RANKS],
     )
     known = earlier.successors(plan.found, request.root) | {own.profile_id: own for own in plan.profiles}
-    device_ranks = {
+    device_ranks: dict[str, Mapping[int | None, int | None]] = {
         own.profile_id: known[own.profile_id].device_ranks
         if own.profile_id in known
         else dict.fromkeys(own.devices, own.rank)
