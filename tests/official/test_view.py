@@ -22,7 +22,7 @@ def test_every_row_of_counters_of_a_kernel_is_in_the_view(case, inventory):
     metric = next(name for name, values in inventory.table("pmu").iloc[:, 9:].items() if values.notna().any())
     ids = ["device_id", "stream_id", "task_id", "context_id", "batch_id", "start_ns"]
     same = " AND ".join(f"k.{name} IS NOT DISTINCT FROM p.{name}" for name in ids)
-    query = f"SELECT k.{metric} viewed, p.{metric} stored FROM kernels k LEFT JOIN pmu p ON {same}"
+    query = f"SELECT k.{metric} AS viewed, p.{metric} AS stored FROM kernels k LEFT JOIN pmu p ON {same}"
     both = inventory.sql(query)
     assert both["stored"].notna().any()
     assert both["viewed"].equals(both["stored"])
