@@ -74,8 +74,10 @@ class TableFile:
     def _opened(self, for_rows: bool = False) -> Iterator[pq.ParquetFile]:
         path, rows = self.path, self.entry.rows
         try:
-            with path.open("rb") as stream:
-                if not self._is_intact(stream, for_rows):
+            status = path.stat()
+            # Not a Python file: Arrow's threads abort the process if they free its buffers during exit.
+            with pa.OSFile(os.fsencode(path.absolute())) as stream:
+                if not self._is_intact(stream, status, for_rows):
                     raise InputError(f"{path}: damaged (its checksum differs); restore it, or export again")
                 metadata = pq.read_metadata(stream)
                 if metadata.num_rows != rows:
@@ -85,8 +87,7 @@ class TableFile:
         except (OSError, UnicodeError, pa.ArrowException) as error:
             raise InputError(f"{path}: missing or damaged ({error})") from error
 
-    def _is_intact(self, stream: BinaryIO, for_rows: bool) -> bool:
-        status = os.fstat(stream.fileno())
+    def _is_intact(self, stream: BinaryIO, status: os.stat_result, for_rows: bool) -> bool:
         state = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
         if self.entry.crc32 is None or state in self._verified:
             return True
