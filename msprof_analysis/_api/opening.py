@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePath
 
 from .._base.arguments import check_progress, several
-from .._base.paths import user_path
+from .._base.paths import FilePath, user_path
 from .._base.problems import ProblemKind
 from .._base.progress import Progress
 from .._base.wording import listed, printable
@@ -18,7 +18,6 @@ from .._view import Contents, Selection, StoredInventory, View, worded
 from ..errors import CaptureWarning, UsageError
 from .inventory import Inventory, view_of
 
-FilePath = str | os.PathLike[str]
 Source = Inventory | FilePath | Sequence[Inventory | FilePath]
 
 

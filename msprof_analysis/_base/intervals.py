@@ -108,7 +108,7 @@ def innermost(starts: Ints, ends: Ints, instants: Ints) -> Ints:
     while len(searching := searching[ends[found[searching]] <= instants[searching]]):
         found[searching] = outer[found[searching]]
         searching = searching[found[searching] != NO_ROW]
-    return np.append(order, NO_ROW)[found]
+    return take_ints(order, found)
 
 
 def innermost_by(owners: Ints, starts: Ints, ends: Ints, askers: Ints, instants: Ints) -> Ints:

@@ -5,8 +5,10 @@ from pathlib import Path
 
 from ..errors import InputError, UsageError
 
+FilePath = str | os.PathLike[str]
 
-def user_path(path: str | os.PathLike[str]) -> Path:
+
+def user_path(path: FilePath) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise UsageError(f"expected a path, as text or a Path, not {type(path).__name__}")
     if path == "":  # Most likely an unset variable, which `Path` would take for ".".
@@ -23,7 +25,7 @@ def read_at_most(path: Path, limit: int, kind: str) -> bytes:
     return content
 
 
-def without_folder(text: str, input: str | os.PathLike[str]) -> str:
+def without_folder(text: str, input: FilePath) -> str:
     """The text with the input's name for its whole path, which often holds a user's name."""
     for whole in dict.fromkeys(
         [str(Path(input).absolute()), os.path.abspath(input), os.path.realpath(input)]

@@ -14,7 +14,7 @@ from .._api import Source, opened, with_warning
 from .._base.arguments import check_progress
 from .._base.output import OutputFile, OutputFolder
 from .._base.paths import user_path
-from .._base.progress import Progress
+from .._base.progress import Progress, Warn
 from .._base.wording import listed, printable
 from .._sources import DB_SUFFIXES, MSPROF_OUTPUT
 from .._view import Profile, Run, Selection, View, nothing_in_window
@@ -22,7 +22,6 @@ from ..errors import CaptureWarning, OutputError, UsageError
 from . import layout
 
 FORMATS = ("csv", "trace", "db")
-Warn = Callable[[str], None]
 Writer = Callable[[list[Run], Path, Warn, Progress], int]
 """It fills the path, and returns the number of rows or events."""
 

@@ -12,7 +12,7 @@ from .._processors.registry import select_tables
 from .._sources.profile import Profile
 from .._storage import FileEntry, LossError, Manifest, ProfileEntry, TableFile, read_manifest
 from .._tables import TABLES
-from .._tables.model import Column, Kind
+from .._tables.model import KIND_BY_TYPE, Column
 from ..errors import InputError
 from .device_filter import DeviceFilter, collection_of
 from .fingerprints import place_digest
@@ -71,18 +71,15 @@ class Earlier:
 
     def further_columns(self, name: str) -> list[Column]:
         """Returns those of a table that it does not declare, such as the counters of `pmu`."""
-        kinds = {kind.arrow_type: kind for kind in (Kind.INT, Kind.FLOAT, Kind.BOOL, Kind.TEXT)}
         for file in self.manifest.tables[name].files if name in self.manifest.tables else ():
             try:
                 schema = TableFile(self.target, file).schema()
             except InputError:
                 continue  # All files of a table have the same.
             return [
-                Column(
-                    field.name, kinds[field.type], (field.metadata or {}).get(b"description", b"").decode()
-                )
+                Column.of(field)
                 for field in schema
-                if field.name not in TABLES[name].schema.names and field.type in kinds
+                if field.name not in TABLES[name].schema.names and field.type in KIND_BY_TYPE
             ]
         return []
 

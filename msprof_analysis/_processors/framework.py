@@ -115,7 +115,7 @@ def _holders(spans: pa.RecordBatch, eligible: arrays.Mask, inner: pa.RecordBatch
     own_threads, own_starts, own_ends = arrays.int_columns(inner, columns)
     found = innermost_by(threads, starts, ends, own_threads, own_starts)
     found[own_ends > np.append(ends, 0)[found]] = NO_ROW
-    return np.append(rows, NO_ROW)[found]
+    return arrays.take_ints(rows, found)
 
 
 def _launch_rows(context: Context) -> Iterator[pa.RecordBatch]:
@@ -143,9 +143,8 @@ def _launch_rows(context: Context) -> Iterator[pa.RecordBatch]:
     dequeue = _holders(rows, is_queued & is_dequeue, calls)
     queue_ids = arrays.take_ints(targets, by_id.first([ids]))
     enqueues = np.flatnonzero(is_queued & ~is_dequeue & (queue_ids != arrays.MISSING))
-    enqueue = np.append(enqueues, NO_ROW)[
-        Index([queue_ids[enqueues]]).first([arrays.take_ints(queue_ids, dequeue)])
-    ]
+    same_id = Index([queue_ids[enqueues]]).first([arrays.take_ints(queue_ids, dequeue)])
+    enqueue = arrays.take_ints(enqueues, same_id)
     op = np.where(
         dequeue == NO_ROW, _holders(rows, is_op, calls), _holders(rows, is_op, arrays.take(rows, enqueue))
     )

@@ -47,7 +47,7 @@ class _Batch:
         # The next replay can begin in the nanosecond in which a sub-task ends.
         limits = np.maximum(sub_starts, sub_ends - 1)
         found = Index([part[rows] for part in launch]).last_up_to(sub_launch, starts[rows], limits)
-        parents = np.append(rows, NO_ROW)[found]
+        parents = arrays.take_ints(rows, found)
         has_parent = (parents != NO_ROW) & (ends[parents] >= sub_starts)
         self._is_repeat[parents[has_parent]] = True
         return sub_tasks[:, ~has_parent]

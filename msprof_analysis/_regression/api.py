@@ -10,7 +10,7 @@ from typing import Any
 from .._api import Inventory, Source, opened
 from .._base.arguments import several
 from .._base.output import OutputFile
-from .._base.paths import user_path, without_folder
+from .._base.paths import FilePath, user_path, without_folder
 from .._base.wording import listed, printable
 from .._view import Selection
 from ..errors import CaptureWarning, InputError, UsageError
@@ -22,7 +22,6 @@ from .result import Comparison
 from .selecting import select_all
 from .settings import Settings, load_settings
 
-FilePath = str | os.PathLike[str]
 Reruns = Inventory | FilePath | Iterable[Inventory | FilePath]
 
 

@@ -14,6 +14,7 @@ from .._base import arrays
 from .._base.groups import Groups
 from .._base.problems import Problem, ProblemKind
 from .._base.wording import counted
+from .._tables import reasons
 from .._tables.workload import OPS, PMU
 from .._view import Profile, Run, RunProblem, check_device, steps_without_work, worded
 from .devices import DeviceFigures, device_figures
@@ -32,7 +33,7 @@ _MAKES_IT_PARTIAL = (
 )
 # These do if their size is unknown. Otherwise it is weighed.
 _MAY_BE_SMALL = (ProblemKind.LOST_RECORDS, ProblemKind.MISSING_KERNELS, ProblemKind.MISSING_NAMES)
-_DAMAGE = ("damaged_record", "malformed_line")
+_DAMAGE = (reasons.DAMAGED_RECORD.name, reasons.MALFORMED_LINE.name)
 _MOST_LOST = 0.01
 # Sources differ in the columns that they keep of a group, so it is told by a word in their names.
 _METRIC_GROUPS = {
@@ -111,13 +112,14 @@ def _of_profile(use_steps: bool, profile: Profile) -> _Found:
     told = (own for own in profile.reader.problems if own.kind is ProblemKind.MISSING_KERNELS)
     # Both count the same launches. A db has no row to drop for them, and an older manifest no problem.
     silent = max(
-        of_ops["no_device_record"], sum(own.count or 0 for own in told if own.device_id not in others)
+        of_ops[reasons.NO_DEVICE_RECORD.name],
+        sum(own.count or 0 for own in told if own.device_id not in others),
     )
     return _Found(
         devices,
         problems,
         sum(count.rows for count in dropped if count.reason in _DAMAGE),
-        silent + of_ops["invalid_time"],
+        silent + of_ops[reasons.INVALID_TIME.name],
         set(profile.reader.as_stored(PMU).schema.names) - set(PMU.schema.names),
     )
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from .._analysis import Queues
 from .._base import arrays
-from .._base.arrays import MISSING, ints
+from .._base.arrays import ints
 from .._base.records import records
 from .._summary import Evidence, device_label
 from .._view import Device, Identity, Profile, RunProblem
@@ -40,7 +40,11 @@ class RunSubject:
 
     @cached_property
     def all_devices(self) -> list[Identity]:
-        return [device.identity for profile in self.evidence.run.profiles() for device in _devices(profile)]
+        return [
+            device.identity
+            for profile in self.evidence.run.profiles()
+            for device in profile.devices_or_host()
+        ]
 
     @cached_property
     def notable_devices(self) -> list[Identity]:
@@ -60,7 +64,7 @@ class RunSubject:
     def devices(self, wanted: list[Identity], budget: Budget) -> Iterator["DeviceSubject"]:
         """Read a profile at a time."""
         for profile in self.evidence.run.profiles():
-            for device in _devices(profile):
+            for device in profile.devices_or_host():
                 if device.identity in wanted:
                     yield DeviceSubject(profile, device, self.evidence.run.zero_ns, budget)
 
@@ -80,11 +84,6 @@ class DeviceSubject:
 
     def from_zero(self, rows: pa.RecordBatch, column: str) -> pa.RecordBatch:
         return arrays.with_columns(rows, **{column: ints(rows[column]) - self.zero_ns})
-
-
-def _devices(profile: Profile) -> Iterator[Device]:
-    """A profile without a device still has host calls."""
-    return map(profile.device, profile.device_ids or [MISSING])
 
 
 def _identities(rows: pa.RecordBatch) -> list[Identity]:

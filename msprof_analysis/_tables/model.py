@@ -26,6 +26,9 @@ class Kind(Enum):
         self.pandas_dtype = pandas_dtype
 
 
+KIND_BY_TYPE = {kind.arrow_type: kind for kind in (Kind.INT, Kind.FLOAT, Kind.BOOL, Kind.TEXT)}
+"""For a stored column that no table declares."""
+
 _UNIT_BY_SUFFIX = {
     "_ns": "ns",
     "_bytes": "bytes",
@@ -44,6 +47,12 @@ class Column(NamedTuple):
     name: str
     kind: Kind
     meaning: str
+
+    @classmethod
+    def of(cls, field: pa.Field) -> "Column":
+        """The reverse of `field`."""
+        meaning = (field.metadata or {}).get(b"description", b"").decode()
+        return cls(field.name, KIND_BY_TYPE[field.type], meaning)
 
     @property
     def unit(self) -> str:

@@ -15,6 +15,7 @@ from .._base.problems import Problem, ProblemKind, Severity, empty_steps, missin
 from .._base.records import from_records
 from .._base.wording import counted, listed, ranges
 from .._storage import Manifest
+from .._tables import reasons
 from .._tables.communication import COMM_OPS, COMM_STEPS
 from .._tables.workload import API_CALLS, OPS, PMU, TASKS
 from .device import Device
@@ -164,7 +165,9 @@ def _of_device(device: Device) -> Iterator[tuple[ProblemKind, str, int | None]]:
     if n := max(left_out[TASKS.name], left_out[OPS.name]) + left_out[COMM_OPS.name]:
         yield ProblemKind.IMPOSSIBLE_TIMES, f"{counted(n, 'task')} with an impossible time left out", n
     dropped = (own for own in device.reader.dropped if own.device_id == device.device_id)
-    n = sum(own.rows for own in dropped if (own.table, own.reason) == (OPS.name, "no_device_record"))
+    n = sum(
+        own.rows for own in dropped if (own.table, own.reason) == (OPS.name, reasons.NO_DEVICE_RECORD.name)
+    )
     lost = [missing_kernels(None, n)] if n and not _is_recorded(device, ProblemKind.MISSING_KERNELS) else []
     yield from ((own.kind, own.message, own.count) for own in (*lost, *steps_without_work(device)))
 

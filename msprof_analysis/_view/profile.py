@@ -55,6 +55,10 @@ class Profile:
         """The selected ones; with `all_ranks`, the others too."""
         return map(self.device, self.reader.ranks if all_ranks else self.device_ids)
 
+    def devices_or_host(self) -> Iterator[Device]:
+        """The selected ones; without any, one with no number, since the host still has calls and steps."""
+        return map(self.device, self.device_ids or [MISSING])
+
     def files_of(self, table: Table) -> list[TableFile]:
         """Those that can hold selected rows."""
         files = self.reader.files_of(table)
@@ -99,7 +103,7 @@ class Profile:
     @cached_property
     def selected_time(self) -> Intervals:
         """On the host, which is usually ahead of the devices."""
-        devices = map(self.device, self.device_ids or [MISSING])
+        devices = self.devices_or_host()
         period = self.period or Period(None, None)
         return period.time(lambda: reduce(or_, (device.host_time_of_steps() for device in devices)))
 

@@ -17,7 +17,7 @@ from .._storage import ProfileEntry, RowCount, TableFile
 from .._tables import TABLES, Table
 from .._tables.communication import COMM_OPS
 from .._tables.conform import storage_type
-from .._tables.model import END_NS, PROFILE_COLUMNS, TIMESTAMP_NS, Column, Kind
+from .._tables.model import END_NS, PROFILE_COLUMNS, TIMESTAMP_NS, Column
 from .._tables.workload import API_CALLS, OPS, TASK_KEY
 from .times import SECOND, is_possible, time_columns
 
@@ -27,7 +27,6 @@ RowFilter = Callable[[Table, pa.RecordBatch], Mask]
 """It is given the times and the ids of the rows."""
 
 _IDS = (*(column.name for column in TASK_KEY), "model_id", "connection_id", "step_id")
-_KINDS = {kind.arrow_type: kind for kind in (Kind.INT, Kind.FLOAT, Kind.BOOL, Kind.TEXT)}
 
 
 @dataclass(eq=False)
@@ -156,9 +155,7 @@ def stored_table(table: Table, files: Iterable[TableFile]) -> Table:
     """The table with the columns of all these files; as declared if there are none."""
     declared = {column.name: column for column in table.columns}
     columns = {
-        field.name: declared.get(field.name) or Column(field.name, _KINDS[field.type], _meaning(field))
-        for file in files
-        for field in file.schema()
+        field.name: declared.get(field.name) or Column.of(field) for file in files for field in file.schema()
     }
     own = tuple(column for column in columns.values() if column not in PROFILE_COLUMNS)
     return replace(table, own_columns=own) if own else table
@@ -168,10 +165,6 @@ def gathered(batches: Iterable[pa.RecordBatch], table: Table, columns: Names) ->
     """One batch from any number."""
     parts = list(batches) or [_completed(arrays.batch_of(), table, _names(columns))]
     return parts[0] if len(parts) == 1 else arrays.concat(parts.pop(0) for _ in range(len(parts)))
-
-
-def _meaning(field: pa.Field) -> str:
-    return str((field.metadata or {}).get(b"description", b"").decode())
 
 
 def _names(columns: Names) -> list[str]:

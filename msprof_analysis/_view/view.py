@@ -233,5 +233,5 @@ def nothing_in_window(length_ns: int) -> UsageError:
 
 
 def _step_ids(profile: Profile) -> set[int]:
-    devices = map(profile.device, profile.device_ids or [MISSING])
+    devices = profile.devices_or_host()
     return {step for device in devices for step in ints(device.marks["step_id"]).tolist()}

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ..._base.progress import Progress
+from ..._base.progress import Progress, Warn
 from ..._tables.communication import COMM_OPS
 from ..._tables.markers import STEP_TRACE
 from ..._tables.memory import MODULE_MEMORY, NPU_MEMORY, OP_MEMORY
@@ -10,7 +10,7 @@ from ..._tables.workload import API_CALLS, OPS, TASKS
 from ..._view import Profile
 from .memory import memory_record, npu_mem, npu_module_mem, operator_memory
 from .op_summary import op_summary
-from .sheet import SheetWriter, Warn
+from .sheet import SheetWriter
 from .statistics import api_statistic, communication_statistic, op_statistic
 from .step_trace import step_trace
 from .task_time import task_time

@@ -9,12 +9,13 @@ import pyarrow.compute as pc
 from ..._base import arrays
 from ..._base.arrays import int_columns
 from ..._base.index import NO_ROW, Index, previous_in_group
+from ..._base.progress import Warn
 from ..._base.wording import counted
 from ..._tables.memory import MODULE_MEMORY, NPU_MEMORY, OP_MEMORY
 from ..._view import Profile
 from . import cells
 from .dialect import dialect_of
-from .sheet import DEVICE, Field, Sheet, Warn, in_order
+from .sheet import DEVICE, Field, Sheet, in_order
 
 _KB = 1024
 _TOTALS = ("total_allocated_bytes", "total_reserved_bytes")

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from ..._base import arrays
 from ..._base.arrays import take_ints
 from ..._base.index import NO_ROW
+from ..._base.progress import Warn
 from ..._base.wording import counted
 from ..._tables.communication import COMM_OPS
 from ..._tables.workload import AUXILIARY_OPS, OPS
@@ -17,7 +18,7 @@ from ..._view import EXECUTION_KEY, Device, Profile
 from . import cells
 from .counters import Counters
 from .dialect import Dialect, dialect_of, has_sub_tasks
-from .sheet import DEVICE, Field, Sheet, Warn, chunks
+from .sheet import DEVICE, Field, Sheet, chunks
 
 _DESCRIPTION = (
     Field("Block Num", "block_num", cells.integer),

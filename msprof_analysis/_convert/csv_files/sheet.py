@@ -1,6 +1,6 @@
 """Writing the rows of one kind, in chunks, and in slices if they are too many for a spreadsheet."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,14 +10,13 @@ import pyarrow.compute as pc
 
 from ..._base import arrays
 from ..._base.csv_cells import lines, text_cells
+from ..._base.progress import Warn
 from ..._base.threads import Threads
 from ..._base.wording import counted
 from .cells import Format, integer
 
 ROWS_PER_FILE = 1_000_000
 ROWS_PER_CHUNK = 2**14
-
-Warn = Callable[[str], None]
 
 
 class Field(NamedTuple):

@@ -9,13 +9,14 @@ import pyarrow.compute as pc
 
 from ..._base import arrays
 from ..._base.groups import Groups
+from ..._base.progress import Warn
 from ..._tables.communication import COMM_OPS
 from ..._tables.workload import API_CALLS, AUXILIARY_OPS, OPS
 from ..._view import Profile
 from . import cells
 from .dialect import dialect_of
 from .op_summary import is_described
-from .sheet import DEVICE, NO_SHEET, Field, Sheet, Warn, in_order
+from .sheet import DEVICE, NO_SHEET, Field, Sheet, in_order
 
 _LEVELS_BY_NUMBER = ("runtime", "communication", "node", "model", "acl")
 

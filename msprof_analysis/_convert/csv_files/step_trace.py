@@ -6,12 +6,13 @@ import pyarrow.compute as pc
 from ..._base import arrays
 from ..._base.arrays import int_columns
 from ..._base.index import NO_ROW, Index
+from ..._base.progress import Warn
 from ..._base.wording import counted
 from ..._tables.markers import STEP_ALL_REDUCES, STEP_TRACE
 from ..._view import Profile
 from . import cells
 from .dialect import dialect_of
-from .sheet import DEVICE, Field, Sheet, Warn, in_order
+from .sheet import DEVICE, Field, Sheet, in_order
 
 _PHASES = ("forward_start_ns", "backward_end_ns", "forward_backward_ns", "refresh_ns", "data_wait_ns")
 

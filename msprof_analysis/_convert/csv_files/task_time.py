@@ -6,12 +6,13 @@ import pyarrow as pa
 from ..._base import arrays
 from ..._base.arrays import MISSING, int_columns, take_ints
 from ..._base.index import NO_ROW, Index
+from ..._base.progress import Warn
 from ..._base.wording import counted
 from ..._tables.workload import AUXILIARY_OPS, HOST_TASKS, OPS, TASKS
 from ..._view import EXECUTION_KEY, LAUNCH_KEY, TASK_KEY, Profile, same_executions
 from . import cells
 from .dialect import dialect_of
-from .sheet import DEVICE, NO_SHEET, Field, Sheet, Warn, in_order
+from .sheet import DEVICE, NO_SHEET, Field, Sheet, in_order
 
 
 def task_time(profile: Profile, warn: Warn) -> Sheet:

@@ -1,7 +1,7 @@
 """Writes the trace of some runs, one profile at a time."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 from typing import BinaryIO
@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._analysis import clock_offsets
 from ..._base.arrays import MISSING, ints
-from ..._base.progress import Progress
+from ..._base.progress import Progress, Warn
 from ..._base.wording import counted
 from ..._tables.ascend950 import DPU_TASKS
 from ..._tables.framework import STEPS
@@ -21,8 +21,6 @@ from .model import HostOrDevice, Series, Spans
 
 _DEVICE_TABLES = {*streams.TABLES, *iterations.TABLES, *collectives.TABLES, *ascend950.TABLES}
 _DEVICE_TABLES |= {counter.table for counter in counters.ON_DEVICE}
-
-Warn = Callable[[str], None]
 
 
 def write_trace(runs: list[Run], file: BinaryIO, align_clocks: bool, warn: Warn, progress: Progress) -> int:

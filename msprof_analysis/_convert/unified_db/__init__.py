@@ -1,9 +1,8 @@
 """One profile in the unified SQLite schema of msprof 26.1. See docs/convert-db.md."""
 
-from collections.abc import Callable
 from pathlib import Path
 
-from ..._base.progress import Progress
+from ..._base.progress import Progress, Warn
 from ..._view import Profile
 from .communication import write_collectives
 from .counters import write_counters
@@ -20,7 +19,7 @@ from .tasks import write_tasks
 __all__ = ["write_db"]
 
 
-def write_db(profile: Profile, path: Path, warn: Callable[[str], None], progress: Progress) -> int:
+def write_db(profile: Profile, path: Path, warn: Warn, progress: Progress) -> int:
     """Fills the empty file `path`, and returns the number of events and samples that it took.
 
     After an `OSError`, the file is of no use.

@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..._base import arrays
-from ..._base.progress import Progress
+from ..._base.progress import Progress, Warn
 from ..._tables import TABLES, Table
 from ..._tables.workload import HOST_TASKS, PMU
 from ..._view import Profile, time_columns
@@ -29,7 +29,7 @@ class Draft:
         self,
         profile: Profile,
         database: Database,
-        warn: Callable[[str], None],
+        warn: Warn,
         progress: Progress,
     ) -> None:
         self.profile = profile

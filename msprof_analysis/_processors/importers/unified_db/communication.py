@@ -94,7 +94,7 @@ def _op_devices(context: Context, ops: pa.RecordBatch) -> pa.Array:
     paired = context.once(_StepTasks)
     executed = paired.rows != NO_ROW
     step = Index([paired.op_ids[executed]]).first([arrays.ints(ops["opId"], fill=-2)])
-    return arrays.take(paired.tasks, np.append(paired.rows[executed], NO_ROW)[step])["device_id"]
+    return arrays.take(paired.tasks, arrays.take_ints(paired.rows[executed], step))["device_id"]
 
 
 RECIPES = [
