@@ -2,16 +2,19 @@
 
 from .attribution import time_by_operator, time_by_range
 from .idle import Queues
+from .layers import layer_kernels, time_by_layer
 from .limits import kernel_limits
 from .memory import memory_holders, memory_peaks, memory_series
+from .modules import time_by_module
 from .overlap import overlap
 from .ranks.clocks import clock_offsets
 from .ranks.links import DeviceLinks, links_of, slow_links
 from .ranks.matching import Matching, Participation, collective_waits, participation
 from .ranks.outliers import outliers
+from .ranks.stages import absent_stages, stage_rows
 from .ranks.stragglers import Verdict, judge, overall, rank_label
 from .results import labelled, map_devices, only_selected
-from .stats import KERNEL_KEYS, collective_stats, host_call_stats, kernel_stats, largest_first
+from .stats import KERNEL_KEYS, collective_stats, host_call_stats, kernel_groups, kernel_stats, largest_first
 from .time import split, time_by_device, time_by_step
 
 __all__ = [
@@ -21,15 +24,18 @@ __all__ = [
     "Participation",
     "Queues",
     "Verdict",
+    "absent_stages",
     "clock_offsets",
     "collective_stats",
     "collective_waits",
     "host_call_stats",
     "judge",
+    "kernel_groups",
     "kernel_limits",
     "kernel_stats",
     "labelled",
     "largest_first",
+    "layer_kernels",
     "links_of",
     "map_devices",
     "memory_holders",
@@ -43,7 +49,10 @@ __all__ = [
     "rank_label",
     "slow_links",
     "split",
+    "stage_rows",
     "time_by_device",
+    "time_by_layer",
+    "time_by_module",
     "time_by_operator",
     "time_by_range",
     "time_by_step",

@@ -9,7 +9,7 @@ from .._base.groups import Groups
 from .._base.index import NO_ROW, Index
 from .._base.intervals import innermost, innermost_by
 from .._tables.markers import DEVICE_MARKERS, MARKERS
-from .._view import Device, launching_operators, operator_names
+from .._view import Device, Launchers
 from .stats import duration_totals, largest_first
 
 
@@ -19,7 +19,7 @@ def _time_by(device: Device, **names: pa.Array) -> pa.RecordBatch:
 
 
 def time_by_operator(device: Device) -> pa.RecordBatch:
-    return _time_by(device, operator=operator_names(device.reader, device.kernels))
+    return _time_by(device, operator=Launchers(device.reader, device.kernels).operators)
 
 
 def time_by_range(device: Device) -> pa.RecordBatch:
@@ -43,7 +43,8 @@ def _on_device(device: Device, marks: pa.RecordBatch) -> Ints:
 
 def _on_host(device: Device, marks: pa.RecordBatch) -> Ints:
     """By the operator if there is one: its launch comes later, from the thread of PyTorch's task queue."""
-    (operators, row), launches = launching_operators(device.reader, device.kernels), device.kernel_launches
+    launchers, launches = Launchers(device.reader, device.kernels), device.kernel_launches
+    operators, row = launchers.rows, launchers.of_kernel
     threads = np.where(row == NO_ROW, launches.threads, take_ints(ints(operators["thread_id"]), row))
     instants = np.where(row == NO_ROW, launches.starts, take_ints(ints(operators["start_ns"]), row))
     marking = ints(marks["thread_id"])

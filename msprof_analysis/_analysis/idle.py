@@ -11,10 +11,11 @@ from .._base.groups import Groups, rows_by
 from .._base.index import NO_ROW, Index
 from .._base.intervals import Intervals, depth
 from .._tables.workload import TASKS
-from .._view import Device
+from .._view import Device, Launches
 from .stats import duration_stats, largest_first
+from .time import if_timed
 
-CAUSES = ("host", "wait", "unknown")
+CAUSES = ("host", "wait", "profiler", "unknown")
 # A task that finds its stream empty still takes a moment to start. Launched earlier, it would not have.
 _DISPATCH_NS = 100_000
 _WAITS = "(?i)wait|^MODEL_EXECUTE$"
@@ -33,7 +34,11 @@ class Queues:
         self._waits = arrays.filter(tasks, is_wait)
         is_work = ~is_wait & ~matches(tasks["task_type"], _BOOKKEEPING)
         self._work = arrays.filter(tasks, is_work) if len(tasks) else device.whole.kernels  # As in a CSV.
-        self._launches = device.launches(self._work)
+        self._work = self._work[: None if device.has_timeline else 0]
+        self._launches = self._on_device_clock(self._work)
+
+    def _on_device_clock(self, rows: pa.RecordBatch) -> Launches:
+        return self._device.launches(rows).earlier_by(self._device.clock_skew.ns)
 
     @cached_property
     def work(self) -> pa.RecordBatch:
@@ -47,7 +52,7 @@ class Queues:
             parts = gaps & self._device.selected_time
             own = np.searchsorted(gaps.starts, parts.starts, "right") - 1
             gaps, streams, late_until = parts, streams[own], late_until[own]
-        starts, ends = gaps.starts, gaps.ends
+        starts, ends = self._after_profiler(gaps), gaps.ends
         late_until = late_until.clip(starts, ends)
         waiting, waiting_while_late = np.zeros((2, len(gaps)), np.int64)
         wait_starts, wait_ends = span(self._waits)
@@ -56,12 +61,21 @@ class Queues:
             waiting[rows] = waits.covered(starts[rows], ends[rows])
             waiting_while_late[rows] = waits.covered(starts[rows], late_until[rows])
         late = late_until - starts - waiting_while_late
-        parts_ns = {"host_ns": late, "wait_ns": waiting, "unknown_ns": ends - starts - late - waiting}
+        parts_ns = {"host_ns": late, "wait_ns": waiting, "profiler_ns": starts - gaps.starts}
+        parts_ns["unknown_ns"] = ends - starts - late - waiting
         cause = arrays.text(
             arrays.strings(CAUSES), arrays.from_numpy(np.argmax([*parts_ns.values()], axis=0))
         )
-        times = {"start_ns": starts, "end_ns": ends, "duration_ns": ends - starts}
+        times = {"start_ns": gaps.starts, "end_ns": ends, "duration_ns": ends - gaps.starts}
         return arrays.batch_of(stream_id=nullable(streams), **times, cause=cause, **parts_ns)
+
+    def _after_profiler(self, gaps: Intervals) -> Ints:
+        """When the pause is over that the profiler adds to each kernel. No launch could have ended it."""
+        if not (floor := self._device.gap_floor_ns):
+            return gaps.starts
+        ends = np.sort(ints(self._device.whole.kernels["end_ns"]))
+        latest = take_ints(ends, np.searchsorted(ends, gaps.starts, "right") - 1)
+        return (latest + floor).clip(gaps.starts, gaps.ends)
 
     def stream_gaps(self) -> pa.RecordBatch:
         (starts, ends), nothing = span(self._work), np.empty(0, np.int64)
@@ -79,7 +93,7 @@ class Queues:
         gaps = device.busy.gaps - Intervals.of(*span(work))
         streams, submitted = np.full((2, len(gaps)), MISSING)
         for rows, launches in (
-            (device.collectives, device.launches(device.collectives)),
+            (device.collectives, self._on_device_clock(device.collectives)),
             (work, self._launches),
         ):
             row = np.searchsorted(ints(rows["start_ns"]), gaps.ends)
@@ -91,14 +105,16 @@ class Queues:
     def idle_time(self) -> pa.RecordBatch:
         parts = {f"{cause}_ns": ints(self.device_gaps[f"{cause}_ns"]).sum(keepdims=True) for cause in CAUSES}
         free = np.array([self._device.window.length - self._device.busy.length])
-        return arrays.batch_of(free_ns=free, **parts, other_tasks_ns=free - sum(parts.values()))
+        others = {"other_tasks_ns": free - sum(parts.values())}
+        return arrays.batch_of(**if_timed(self._device, {"free_ns": free} | parts | others))
 
     def longest_gaps(self, count: int) -> pa.RecordBatch:
         gaps = self.device_gaps
         gaps = arrays.take(gaps, np.argsort(-ints(gaps["duration_ns"]), kind="stable")[:count])
         starts, ends = span(gaps)
         calls = self._device.reader.calls
-        call, overlap = _longest_calls(*span(calls), starts, ends)
+        skew = self._device.clock_skew.ns
+        call, overlap = _longest_calls(*span(calls), starts + skew, ends + skew)
         return arrays.with_columns(
             gaps,
             before=self._names_at(starts, "end_ns"),

@@ -5,11 +5,10 @@ import pyarrow as pa
 
 from .._base import arrays
 from .._base.arrays import Floats, ints
-from .._base.groups import Groups
 from .._base.index import NO_ROW
 from .._tables.workload import PMU
-from .._view import EXECUTION_KEY, Device, same_executions
-from .stats import KERNEL_KEYS, duration_stats, duration_totals, largest_first
+from .._view import Device, waits_for_ranks
+from .stats import duration_stats, duration_totals, kernel_groups, largest_first
 
 PIPES = {
     "cube": ("mac",),
@@ -22,9 +21,14 @@ PIPES = {
 def kernel_limits(device: Device, by: str, with_spread: bool = False) -> pa.RecordBatch:
     """For each kernel its totals and its limit; `with_spread` adds the other columns of `kernel_stats`."""
     kernels, whole = device.kernels, device.whole
-    groups, durations = Groups(kernels, KERNEL_KEYS[by]), ints(kernels["duration_ns"])
-    counters = same_executions(kernels, whole.read(PMU, EXECUTION_KEY))
-    counted = np.flatnonzero(counters != NO_ROW)
+    groups, durations, (counters, _) = (
+        kernel_groups(device, by),
+        ints(kernels["duration_ns"]),
+        device.counters,
+    )
+    # The pipes of a kernel that waits for other ranks only show it polling.
+    waits = waits_for_ranks(kernels)
+    counted = (counters != NO_ROW) & ~waits
     counters, group, weights = counters[counted], groups.of_row[counted], durations[counted] + 1e-9
     stored, unknown = device.reader.as_stored(PMU).schema.names, np.full(len(groups.counts), np.nan)
 
@@ -52,5 +56,7 @@ def kernel_limits(device: Device, by: str, with_spread: bool = False) -> pa.Reco
         limit=arrays.text(arrays.strings(list(PIPES)), codes),
         limit_ratio=np.where(highest > 0, highest, np.nan),
         **pipes,
+        counted_ns=groups.sums(np.where(counted, durations, 0)),
+        waits_for_ranks=groups.sums(waits.astype(np.int64)) > 0,
     )
     return largest_first(limits)

@@ -6,14 +6,15 @@ import numpy as np
 import pyarrow as pa
 
 from .._base import arrays
-from .._base.arrays import MISSING, Ints, ints, share_of, span
+from .._base.arrays import MISSING, Floats, Ints, Mask, ints, share_of, span
 from .._base.groups import Groups
-from .._view import Device, Profile
+from .._view import Device, Profile, common_names, on_ai_cpu
 
 KERNEL_KEYS = {
     "type": ("op_type", "task_type"),
-    "name": ("op_name",),
-    "shape": ("op_name", "input_shapes", "input_data_types", "input_formats"),
+    "kernel": ("op_name", "on_ai_cpu"),
+    "name": ("op_name", "on_ai_cpu"),
+    "shape": ("op_name", "input_shapes", "input_data_types", "input_formats", "on_ai_cpu"),
 }
 COLLECTIVE_NAME = r"^(?P<kind>.*?)(?:_(?P<tag>[^_]*)_(?P<index>-?[0-9]{1,9})_(?P<repeat>[0-9]{1,9}))?$"
 _BYTES_BY_DATA_TYPE = {
@@ -52,9 +53,15 @@ def largest_first(rows: pa.RecordBatch, column: str = "total_ns") -> pa.RecordBa
     return arrays.sort_by(rows, column, descending=True)
 
 
-def kernel_stats(device: Device, by: str) -> pa.RecordBatch:
+def kernel_groups(device: Device, by: str) -> Groups:
+    """By "kernel" is by name, but for the nodes of a graph, which go by their type."""
     kernels = device.kernels
-    return largest_first(duration_stats(Groups(kernels, KERNEL_KEYS[by]), ints(kernels["duration_ns"])))
+    names = common_names(kernels) if by == "kernel" else kernels["op_name"]
+    return Groups(arrays.with_columns(kernels, op_name=names, on_ai_cpu=on_ai_cpu(kernels)), KERNEL_KEYS[by])
+
+
+def kernel_stats(device: Device, by: str) -> pa.RecordBatch:
+    return largest_first(duration_stats(kernel_groups(device, by), ints(device.kernels["duration_ns"])))
 
 
 def host_call_stats(profile: Profile) -> pa.RecordBatch:
@@ -76,11 +83,25 @@ def collective_stats(device: Device) -> pa.RecordBatch:
     durations, elements = ints(ops["duration_ns"]), ints(ops["element_count"])
     element_bytes = ints(arrays.text_numbers(ops["data_type"], _BYTES_BY_DATA_TYPE.get))
     known = (elements != MISSING) & (element_bytes != MISSING)
-    sizes, timed = (groups.sums(np.where(known, own, 0)) for own in (elements * element_bytes, durations))
+    parts = device.collective_parts
+    is_split = parts.transfers != MISSING
+
+    def total(values: Ints, wanted: Mask) -> pa.Array:
+        is_unknown = groups.sums(wanted.astype(np.int64)) == 0
+        return arrays.from_numpy(groups.sums(np.where(wanted, values, 0)), missing=is_unknown)
+
+    def rate(sizes: Ints, times: Ints, wanted: Mask) -> Floats:
+        time = ints(total(times, wanted))
+        return np.where(time > 0, share_of(ints(total(sizes, wanted)), time) * 1e9, np.nan)
+
+    sizes, is_timed = elements * element_bytes, np.full(len(ops), device.has_timeline)
     stats = arrays.with_columns(
         duration_stats(groups, durations),
-        exposed_ns=groups.sums(durations - device.whole.compute.covered(*span(ops))),
-        size_bytes=arrays.from_numpy(sizes, missing=groups.sums(known.astype(np.int64)) == 0),
-        bandwidth_bytes_per_s=np.where(timed > 0, share_of(sizes, timed) * 1e9, np.nan),
+        exposed_ns=total(durations - device.whole.compute.covered(*span(ops)), is_timed),
+        waiting_ns=total(durations - parts.transfers, is_split),
+        transfer_ns=total(parts.transfers, is_split),
+        size_bytes=total(sizes, known),
+        bandwidth_bytes_per_s=rate(sizes, parts.transfers, known & is_split),
+        link_bytes_per_s=rate(parts.link_bytes, parts.link_ns, is_split),
     )
     return largest_first(stats)

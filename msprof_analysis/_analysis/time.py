@@ -24,10 +24,18 @@ def split(device: Device, starts: Ints, ends: Ints) -> dict[str, Ints]:
     }
 
 
+def if_timed(device: Device, figures: dict[str, Ints]) -> dict[str, pa.Array]:
+    """The figures, which are null if the start times that they rest on are lost."""
+    return {
+        name: arrays.from_numpy(ns, np.full(len(ns), not device.has_timeline)) for name, ns in figures.items()
+    }
+
+
 def time_by_device(device: Device) -> pa.RecordBatch:
     window = device.window
     start, end = (window.starts[:1], window.ends[-1:]) if len(window) else (np.full(1, MISSING),) * 2
-    parts = {name: ns.sum(keepdims=True) for name, ns in split(device, window.starts, window.ends).items()}
+    totals = {name: ns.sum(keepdims=True) for name, ns in split(device, window.starts, window.ends).items()}
+    parts = if_timed(device, totals)
     return arrays.batch_of(start_ns=nullable(start), end_ns=nullable(end), **parts)
 
 

@@ -40,12 +40,27 @@ def time_by_device(source: Source) -> pd.DataFrame:
 
 
 def time_by_step(source: Source) -> pd.DataFrame:
-    """The same for each step of each device. It has no rows if no steps were marked."""
+    """The same for each step of each device. Steps that nothing marks are inferred."""
     return _by_device(source, analysis.time_by_step, is_about_free_time=True)
 
 
+def time_by_layer(source: Source) -> pd.DataFrame:
+    """Kernel time of each layer, forward and backward, and whether it stands out among its like."""
+    return _by_device(source, analysis.time_by_layer)
+
+
+def layer_kernels(source: Source) -> pd.DataFrame:
+    """The kernels of a typical layer in order, with their median durations."""
+    return _by_device(source, analysis.layer_kernels)
+
+
+def time_by_module(source: Source) -> pd.DataFrame:
+    """Kernel time as a tree of modules and operators. Backward kernels go to their forward module."""
+    return _by_device(source, analysis.time_by_module)
+
+
 def kernel_stats(source: Source, by: str = "name") -> pd.DataFrame:
-    """Count, total, share, min, median, p95 and max of the kernels, by "type", "name" or "shape"."""
+    """Count, total, share and spread of the kernels, by "type", "kernel", "name" or "shape"."""
     _check_grouping(by)
     return _by_device(source, lambda device: analysis.kernel_stats(device, by))
 
@@ -122,8 +137,16 @@ def stragglers(source: Source) -> pd.DataFrame:
     return frame
 
 
+def pipeline_stages(source: Source) -> pd.DataFrame:
+    """The ranks of each stage of a pipeline, and how long they compute and wait."""
+    matchings = map(analysis.Matching.of, _measured(source).runs)
+    rows = [row for own in matchings for row in analysis.stage_rows(own.stages, own.sends)]
+    times = ["window_ns", "compute_ns", "waiting_ns", "exposed_communication_ns"]
+    return pd.DataFrame(rows, columns=["run", "stage", "ranks", *times])
+
+
 def collective_waits(source: Source) -> pd.DataFrame:
-    """Every collective, split into waiting for other ranks and transfer where it could be matched."""
+    """Every collective, split into waiting for other ranks and transfer where its steps or its peers tell."""
     return _by_run(_measured(source), analysis.collective_waits)
 
 

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Record = dict[str, Any]
+_NUMBERS = {pa.int64(): np.int64, pa.bool_(): np.bool_}
 
 
 def records(rows: pa.RecordBatch) -> list[Record]:
@@ -35,7 +36,7 @@ def from_records(rows: Iterable[Mapping[str, Any]], **types: pa.DataType) -> pa.
 def _column(values: list[Any], kind: pa.DataType) -> pa.Array:
     if kind == arrays.TEXT:
         return arrays.strings(values).dictionary_encode()
-    numbers = np.array([value or 0 for value in values], np.int64 if kind == pa.int64() else np.float64)
+    numbers: np.ndarray = np.array([value or 0 for value in values], _NUMBERS.get(kind, np.float64))
     return arrays.from_numpy(numbers, np.array([value is None for value in values], np.bool_))
 
 

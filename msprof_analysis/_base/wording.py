@@ -1,6 +1,10 @@
 """Small pieces of the messages and tables that people read."""
 
+import re
 from collections.abc import Collection, Iterable, Sequence
+
+_BOUNDARIES = [re.compile(own) for own in (r"[\s_/;:]+", r"[\s_/;:.,-]+|(?<=[a-z0-9])(?=[A-Z])")]
+"""Between the parts of a name; and between their words."""
 
 
 def printable(text: str) -> str:
@@ -40,8 +44,22 @@ def aligned(rows: Sequence[Sequence[str]], right: Collection[int] = (), widest: 
 
 
 def shortened(text: str, width: int) -> str:
-    """Names and paths differ at both ends, so the middle goes."""
-    return text if len(text) <= width else f"{text[: (width - 3) // 2]}...{text[-((width - 2) // 2) :]}"
+    """Names and paths differ at both ends, so parts of the middle go. A word is cut as a last resort."""
+    if len(text) <= width:
+        return text
+    room = width - 3
+    for boundary in _BOUNDARIES:
+        heads, tails = (
+            [0, *(cut.end() for cut in boundary.finditer(end) if cut.end() < len(end))]
+            for end in (text[: room + 1], text[-room - 1 :])
+        )
+        # The last part of a kernel's name is its type, so it is kept even if it takes more than half.
+        lengths = [room + 1 - cut for cut in tails[1:]]
+        tail = max((own for own in lengths if own <= room // 2), default=min(lengths, default=0))
+        head = max(own for own in heads if own <= room - tail)
+        if tail and (head or tail > room // 2):
+            return f"{text[:head]}...{text[-tail:]}"
+    return f"{text[: room // 2]}...{text[-((room + 1) // 2) :]}"
 
 
 def ranges(numbers: Iterable[int]) -> str:

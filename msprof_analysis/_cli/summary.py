@@ -1,6 +1,7 @@
 """`msprof-analyze summary`."""
 
 import json
+from enum import Enum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -13,10 +14,27 @@ if TYPE_CHECKING:
     from .._view import Selection
 
 
+class Grouping(str, Enum):
+    KERNEL = "kernel"
+    NAME = "name"
+    TYPE = "type"
+    SHAPE = "shape"
+    OPERATOR = "operator"
+    MODULE = "module"
+    LAYER = "layer"
+
+
 @with_selection
 def summary(
     selection: "Selection",
     path: PathArgument,
+    top: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="Rows in the table of kernel time.", show_default="5"),
+    ] = None,
+    by: Annotated[
+        Grouping, typer.Option(case_sensitive=False, help="How that table is grouped.")
+    ] = Grouping.KERNEL,
     as_json: Annotated[bool, typer.Option("--json", help="Print the data as JSON.")] = False,
 ) -> None:
     """Say where the time goes, and why.
@@ -27,6 +45,6 @@ def summary(
     from .. import _summary
 
     view = open_path(path, selection, show_problems=False)
-    result = _summary.Summary(view)
+    result = _summary.Summary(view, top, by.value)
     emit([(json.dumps(result.to_dict(), indent=2) if as_json else repr(result)) + "\n"])
     exit_if_partial(view)

@@ -85,6 +85,7 @@ def _profile_entry(profile: Profile, request: Request) -> ProfileEntry:
         source=profile.main_store.source,
         start_ns=profile.start_ns,
         end_ns=profile.end_ns,
+        setup=profile.setup,
     )
 
 

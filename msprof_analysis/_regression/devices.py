@@ -50,6 +50,8 @@ def device_figures(device: Device, use_steps: bool) -> DeviceFigures:
 
 def _measured_steps(device: Device) -> tuple[Ints, dict[str, int]]:
     """Their rows in `marks`, and the calls that this skips. There are none if steps do not tell the time."""
+    if not len(device.recorded_marks):
+        return np.empty(0, np.int64), {}
     in_step, durations = device.kernel_step_rows != NO_ROW, ints(device.kernels["duration_ns"])
     selected, counts = (
         np.bincount(rows[rows != NO_ROW], minlength=len(device.marks))

@@ -8,6 +8,7 @@ import pyarrow as pa
 from .._base import arrays
 from .._base.records import records
 from .._base.wording import printable, shortened
+from .._view import REPETITION, STEP
 
 Block = dict[str, Any]
 
@@ -48,6 +49,12 @@ def or_text(rows: pa.RecordBatch, column: str, otherwise: str) -> pa.RecordBatch
     return arrays.with_columns(
         rows, **{column: arrays.coalesce(rows[column], arrays.repeated(otherwise, len(rows)))}
     )
+
+
+def step_names(steps: pa.RecordBatch) -> pa.Array:
+    """Such as "step 3". What is only known to repeat is not called a step."""
+    noun = REPETITION if arrays.is_any(steps["kind"], REPETITION).any() else STEP
+    return arrays.number_names(steps["step_id"], f"{noun} {{}}".format)
 
 
 def tabs(blocks: Mapping[str, Iterable[Block]]) -> Block:

@@ -5,16 +5,21 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from .._analysis import rank_label
 from .._base import arrays
 from .._base.arrays import Ints, ints
 from .._base.groups import Groups
 from .._base.problems import ProblemKind
+from .._base.records import from_records, records
+from .._base.wording import ranges
 from .._summary import DOING
+from .._view import Identity
 from .blocks import Block, note, table, tabs, text
 from .subjects import RunSubject
 
 _MOST_ROWS, _MOST_COLUMNS = 128, 100
 _LEAST_REACH = 0.05  # Of a step. A colour scale that ended sooner would make jitter look alarming.
+_ABSENT = "unknown: it is not in the input"
 _MAPS = {
     "compute_ns": "Compute",
     "free_ns": "Free",
@@ -38,16 +43,28 @@ def stragglers(run: RunSubject) -> Iterator[Block]:
             "inherited_ns": "Inherited",
             "doing": "Before, it was mostly",
         }
-        yield _of_devices(
-            run,
-            arrays.with_columns(found, doing=arrays.map_text(found["cause"], DOING.get)),
-            titles,
-            "latest",
+        doing = arrays.coalesce(
+            arrays.map_text(found["cause"], DOING.get), arrays.repeated(_ABSENT, len(found))
         )
+        labels = [
+            run.label(Identity.of(own)) if own["in_input"] else text(rank_label(run.evidence.run, own))
+            for own in records(found)
+        ]
+        rows = arrays.with_columns(found, device=arrays.strings(labels), doing=doing)
+        yield table(rows, {"device": "Device", **titles}, run.budget.rows, "latest")
         yield note("Inherited lateness is that of a rank which came from longer communication elsewhere.")
     for problem in run.problems:
         if problem.kind is ProblemKind.MISSING_RANKS:
             yield note(f"Only the ranks at hand were compared: {problem.message}.")
+
+
+def pipeline(run: RunSubject) -> Iterator[Block]:
+    if stages := run.evidence.stages:
+        times = {"compute_ns": "Compute", "waiting_ns": "Waits in sends and receives", "window_ns": "Window"}
+        rows = (own | {"stage_id": own["stage"], "ranks": ranges(own["ranks"])} for own in stages)
+        found = from_records(rows, stage_id=pa.int64(), ranks=arrays.TEXT, **dict.fromkeys(times, pa.int64()))
+        yield table(found, {"stage_id": "Stage", "ranks": "Ranks", **times}, run.budget.rows, "first")
+        yield note("A stage that waits long is the victim. The one that computes longest sets the pace.")
 
 
 def outliers(run: RunSubject) -> Iterator[Block]:

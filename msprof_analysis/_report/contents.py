@@ -20,6 +20,7 @@ RUN_SECTIONS: Sections[RunSubject] = {
     "Findings": overview.main_findings,
     "Problems": overview.problems,
     "Stragglers": cluster.stragglers,
+    "Pipeline": cluster.pipeline,
     "Outliers": cluster.outliers,
     "Slow links": cluster.slow_links,
     "Devices": overview.by_device,
@@ -31,6 +32,7 @@ SUITE_SECTIONS: Sections[list[RunSubject]] = {"Runs": overview.by_run, "Problems
 DEVICE_SECTIONS: Sections[DeviceSubject] = {
     "Timeline": timeline.timeline,
     "Kernels": tables.kernels,
+    "Layers": tables.layers,
     "Collectives": tables.collectives,
     "Operators": tables.launchers,
     "Idle time": tables.gaps,

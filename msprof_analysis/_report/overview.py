@@ -12,7 +12,7 @@ from .._base.groups import rows_by
 from .._base.wording import listed
 from .._summary import findings, grouped_problems
 from .._view import Identity, RunProblem, worded
-from .blocks import Block, note, table, text
+from .blocks import Block, note, step_names, table, text
 from .subjects import RunSubject
 from .thinning import peak_rows
 
@@ -80,7 +80,7 @@ def by_run(runs: list[RunSubject]) -> Iterator[Block]:
 
 def by_device(run: RunSubject) -> Iterator[Block]:
     devices = run.evidence.devices
-    if not len(devices) or not ints(devices["window_ns"]).any():
+    if not len(devices) or not ints(devices["window_ns"], fill=0).any():
         return
     yield note(
         "The window runs from a device's first kernel or collective to its last. Compute, exposed "
@@ -94,7 +94,9 @@ def by_step(run: RunSubject) -> Iterator[Block]:
     steps = run.evidence.steps
     if not len(steps):
         if any(by_device(run)):
-            yield note("No steps were marked, by the framework, by mstx ranges or in a step trace.")
+            yield note(
+                "No steps were marked, by the framework, by mstx or in a step trace, and no kernels repeat."
+            )
         return
     windows = ints(steps["window_ns"])
     slowest = arrays.take(
@@ -104,13 +106,15 @@ def by_step(run: RunSubject) -> Iterator[Block]:
         if len(slowest) < len(steps):
             yield note("The plot shows each step on the device where it took longest.")
         yield from _bars(run, slowest, "steps")
-    yield _times_table(run, steps, {"step_id": "Step"}, {"origin": "Marked by"})
+    yield _times_table(
+        run, steps, {"step_id": "Step"}, {"host_window_ns": "On the host", "origin": "Origin", "kind": "Kind"}
+    )
 
 
 def _bars(run: RunSubject, times: pa.RecordBatch, noun: str) -> Iterator[Block]:
     shown = arrays.take(times, peak_rows(np.arange(len(times)), ints(times["window_ns"]), _MOST_BARS))
     labels = run.labels(shown)
-    steps = [f"step {step}" for step in shown["step_id"].to_pylist()] if noun == "steps" else []
+    steps = step_names(shown).to_pylist() if noun == "steps" else []
     yield {
         "kind": "bars",
         "ticks": steps or labels,
@@ -137,5 +141,10 @@ def _times_table(
 
 def _with_shares(times: pa.RecordBatch) -> pa.RecordBatch:
     windows = ints(times["window_ns"])
-    shares = {part.replace("_ns", "_share"): share_of(ints(times[part]), windows) for part in _PARTS}
+    shares = {
+        part.replace("_ns", "_share"): arrays.from_numpy(
+            share_of(ints(times[part]), windows), arrays.is_null(times[part])
+        )
+        for part in _PARTS
+    }
     return arrays.with_columns(times, **shares)

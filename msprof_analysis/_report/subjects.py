@@ -1,6 +1,5 @@
 """What sections are about: a run, or one of its devices."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +11,7 @@ from .._analysis import Queues
 from .._base import arrays
 from .._base.arrays import ints
 from .._base.records import records
-from .._summary import Evidence, device_label
+from .._summary import Evidence
 from .._view import Device, Identity, Profile, RunProblem
 from .blocks import text
 from .budget import MOST_DEVICES, Budget
@@ -25,18 +24,12 @@ class RunSubject:
     budget: Budget
 
     def label(self, identity: Identity) -> str:
-        """With the profile, if rank and device do not tell it from another."""
         if identity.rank is None and identity.device_id is None:
             return text(identity.profile_id)
-        label = device_label(identity._asdict())
-        return text(f"{label} of {identity.profile_id}") if self._labels_repeat else label
+        return text(self.evidence.run.label_of(identity, in_full=True))
 
     def labels(self, rows: pa.RecordBatch) -> list[str]:
         return [self.label(identity) for identity in _identities(rows)]
-
-    @cached_property
-    def _labels_repeat(self) -> bool:
-        return any(uses > 1 for uses in Counter(own[1:] for own in self.all_devices).values())
 
     @cached_property
     def all_devices(self) -> list[Identity]:

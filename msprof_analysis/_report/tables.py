@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from .. import _analysis as analysis
+from .._base import arrays
 from .blocks import Block, note, or_text, table, tabs
 from .subjects import DeviceSubject
 
@@ -28,15 +29,34 @@ def kernels(subject: DeviceSubject) -> Iterator[Block]:
 
 def _kernels_by(subject: DeviceSubject, by: str) -> Iterator[Block]:
     rows = analysis.kernel_limits(subject.device, by, with_spread=True)
+    if by != "type":
+        marked = arrays.map_text(rows["op_name"], "{} (AI CPU)".format)
+        names = arrays.where_text(arrays.bools(rows["on_ai_cpu"]), marked, rows["op_name"])
+        rows = arrays.with_columns(rows, op_name=names)
     yield table(rows, _KERNEL_COLUMNS[by], subject.budget.rows)
     if rows["limit"].null_count < len(rows):
         yield note("The busiest pipe limits a kernel if it is busy for much of the kernel's time.")
 
 
+def layers(subject: DeviceSubject) -> Iterator[Block]:
+    if not subject.device.is_measured or not len(rows := analysis.time_by_layer(subject.device)):
+        return
+    passes, most = {"kind": "In", "direction": "Pass"}, subject.budget.rows
+    times = {"layer": "Layer", "kernels": "Kernels", **_TOTALS, "median_ns": "Median", "usual_ns": "Usual"}
+    kernels = {"position": "Position", "op_name": "Kernel", "median_ns": "Median"}
+    typical = table(analysis.layer_kernels(subject.device), passes | kernels, most, "first")
+    yield tabs({"By layer": [table(rows, passes | times, most, "first")], "A typical layer": [typical]})
+
+
 def collectives(subject: DeviceSubject) -> Iterator[Block]:
     if subject.device.is_measured and len(subject.device.collectives):
         keys = {"op_type": "Type", "group_name": "Group"}
-        traffic = {"exposed_ns": "Exposed", "size_bytes": "Size", "bandwidth_bytes_per_s": "Bandwidth"}
+        traffic = {"exposed_ns": "Exposed", "waiting_ns": "Waiting", "transfer_ns": "Transfer"}
+        traffic |= {
+            "size_bytes": "Size",
+            "bandwidth_bytes_per_s": "Bandwidth",
+            "link_bytes_per_s": "Of a link",
+        }
         rows = analysis.collective_stats(subject.device)
         yield table(rows, keys | _TOTALS | _SPREAD | traffic, subject.budget.rows)
 
@@ -50,6 +70,10 @@ def launchers(subject: DeviceSubject) -> Iterator[Block]:
         if (rows := analyse(subject.device))[column].null_count < len(rows):
             rows = or_text(rows, column, "(not attributed)")
             found[f"By {title}"] = [table(rows, {column: title} | _TOTALS, subject.budget.rows)]
+    if arrays.is_any((tree := analysis.time_by_module(subject.device))["kind"], "module").any():
+        sides = {"forward_ns": "Forward", "backward_ns": "Backward", "source_line": "Called from"}
+        rows = or_text(tree, "path", "(not attributed)")
+        found["By module"] = [table(rows, {"path": "Module"} | _TOTALS | sides, subject.budget.rows, "first")]
     if found:
         yield note("Kernel time, by what launched the kernels.")
         yield tabs(found)
@@ -63,6 +87,7 @@ def gaps(subject: DeviceSubject) -> Iterator[Block]:
         "free_ns": "Free time",
         "host_ns": "Host launches late",
         "wait_ns": "Waits for a stream",
+        "profiler_ns": "Profiler's pauses",
         "other_tasks_ns": "Copies and other tasks",
         "unknown_ns": "Unknown",
     }

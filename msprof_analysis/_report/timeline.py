@@ -11,7 +11,7 @@ from .._base.arrays import MISSING, Ints, int_columns, ints, is_null, span
 from .._base.groups import Groups, rows_by
 from .._base.index import Index
 from .._base.intervals import Intervals
-from .blocks import Block, note, text
+from .blocks import Block, note, step_names, text
 from .subjects import DeviceSubject
 
 _MOST_STREAMS = 10
@@ -27,11 +27,11 @@ class Lane(NamedTuple):
 
 def timeline(subject: DeviceSubject) -> Iterator[Block]:
     device, zero = subject.device, subject.zero_ns
-    if not device.is_measured:
+    if not device.is_measured or not device.has_timeline:
         return
-    streams, step_names = _streams(subject), arrays.number_names(device.steps["step_id"], "step {}".format)
+    streams = _streams(subject)
     lanes = [
-        Lane("Steps", "step", arrays.with_columns(device.steps, op_name=step_names)),
+        Lane("Steps", "step", arrays.with_columns(device.steps, op_name=step_names(device.steps))),
         Lane("Compute", "compute", device.kernels),
         Lane("Communication", "communication", device.collectives),
         *streams[:_MOST_STREAMS],

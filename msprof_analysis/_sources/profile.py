@@ -5,10 +5,10 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from .._base.chips import Chip
 from .._base.problems import (
@@ -19,6 +19,7 @@ from .._base.problems import (
     ProblemKind,
     warning,
 )
+from .._base.setup import Setup, Switch
 from ..errors import InputError
 from .choice import Choice
 from .discovery import WRAPPER_INFO, Capture
@@ -26,6 +27,7 @@ from .exports import rank_in_name
 from .folder import Folder
 from .formats import FRAMEWORK_OUTPUT
 from .metadata import Record
+from .setup import framework_switches, msprof_switches, setup_of
 from .store import CaptureStore, Store
 
 T = TypeVar("T")
@@ -47,6 +49,7 @@ class Profile:
     level: str | None
     start_ns: int | None
     end_ns: int | None
+    setup: Setup
     problems: tuple[Problem, ...]
 
     @property
@@ -110,6 +113,13 @@ def _describe(choice: Choice, info_files: _InfoFiles) -> Profile:
         problems.append(warning(ProblemKind.NO_DEVICE, capture.path, "no device_N folder, so no device data"))
     elif main.states_collection and all(device is None for device in device_ranks):
         problems.append(NO_DEVICE)
+    setup = setup_of(
+        (first(lambda folder: msprof_switches(folder.settings)) or {})
+        | (wrapper.switches if wrapper else {}),
+        {**facts.metadata, **(wrapper.metadata if wrapper else {})},
+        first(lambda folder: folder.core_count),
+        first(lambda folder: folder.info.entry("DeviceInfo", -1).count("aiv_num")),
+    )
     return Profile(
         profile_id=f"{label}-{_digest(*identity)}",
         capture=capture,
@@ -120,9 +130,10 @@ def _describe(choice: Choice, info_files: _InfoFiles) -> Profile:
         device_ranks=device_ranks,
         chip=first(lambda folder: folder.chip, facts.chip),
         versions={name: version for name, version in versions.items() if isinstance(version, str)},
-        level=first(lambda folder: folder.level, wrapper.level if wrapper and wrapper.level else facts.level),
+        level=first(lambda folder: folder.level, (wrapper and wrapper.level) or facts.level),
         start_ns=start_ns,
         end_ns=end_ns,
+        setup=setup,
         problems=(*problems, *main.problems()),
     )
 
@@ -170,7 +181,13 @@ class _Wrapper:
     rank: int | None
     cann_version: str | None = None
     torch_npu_version: str | None = None
-    level: str | None = None
+    switches: dict[str, Switch] = field(default_factory=dict)
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def level(self) -> str | None:
+        asked = self.switches.get("profiler_level")
+        return asked.lower() if isinstance(asked, str) and re.fullmatch("Level[0-9]", asked) else None
 
 
 def _possible_wrappers(capture: Capture) -> list[Path]:
@@ -201,18 +218,21 @@ def _find_wrapper(capture: Capture, info_files: _InfoFiles, problems: list[Probl
 
 
 def _read_wrapper(path: Path, rank: int | None, problems: list[Problem]) -> _Wrapper:
+    metadata = _read_metadata(path.with_name("profiler_metadata.json"), problems)
     try:
         info = Record.from_json(path)
         if rank is None and info.text("rank_id") and info.integer("rank_id") >= 0:
             rank = info.integer("rank_id")
-        return _Wrapper(rank, info.text("cann_version"), info.text("torch_npu_version"), _level_asked(info))
+        versions = info.text("cann_version"), info.text("torch_npu_version")
+        return _Wrapper(rank, *versions, framework_switches(info), metadata)
     except FileError as error:
         problems.append(error.as_warning(ProblemKind.MISSING_LABELS, "the framework's versions are unknown"))
-        return _Wrapper(rank)
+        return _Wrapper(rank, metadata=metadata)
 
 
-def _level_asked(info: Record) -> str | None:
-    setting: object = info.values
-    for key in ("config", "experimental_config", "_profiler_level"):
-        setting = setting.get(key) if isinstance(setting, dict) else None
-    return setting.lower() if isinstance(setting, str) and re.fullmatch("Level[0-9]", setting) else None
+def _read_metadata(path: Path, problems: list[Problem]) -> Mapping[str, Any]:
+    try:
+        return Record.from_json(path).values if os.path.exists(path) else {}
+    except FileError as error:
+        problems.append(error.as_warning(ProblemKind.MISSING_LABELS, "the parallel groups are unknown"))
+        return {}

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import pyarrow as pa
 
@@ -78,6 +78,8 @@ class Facts:
     chip: Chip | None = None
     versions: Mapping[str, str] = field(default_factory=dict)
     level: str | None = None
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    """Its copy of `profiler_metadata.json`."""
     start_ns: int | None = None
     end_ns: int | None = None
     first_task_ns: int | None = None

@@ -10,6 +10,7 @@ from .._base.problems import FileError, Problem, ProblemKind, warning
 from .._tables.conform import UNSET_U32
 from .folder import Folder
 from .parser_table import Origin, ParserTable, reading
+from .setup import metadata_of_db
 from .sqlite import Database, open_database
 from .store import ExportStore, Facts, Tables
 
@@ -90,9 +91,8 @@ def _facts(database: Database) -> Facts:
     start_ns, end_ns = _first_row(database, in_db("SESSION_TIME_INFO", ints="startTimeNs endTimeNs"))
     has_end = start_ns and end_ns and start_ns <= end_ns != start_ns + STAND_IN_NS
     chips = dict(database.head(in_db("NPU_INFO", ints="id", texts="name"), _MOST_FACT_ROWS))
-    schema = dict(database.head(in_db("META_DATA", texts="name value"), _MOST_FACT_ROWS)).get(
-        "SCHEMA_VERSION"
-    )
+    metadata = dict(database.head(in_db("META_DATA", texts="name value"), _MOST_FACT_ROWS))
+    schema = metadata.get("SCHEMA_VERSION")
     [first_task_ns] = _first_row(database, in_db("TASK", ints="startNs"))
     return Facts(
         host_name=host_name or None,
@@ -100,6 +100,7 @@ def _facts(database: Database) -> Facts:
         device_ranks=_device_ranks(database, list(chips)),
         chip=next((_CHIPS_BY_NAME[name] for name in chips.values() if name in _CHIPS_BY_NAME), None),
         versions={"db_schema": schema} if schema else {},
+        metadata=metadata_of_db(metadata),
         start_ns=start_ns or None,
         end_ns=end_ns if has_end else None,
         first_task_ns=first_task_ns,

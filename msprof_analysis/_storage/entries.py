@@ -1,6 +1,8 @@
 """The entries of a manifest."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from .._base.setup import Setup
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,7 @@ class ProfileEntry:
     source: str
     start_ns: int | None
     end_ns: int | None
+    setup: Setup = field(default_factory=Setup)
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,15 @@
-"""What a summary says of a job's ranks: who is late, who stands out, and which links are slow."""
+"""What a summary says of a job's ranks: who is waited for, the pipeline, outliers and slow links."""
 
+import re
 from collections.abc import Iterator
+from statistics import fmean, median
 
 from .._analysis import rank_label
 from .._base.records import Record, records
-from .._base.wording import counted, duration, listed, size
+from .._base.wording import counted, duration, listed, percent, ranges
+from .._view import Identity, Run
 from .gather import Evidence
+from .sentences import WORTH_SAYING, Finding, capitalized, name, rate
 
 DOING = {
     "computing": "still computing",
@@ -13,39 +17,143 @@ DOING = {
     "idle": "idle for an unknown reason",
 }
 _MOST_NAMED = 2
+_HEAVY_RATIO = 1.1
+_EXPERTS = "(?i)grouped_?matmul|gmm|expert|moe"
 
 
-def straggler_sentences(stragglers: list[Record]) -> tuple[str, list[str]]:
-    """The finding and its evidence."""
-    first, *others = stragglers
-    label = rank_label(first)
-    text = f"{label[0].upper()}{label[1:]} holds the others up: it is {duration(first['late_ns'])} late"
-    lines = [
-        f"last at {first['times_last']:,} of {counted(first['collectives'], 'collective')}, "
-        f"by up to {duration(first['longest_ns'])}; before, it was {DOING[first['cause']]}"
-    ]
+def cluster_findings(evidence: Evidence, whole: str) -> tuple[list[Finding], Finding | None]:
+    """The causes of waiting between ranks; and a pipeline's bubble, which is there without any."""
+    causes = [_start_skew(evidence.run, rank, whole) for rank in evidence.verdict.late_starters[:1]]
+    if stragglers := records(evidence.verdict.stragglers):
+        causes.append(_straggler(evidence, stragglers))
+    if imbalance := _imbalance(evidence.stages, whole):
+        causes.append(imbalance)
+    return causes, _bubble(evidence, whole, is_explained=bool(causes) or _has_doubts(evidence))
+
+
+def _has_doubts(evidence: Evidence) -> bool:
+    """A slow rank that cannot be named leaves a bubble too."""
+    return evidence.verdict.outcome != "none" and any(len(own["ranks"]) > 1 for own in evidence.stages)
+
+
+def _start_skew(run: Run, rank: Record, whole: str) -> Finding:
+    share = min(rank["start_ns"] / max(rank["window_ns"] + rank["start_ns"], 1), 1.0)
+    text = (
+        f"{percent(share)} of {whole} is the first collective, which waited for {rank_label(run, rank)} "
+        "to begin; leave it out with --step or --start-ms"
+    )
+    return Finding("start_skew", share, text, [], Identity.of(rank))
+
+
+def _straggler(evidence: Evidence, stragglers: list[Record]) -> Finding:
+    run, (first, *others) = evidence.run, stragglers
+    label, share = rank_label(run, first), min(first["late_ns"] / max(first["window_ns"], 1), 1.0)
+    late = f"it is {duration(first['late_ns'])} late for their communication"
+    last = f"last at {first['times_last']:,} of {counted(first['collectives'], 'collective')}"
+    last += f", by up to {duration(first['longest_ns'])}"
+    if first["in_input"]:
+        text, lines = (
+            f"{capitalized(label)} holds the others up: {late}",
+            [f"{last}; before, it was {DOING[first['cause']]}"],
+        )
+    else:
+        text = f"{capitalized(label)}, which is not in the input, holds the others up: {late}"
+        started = ", or began profiling later" if first["times_last"] == 1 else ""
+        lines = [last, f"collect {label} to see whether it is slow{started}, or waits for another itself"]
+    if extra := evidence.extra_compute:
+        lines.append(_extra_compute(run, extra))
+        stands_out = extra["ratio"] - 1 > 3 * abs((extra["rest_ratio"] or extra["ratio"]) - 1)
+        if stands_out and re.search(_EXPERTS, extra["op_name"] or ""):
+            text += ", because its experts take longer, as when one is hot"
     if others:
-        named = (f"{rank_label(rank)} by {duration(rank['late_ns'])} ({rank['cause']})" for rank in others)
+        named = (
+            f"{rank_label(run, rank)} by {duration(rank['late_ns'])} ({rank['cause'] or 'not in the input'})"
+            for rank in others
+        )
         lines.append(f"also late: {listed(named, _MOST_NAMED)}")
-    return text, lines
+    return Finding("straggler", share, text, lines, Identity.of(first) if first["in_input"] else None)
+
+
+def _extra_compute(run: Run, extra: Record) -> str:
+    line = (
+        f"against {run.label_of(extra['peer'])}, {name(extra['op_name'])} takes {extra['ratio']:.2f} times "
+        f"as long (+{duration(extra['extra_ns'])})"
+    )
+    return line + (f", and its other kernels {extra['rest_ratio']:.2f} times" if extra["rest_ratio"] else "")
+
+
+def _stage(stage: Record) -> str:
+    ranks = stage["ranks"]
+    return f"stage {stage['stage']}" + (f" (rank{'s' * (len(ranks) > 1)} {ranges(ranks)})" if ranks else "")
+
+
+def _imbalance(stages: list[Record], whole: str) -> Finding | None:
+    if len(stages) < 2:
+        return None
+    heavy = max(stages, key=lambda stage: stage["compute_ns"])
+    others = [stage for stage in stages if stage is not heavy]
+    victim = max(others, key=lambda stage: stage["exposed_communication_ns"])
+    usual = median(stage["compute_ns"] for stage in others)
+    extra, window = heavy["compute_ns"] - usual, victim["window_ns"]
+    # Ranks that were profiled for different times differ in compute too, but then nobody waits for it.
+    waits = victim["exposed_communication_ns"] - heavy["exposed_communication_ns"] >= extra / 2
+    if not (
+        usual and waits and heavy["compute_ns"] >= _HEAVY_RATIO * usual and extra >= WORTH_SAYING * window / 2
+    ):
+        return None
+    against = _stage(others[0]) if len(others) == 1 else "the others"
+    text = f"Pipeline {_stage(heavy)} is the slowest: "
+    text += f"it computes {heavy['compute_ns'] / usual:.2f} times as long as {against}"
+    saving = heavy["compute_ns"] - fmean(stage["compute_ns"] for stage in stages)
+    lines = [
+        f"stage {victim['stage']} is the victim: it communicates for "
+        f"{percent(victim['exposed_communication_ns'] / window)} of {whole} because it waits",
+        f"an even split would take {duration(saving)} off its compute, in a window of {duration(window)}",
+    ]
+    return Finding("pipeline_imbalance", min(extra / window, 1.0), text, lines)
+
+
+def _bubble(evidence: Evidence, whole: str, is_explained: bool) -> Finding | None:
+    stages = evidence.stages
+    if not stages or (share := fmean(own["waiting_ns"] / own["window_ns"] for own in stages)) < WORTH_SAYING:
+        return None
+    text = f"{percent(share)} of {whole} is the pipeline's bubble: a stage waits in a send or a receive"
+    if absent := evidence.absent_stages:
+        lines = [f"to see which stage is the slowest, collect rank {ranges(absent.values())} too"]
+    elif not is_explained and len(stages) > 1 and _are_even([own["compute_ns"] for own in stages]):
+        lines = ["the stages compute about equally, so more micro-batches would shrink it"]
+    else:
+        lines = []
+    return Finding("pipeline_bubble", share, text, lines)
+
+
+def _are_even(times: list[int]) -> bool:
+    return max(times) < _HEAVY_RATIO**2 * min(times)
 
 
 def cluster_lines(evidence: Evidence) -> Iterator[str]:
-    verdict = evidence.verdict
+    run, verdict = evidence.run, evidence.verdict
+    if evidence.stages:
+        stages = (
+            f"{_stage(own)} {duration(own['compute_ns'])} / {duration(own['waiting_ns'])}"
+            for own in evidence.stages
+        )
+        yield f"pipeline, compute / waiting: {listed(stages, 4)}"
     if verdict.has_peers and verdict.outcome != "found":
         yield f"stragglers: {verdict.outcome}; {verdict.reason}"
     if len(evidence.outliers):
         named = (
-            f"{rank_label(row)} {row['part']} {duration(row['time_ns'])} (usual {duration(row['usual_ns'])})"
+            f"{rank_label(run, row)} {row['part']} {duration(row['time_ns'])} "
+            f"(usual {duration(row['usual_ns'])})"
             for row in records(evidence.outliers)
         )
         yield f"outliers: {listed(named, _MOST_NAMED)}"
     if len(evidence.slow_links):
-        yield f"slow links: {listed(map(_link, records(evidence.slow_links)), _MOST_NAMED)}"
+        yield f"slow links: {listed((_link(run, own) for own in records(evidence.slow_links)), _MOST_NAMED)}"
 
 
-def _link(link: Record) -> str:
+def _link(run: Run, link: Record) -> str:
     is_known = link["peer_rank"] is not None
     peer = f"rank {link['peer_rank']}" if is_known else f"member {link['remote_rank']} of its group"
-    rates = f"{size(link['bandwidth_bytes_per_s'])}/s (usual {size(link['usual_bytes_per_s'])}/s)"
-    return f"{rank_label(link)} with {peer}, {link['link_type']} {rates}"
+    rates = f"{rate(link['bandwidth_bytes_per_s'])} (usual {rate(link['usual_bytes_per_s'])})"
+    return f"{rank_label(run, link)} with {peer}, {link['link_type']} {rates}"

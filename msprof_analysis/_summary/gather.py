@@ -1,32 +1,19 @@
 """The figures that a summary rests on: a small result for each device, merged for each run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
 
 import pyarrow as pa
 
 from .. import _analysis as analysis
-from .._analysis import DeviceLinks, Participation, Queues, Verdict, labelled
+from .._analysis import DeviceLinks, Matching, Participation, Queues, Verdict, labelled
 from .._base import arrays
-from .._tables.communication import COMM_OPS
+from .._base.arrays import ints
+from .._base.problems import ProblemKind, Severity
+from .._base.records import Record, records
+from .._base.wording import duration
 from .._view import Device, DeviceCheck, Identity, Profile, Run, RunProblem, View, all_problems, check_device
-
-_MOST_GAPS = 10
-
-
-class Details(NamedTuple):
-    """Of one device. The rows are those of `analysis`, without the columns that name the device."""
-
-    identity: Identity
-    kernels: pa.RecordBatch
-    """By name, with what limits each."""
-    collectives: pa.RecordBatch
-    gaps: pa.RecordBatch
-    operators: pa.RecordBatch
-    ranges: pa.RecordBatch
-    memory_peaks: pa.RecordBatch
-    memory_holders: pa.RecordBatch
+from .details import Clues, Details, clues_of, details_of, extra_compute
 
 
 @dataclass(frozen=True)
@@ -36,10 +23,16 @@ class Evidence:
     run: Run
     devices: pa.RecordBatch
     """`time_by_device`, with the causes of `idle_time` as `free_<cause>_ns`. No columns if empty."""
+    clues: list[Clues]
+    """For each of those."""
     steps: pa.RecordBatch
     details: Details | None
     """Of the device that computes longest. None if no device could be measured."""
     verdict: Verdict
+    extra_compute: Record | None
+    """Of the first straggler, if it was computing."""
+    stages: list[Record]
+    absent_stages: dict[int, int]
     outliers: pa.RecordBatch
     slow_links: pa.RecordBatch
 
@@ -48,29 +41,32 @@ class Evidence:
 class _Found:
     """What a profile adds, for each of its devices. Those that are not selected are only compared with."""
 
-    checks: list[DeviceCheck]
-    participations: list[Participation]
-    links: list[DeviceLinks]
-    devices: list[pa.RecordBatch]
-    steps: list[pa.RecordBatch]
+    checks: list[DeviceCheck] = field(default_factory=list)
+    participations: list[Participation] = field(default_factory=list)
+    links: list[DeviceLinks] = field(default_factory=list)
+    devices: list[pa.RecordBatch] = field(default_factory=list)
+    clues: list[Clues] = field(default_factory=list)
+    steps: list[pa.RecordBatch] = field(default_factory=list)
+    work: list[tuple[tuple[int, int], Identity]] = field(default_factory=list)
     details: Details | None = None
 
 
-def gather(view: View) -> tuple[list[Evidence], list[RunProblem]]:
+def gather(view: View, by: str = "kernel") -> tuple[list[Evidence], list[RunProblem]]:
     """The evidence of each run, and the problems of all."""
     evidence, checks = [], []
     for run in view.runs:
-        # Lateness is judged against all ranks. Without collectives the others need not be read.
-        all_ranks = any(reader.row_count(COMM_OPS) for reader in run.readers)
-        found = run.map(partial(_of_profile, all_ranks, len(run.selected) == 1), all_ranks)
-        evidence.append(_merged(run, found))
+        # Lateness is judged against all ranks, and even their kernels can wait for each other.
+        found = run.map(partial(_of_profile, by if len(run.selected) == 1 else None), all_ranks=True)
+        evidence.append(_merged(run, found, by))
         checks += [check for own in found for check in own.checks]
+        checks.append(DeviceCheck(run.label, _start_skew(evidence[-1]), 0))
     return evidence, all_problems(view, checks)
 
 
-def _of_profile(all_ranks: bool, with_details: bool, profile: Profile) -> _Found:
-    found, busiest = _Found([], [], [], [], []), None
-    for device in profile.devices(all_ranks):
+def _of_profile(by: str | None, profile: Profile) -> _Found:
+    """Without `by`, no details."""
+    found, busiest = _Found(), None
+    for device in profile.devices(all_ranks=True):
         if is_selected := device.device_id in profile.device_ids:
             found.checks.append(check_device(device))
         if device.is_measured:
@@ -78,48 +74,78 @@ def _of_profile(all_ranks: bool, with_details: bool, profile: Profile) -> _Found
             found.links.append(analysis.links_of(device))
         if device.is_measured and is_selected:
             queues = Queues(device)
-            causes = arrays.columns_of(queues.idle_time().drop_columns("free_ns"))
-            times = arrays.with_columns(
-                analysis.time_by_device(device),
-                kernels=arrays.repeated(len(device.kernels), 1),
-                **{f"free_{name}": ns for name, ns in causes.items()},
-            )
-            found.devices.append(labelled(device.identity, times))
+            found.devices.append(labelled(device.identity, _times(device, queues)))
+            found.clues.append(clues_of(device, queues))
             found.steps.append(labelled(device.identity, analysis.time_by_step(device)))
-            if with_details and (not busiest or device.compute.length > busiest[0].compute.length):
+            found.work.append((_work(device), device.identity))
+            if by and (not busiest or _work(device) > _work(busiest[0])):
                 busiest = device, queues
-    found.details = busiest and _details(*busiest)
+    found.details = details_of(*busiest, by) if busiest and by else None
     return found
 
 
-def _merged(run: Run, found: list[_Found]) -> Evidence:
-    devices = arrays.concat(rows for own in found for rows in own.devices)
+def _work(device: Device) -> tuple[int, int]:
+    return device.own_compute.length, int(ints(device.kernels["duration_ns"]).sum())
+
+
+def _times(device: Device, queues: Queues) -> pa.RecordBatch:
+    causes = arrays.columns_of(queues.idle_time().drop_columns("free_ns"))
+    on_host = device.steps["host_window_ns"]
+    is_whole = len(on_host) and not on_host.null_count and not (device.period and device.period.window)
+    return arrays.with_columns(
+        analysis.time_by_device(device),
+        host_window_ns=arrays.repeated(int(ints(on_host).sum()) if is_whole else None, 1),
+        kernels=arrays.repeated(len(device.kernels), 1),
+        steps=arrays.repeated(len(device.steps), 1),
+        **{f"free_{name}": ns for name, ns in causes.items()},
+    )
+
+
+def _merged(run: Run, found: list[_Found], by: str) -> Evidence:
     details = next((own.details for own in found if own.details), None)
-    if len(devices) and not details:  # Among several profiles, only now is it known which to look into.
-        [busiest] = devices.slice(int(arrays.ints(devices["compute_ns"]).argmax()), 1).to_pylist()
-        device = run.device(Identity.of(busiest))
-        details = _details(device, Queues(device))
-    matching = analysis.Matching(part for own in found for part in own.participations)
+    # Among several profiles, only now is it known which to look into.
+    if not details and (work := [own for part in found for own in part.work]):
+        device = run.device(max(work, key=lambda own: own[0])[1])
+        details = details_of(device, Queues(device), by)
+    matching = Matching(part for own in found for part in own.participations)
+    verdict = analysis.judge(run, matching)
     slow_links = analysis.slow_links(links for own in found for links in own.links)
     return Evidence(
         run,
-        devices,
+        arrays.concat(rows for own in found for rows in own.devices),
+        [clues for own in found for clues in own.clues],
         arrays.concat(rows for own in found for rows in own.steps),
         details,
-        analysis.judge(run, matching),
+        verdict,
+        _extra_compute(run, matching, verdict),
+        analysis.stage_rows(matching.stages, matching.sends),
+        analysis.absent_stages(matching.stages, matching.sends),
         analysis.only_selected(run, analysis.outliers(matching)),
         analysis.only_selected(run, slow_links),
     )
 
 
-def _details(device: Device, queues: Queues) -> Details:
-    return Details(
-        identity=device.identity,
-        kernels=analysis.kernel_limits(device, "name", with_spread=True),
-        collectives=analysis.collective_stats(device),
-        gaps=queues.longest_gaps(_MOST_GAPS),
-        operators=analysis.time_by_operator(device),
-        ranges=analysis.time_by_range(device),
-        memory_peaks=analysis.memory_peaks(device),
-        memory_holders=analysis.memory_holders(device),
-    )
+def _extra_compute(run: Run, matching: Matching, verdict: Verdict) -> Record | None:
+    if not (
+        late := [Identity.of(own) for own in records(verdict.stragglers[:1]) if own["cause"] == "computing"]
+    ):
+        return None
+    stage = next(matching.stages.get(own) for own in matching.participants if own.identity == late[0])
+    peers = [
+        own for own in matching.participants if matching.stages.get(own) == stage and own.identity != late[0]
+    ]
+    typical = sorted(peers, key=lambda own: own.compute_ns)[(len(peers) - 1) // 2 :][:1]
+    return extra_compute(run.device(late[0]), run.device(typical[0].identity)) if typical else None
+
+
+def _start_skew(evidence: Evidence) -> list[RunProblem]:
+    run, found = evidence.run, []
+    for rank in evidence.verdict.late_starters[:1]:
+        message = (
+            f"{analysis.rank_label(run, rank)} began {duration(rank['start_ns'])} after the others, "
+            "probably since its profiler started later; only the first collective waited, so it is no straggler"
+        )
+        found.append(
+            RunProblem(Severity.NOTE, ProblemKind.START_SKEW, message, rank=rank["rank"], run=run.label)
+        )
+    return found

@@ -2,31 +2,45 @@
 
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from statistics import fmean
-from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from .._api.display import facts
 from .._base import arrays
 from .._base.arrays import ints
-from .._base.groups import Groups
+from .._base.groups import Groups, rows_by
 from .._base.problems import ProblemKind, Severity
 from .._base.records import Record, records
-from .._base.wording import aligned, counted, duration, listed, percent, printable, size
-from .._view import RunProblem, View, worded
+from .._base.wording import aligned, counted, duration, listed, percent, printable
+from .._view import INFERRED, REPETITION, STEP, Identity, RunProblem, View, worded
+from .breakdown import context_lines, top_lines
 from .cluster import cluster_lines
-from .findings import Finding, name
-from .gather import Details, Evidence
+from .details import Details
+from .gather import Evidence
+from .sentences import Finding, name
 
 WIDTH = 100
-_MOST_DEVICES, _MOST_KERNELS, _MOST_PROBLEMS = 4, 5, 4
+_MOST_DEVICES, _MOST_KINDS, _MOST_PROBLEMS = 4, 3, 4
+_NOTABLE_LEAD = 0.02
 _PARTS = {"compute_ns": "compute", "exposed_communication_ns": "exposed comm", "free_ns": "free"}
+_ALIKE_BUT_FOR_FIGURES = (
+    ProblemKind.CLOCK_SKEW,
+    ProblemKind.PROFILER_OVERHEAD,
+    ProblemKind.IMPOSSIBLE_COUNTERS,
+)
 _TIMES = ("window_ns", *_PARTS, "hidden_communication_ns")
 
 
 def screen(
-    view: View, runs: list[Evidence], findings: Mapping[str, list[Finding]], problems: list[RunProblem]
+    view: View,
+    runs: list[Evidence],
+    findings: Mapping[str, list[Finding]],
+    problems: list[RunProblem],
+    by: str,
+    top: int,
 ) -> str:
     sections: list[Iterable[str]]
     if len(runs) > 1:
@@ -37,8 +51,9 @@ def screen(
         sections = [_finding_lines(findings[evidence.run.label])]
         sections.append([*_wrapped(run_facts(view, runs)), *_time_lines(evidence)])
         sections.append(line for text in cluster_lines(evidence) for line in _wrapped(text))
-        if evidence.details:
-            sections += [_kernel_lines(evidence, evidence.details), _context_lines(evidence.details)]
+        if details := evidence.details:
+            sections.append(top_lines(details, by, top, _where(evidence, details)))
+            sections.append(line for text in context_lines(details, by) for line in _wrapped(text))
     sections.append(_problem_lines(problems, runs))
     return "\n\n".join(text for lines in sections if (text := "\n".join(map(printable, lines))))
 
@@ -52,16 +67,12 @@ def run_facts(view: View, runs: list[Evidence]) -> str:
     return known if view.is_whole else f"{known} (selected: {view.selection})"
 
 
-def device_label(row: Mapping[str, Any]) -> str:
-    words = {"rank": row["rank"], "device": row["device_id"]}
-    return " ".join(f"{word} {number}" for word, number in words.items() if number is not None) or "device"
-
-
 def grouped_problems(problems: Iterable[RunProblem]) -> list[list[RunProblem]]:
     """Those that read the same, as a problem does that many devices share."""
     groups: dict[tuple[Severity, str], list[RunProblem]] = {}
     for problem in problems:
-        groups.setdefault((problem.severity, worded(problem)), []).append(problem)
+        words = problem.kind.value if problem.kind in _ALIKE_BUT_FOR_FIGURES else worded(problem)
+        groups.setdefault((problem.severity, words), []).append(problem)
     return list(groups.values())
 
 
@@ -82,7 +93,7 @@ def _run_lines(runs: list[Evidence], findings: Mapping[str, list[Finding]]) -> I
     """A row for each run. Labels are whole, so that they can be given to --run."""
     rows = [["run", "window", *_PARTS.values(), "main cause"]]
     for own in runs:
-        longest = sorted(records(own.devices), key=lambda device: -device["window_ns"])[:1]
+        longest = sorted(records(own.devices), key=lambda device: -(device["window_ns"] or 0))[:1]
         cells = _time_cells(longest[0])[:-1] if longest else ["-"] * 4
         rows.append([printable(own.run.label), *cells, findings[own.run.label][0].cause.replace("_", " ")])
     yield from aligned(rows, right=range(1, 5))
@@ -91,19 +102,46 @@ def _run_lines(runs: list[Evidence], findings: Mapping[str, list[Finding]]) -> I
 
 
 def _time_lines(evidence: Evidence) -> Iterator[str]:
-    if not (devices := records(evidence.devices)):
+    run, devices = evidence.run, records(evidence.devices)
+    if not (timed := [device for device in devices if device["window_ns"]]):
         return
-    shown = devices if len(devices) <= _MOST_DEVICES else _extremes(devices)
-    rows = [[device_label(device), *_time_cells(device)] for device in shown]
-    if len(shown) < len(devices):
-        means = {part: fmean(device[part] for device in devices) for part in _TIMES}
-        rows.append([f"mean of {len(devices):,}", *_time_cells(means)])
-    if len(steps := evidence.steps) > len(devices):
-        count = counted(int(Groups(steps, ["profile_id", "device_id"]).counts.max()), "step")
-        # An actual step, so that its parts add up.
-        middle = np.argsort(ints(steps["window_ns"]), kind="stable")[[(len(steps) - 1) // 2]]
-        rows.append([f"median of {count}", *_time_cells(*records(arrays.take(steps, middle)))])
-    yield from aligned([["", "window", *_PARTS.values(), "hidden comm"], *rows], right=range(1, 6))
+    shown = devices if len(devices) <= _MOST_DEVICES else _extremes(timed)
+    rows = [(run.label_of(Identity.of(device), in_full=True), device) for device in shown]
+    if len(shown) < len(timed):
+        rows.append((f"mean of {len(timed):,}", {part: fmean(own[part] for own in timed) for part in _TIMES}))
+    rows += _typical_steps(evidence.steps)
+    # With few steps, much of the host's step lies before the first kernel.
+    has_lead = any((own["host_window_ns"] or 0) > (1 + _NOTABLE_LEAD) * own["window_ns"] for own in timed)
+    header = ["", "window", *_PARTS.values(), "hidden comm", "host's steps" * has_lead]
+    on_host = (duration(ns) if has_lead and (ns := own.get("host_window_ns")) else "" for _, own in rows)
+    cells = (
+        [printable(label), *_time_cells(own), ns] for (label, own), ns in zip(rows, on_host, strict=True)
+    )
+    yield from aligned([header, *cells], right=range(1, 7))
+    if has_lead and evidence.details and (lead := evidence.details.before_first_kernel) and lead["ns"]:
+        loading = f" (data loader: {duration(lead['loader_ns'])})" if lead["loader_ns"] else ""
+        line = f"the host's step begins {duration(lead['ns'])} before the first kernel"
+        yield from _wrapped(line + _where(evidence, evidence.details) + loading)
+
+
+def _typical_steps(steps: pa.RecordBatch) -> Iterator[tuple[str, Record]]:
+    """For each kind an actual step, so that its parts add up."""
+    is_inferred = arrays.is_any(steps["origin"], INFERRED).any()
+    for _, rows in islice(rows_by(Groups(steps, ["kind"]).of_row), _MOST_KINDS):
+        own = arrays.take(steps, rows)
+        count = int(Groups(own, ["profile_id", "device_id"]).counts.max())
+        middle = np.argsort(ints(own["window_ns"]), kind="stable")[[(len(own) - 1) // 2]]
+        [step] = records(arrays.take(own, middle))
+        noun = {STEP: "step", REPETITION: REPETITION}.get(step["kind"], f"{step['kind']} step")
+        noun = f"inferred {noun}" if is_inferred and noun != REPETITION else noun
+        if count > 1 or is_inferred or len(own) < len(steps):
+            periods = ints(own["period_ns"])[~arrays.is_null(own["period_ns"])]
+            every = f", every {duration(np.median(periods))}" if noun == REPETITION and len(periods) else ""
+            yield f"{'median of ' * (count > 1)}{counted(count, noun)}{every}", step
+
+
+def _where(evidence: Evidence, details: Details) -> str:
+    return f" on {evidence.run.label_of(details.identity)}" if len(evidence.devices) > 1 else ""
 
 
 def _extremes(devices: list[Record]) -> list[Record]:
@@ -114,45 +152,12 @@ def _extremes(devices: list[Record]) -> list[Record]:
 
 
 def _time_cells(times: Record) -> list[str]:
-    window = times["window_ns"]
+    if (window := times["window_ns"]) is None:
+        return ["-"] * (len(_PARTS) + 2)
     parts = [
         f"{duration(times[part])} {percent(times[part] / window if window else 0):>4}" for part in _PARTS
     ]
     return [duration(window), *parts, duration(times["hidden_communication_ns"])]
-
-
-def _kernel_lines(evidence: Evidence, details: Details) -> list[str]:
-    several = len(evidence.devices) > 1
-    title = f"kernels on {device_label(details.identity._asdict())}" if several else "kernels"
-    rows = [
-        [
-            printable(name(kernel["op_name"], 44)),
-            f"{kernel['count']:,}",
-            duration(kernel["total_ns"]),
-            percent(kernel["share"]),
-            duration(kernel["median_ns"]),
-            f"{kernel['limit']} {percent(kernel['limit_ratio'])}" if kernel["limit"] else "",
-        ]
-        for kernel in records(details.kernels[:_MOST_KERNELS])
-    ]
-    header = [title, "count", "total", "share", "median", "busiest pipe" if any(r[-1] for r in rows) else ""]
-    return aligned([header, *rows], right=range(1, 5)) if rows else []
-
-
-def _context_lines(details: Details) -> Iterator[str]:
-    for label, rows in (("operator", details.operators), ("mstx range", details.ranges)):
-        if len(known := arrays.filter(rows, ~arrays.is_null(rows[0]))):
-            texts, shares = known[0][:3].to_pylist(), arrays.floats(known["share"])
-            top = ", ".join(f"{name(text, 26)} {percent(shares[row])}" for row, text in enumerate(texts))
-            yield from _wrapped(f"by {label} ({percent(shares.sum())} attributed): {top}")
-    for peak in records(details.memory_peaks[:1]):
-        holders = [
-            f"{'no record' if own['holder'] is None else name(own['holder'], 26)} {percent(own['share'])}"
-            for own in records(details.memory_holders)
-            if own["measure"] == peak["measure"]
-        ]
-        line = f"peak memory ({peak['measure']}): {size(peak['peak_bytes'])}"
-        yield from _wrapped(f"{line}, held by: {', '.join(holders[:3])}" if holders else line)
 
 
 def _problem_lines(problems: list[RunProblem], runs: list[Evidence]) -> Iterator[str]:
@@ -166,9 +171,12 @@ def _problem_lines(problems: list[RunProblem], runs: list[Evidence]) -> Iterator
             places = list(dict.fromkeys(own.run for own in same if own.run))
             is_placed = len(places) < len(runs)
         else:
-            places = [device_label({"rank": p.rank, "device_id": p.device_id}) for p in same if p.profile_id]
+            devices = (Identity(p.profile_id, p.rank, p.device_id, "") for p in same if p.profile_id)
+            places = [runs[0].run.label_of(device) for device in devices]
             is_placed = several and first.severity is not Severity.NOTE
+        if len(places) > 1 and any(own.message != first.message for own in same):
+            places[1], is_placed = f"and similarly {places[1]}", True
         place = f" ({listed(places, most=2)})" if places and is_placed else ""
-        yield from _wrapped(f"{first.severity.value}: {name(worded(first), 2 * WIDTH - 40)}{place}")
+        yield from _wrapped(f"{first.severity.value}: {name(worded(first), 3 * WIDTH - 40)}{place}")
     if len(groups) > _MOST_PROBLEMS:
         yield f"{len(groups) - _MOST_PROBLEMS:,} more are in --json"

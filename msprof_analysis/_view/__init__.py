@@ -1,8 +1,10 @@
 """The contract in memory: an inventory as runs, profiles and devices. Nothing above opens a Parquet file."""
 
-from .device import Device, Identity, as_kernels
+from .collectives import is_point_to_point, is_transfer
+from .device import Device, Identity
+from .kernels import ATTENTION, MATMUL, common_names, on_ai_cpu, waits_for_ranks
 from .launches import EXECUTION_KEY, LAUNCH_KEY, TASK_KEY, Launches, same_executions
-from .operators import launching_operators, operator_names
+from .operators import Launchers
 from .problems import (
     LACKS_COLLECTIVES,
     DeviceCheck,
@@ -18,20 +20,28 @@ from .problems import (
 from .profile import Profile
 from .run import Run
 from .selection import Selection
+from .structure.device import DIRECTIONS, INFERRED, REPETITION, STEP
 from .tables import VIEWS, described, profiles_for, row_counts, rows_of, table_names
 from .times import time_columns
 from .view import Contents, StoredInventory, View, nothing_in_window
 
 __all__ = [
+    "ATTENTION",
+    "DIRECTIONS",
     "EXECUTION_KEY",
+    "INFERRED",
     "LACKS_COLLECTIVES",
     "LAUNCH_KEY",
+    "MATMUL",
+    "REPETITION",
+    "STEP",
     "TASK_KEY",
     "VIEWS",
     "Contents",
     "Device",
     "DeviceCheck",
     "Identity",
+    "Launchers",
     "Launches",
     "Profile",
     "Run",
@@ -40,13 +50,14 @@ __all__ = [
     "StoredInventory",
     "View",
     "all_problems",
-    "as_kernels",
     "check_device",
+    "common_names",
     "described",
+    "is_point_to_point",
+    "is_transfer",
     "lacks_collectives",
-    "launching_operators",
     "nothing_in_window",
-    "operator_names",
+    "on_ai_cpu",
     "problem_rows",
     "profiles_for",
     "rank_holes",
@@ -56,5 +67,6 @@ __all__ = [
     "steps_without_work",
     "table_names",
     "time_columns",
+    "waits_for_ranks",
     "worded",
 ]

@@ -1,8 +1,7 @@
 """What one device did in the selected time: its kernels, collectives, tasks and steps."""
 
-import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,35 +9,30 @@ import numpy as np
 import pyarrow as pa
 
 from .._base import arrays
-from .._base.arrays import MISSING, Ints, Mask, ints, span
-from .._base.index import NO_ROW
+from .._base.arrays import MISSING, Ints, Mask, int_columns, ints, span
+from .._base.index import NO_ROW, Index
 from .._base.intervals import Intervals
 from .._base.problems import ProblemKind
 from .._tables import Table
 from .._tables.communication import COMM_OPS, COMM_STEPS
 from .._tables.framework import STEPS
 from .._tables.workload import AUXILIARY_OPS, OPS, PMU, TASKS
+from .collectives import STEP_COLUMNS, CollectiveParts, collective_parts, is_point_to_point
+from .counters import counter_rows
+from .kernels import KERNEL_COLUMNS, as_kernels, have_lost_their_starts, is_overlong, waits_for_ranks
+from .launch_timing import ClockSkew, clock_skew, gap_floor
 from .launches import EXECUTION_KEY, Launches, LaunchFinder, same_executions
 from .reader import Names, Reader, RowFilter
 from .steps import hulls, marked_steps, step_rows, step_windows
+from .structure.device import REPETITION, LayerCalls, inferred_steps, layer_calls
+from .structure.kinds import DECODE, step_kinds
+from .structure.sequence import Sequence
 from .times import Period
 
 _IDS = (*EXECUTION_KEY, "model_id", "connection_id")
-KERNEL_COLUMNS = (
-    *_IDS,
-    "op_name",
-    "op_type",
-    "task_type",
-    "resolved_task_type",
-    "kernel_name",
-    "is_communication",
-)
-"""What `as_kernels` and the search for launches need of `ops`."""
 _TENSORS = ("input_shapes", "input_data_types", "input_formats")
 # These belong to the step that launched them, even where they run beside the next.
 _WORK = {table.name for table in (TASKS, OPS, AUXILIARY_OPS, COMM_OPS, COMM_STEPS)}
-# As in `aclnnMul_TransposeAiCore_Transpose`, and in a binary's `Mul_<hash>_high_performance_210000000`.
-_TYPE_IN_NAME = re.compile(r"aclnn\w*_([^\W_]+)|([^\W_]+)_[0-9a-f]{32}(?:_\w*)?")
 
 
 class Identity(NamedTuple):
@@ -68,6 +62,8 @@ class Device:
         self.launches: LaunchFinder = self._whole.launches if self._whole else LaunchFinder(reader, device_id)
         self.impossible: Counter[str] = self._whole.impossible if self._whole else Counter()
         """The rows left out, by table, once it has been read."""
+        self.overlong = arrays.batch_of()
+        """The kernels among those that outlast later ones of their stream."""
 
     @property
     def whole(self) -> "Device":
@@ -86,19 +82,73 @@ class Device:
     @cached_property
     def kernels(self) -> pa.RecordBatch:
         if self._whole:
-            return self._part(OPS, self._whole.kernels)
-        return as_kernels(self.timed(OPS, [*KERNEL_COLUMNS, "duration_ns", *_TENSORS]))
+            return arrays.filter(self._whole.kernels, self._kernel_is_selected)
+        return self.read_kernels(["duration_ns", *_TENSORS])
+
+    def read_kernels(self, columns: Iterable[str]) -> pa.RecordBatch:
+        """The rows of `whole.kernels`, with other columns."""
+        whole = self.whole
+        kernels = as_kernels(whole.timed(OPS, [*KERNEL_COLUMNS, *columns]))
+        overlong = is_overlong(kernels)
+        whole.overlong = arrays.filter(kernels, overlong)
+        whole.impossible[OPS.name] += len(whole.overlong)
+        return arrays.filter(kernels, ~overlong)
+
+    def of_selected_kernels(self, values: Ints) -> Ints:
+        """From values for `whole.kernels`, those for `kernels`."""
+        return values[self._kernel_is_selected] if self._whole else values
+
+    @cached_property
+    def _kernel_is_selected(self) -> Mask:
+        return self.is_selected(OPS, self.whole.kernels)
+
+    @cached_property
+    def counters(self) -> tuple[Ints, int]:
+        """Each kernel's row in `whole.read(PMU, ...)`, and how many have none since theirs is impossible."""
+        return counter_rows(self.reader, self.device_id, self.kernels)
+
+    @cached_property
+    def has_timeline(self) -> bool:
+        """False if only durations can be trusted, as after a spreadsheet has rounded the starts."""
+        return self.reader.entry.source != "csv" or not have_lost_their_starts(self.whole.kernels)
+
+    @cached_property
+    def clock_skew(self) -> ClockSkew:
+        return self._whole.clock_skew if self._whole else clock_skew(self.kernels, self.kernel_launches)
+
+    @cached_property
+    def gap_floor_ns(self) -> int:
+        """The pause that the profiler itself causes after each kernel."""
+        if self._whole:
+            return self._whole.gap_floor_ns
+        is_expected = self.reader.entry.setup.switches.get("l2_cache") is True
+        return gap_floor(self.kernels, self.kernel_launches.earlier_by(self.clock_skew.ns).ends, is_expected)
 
     @cached_property
     def collectives(self) -> pa.RecordBatch:
-        facts = "op_name op_type group_name data_type element_count rank_size"
+        facts = "op_name op_type group_name data_type element_count rank_size origin"
         return self.timed(COMM_OPS, f"{facts} model_id connection_id duration_ns")
+
+    @cached_property
+    def collective_parts(self) -> CollectiveParts:
+        """For each of `collectives`, what its steps tell."""
+        if self._whole:
+            return self._whole.collective_parts.of(self.is_selected(COMM_OPS, self._whole.collectives))
+        return collective_parts(self.collectives, self.collective_steps)
+
+    @cached_property
+    def collective_steps(self) -> pa.RecordBatch:
+        return self.timed(COMM_STEPS, STEP_COLUMNS)
 
     @cached_property
     def tasks(self) -> pa.RecordBatch:
         if self._whole:
             return self._part(TASKS, self._whole.tasks)
-        return self.timed(TASKS, [*_IDS, "task_type"])
+        tasks, _ = self.timed(TASKS, [*_IDS, "task_type"]), self.kernels
+        if not len(self.overlong):
+            return tasks
+        spans = ("stream_id", "start_ns", "end_ns")
+        return arrays.filter(tasks, ~Index(int_columns(self.overlong, spans)).has(int_columns(tasks, spans)))
 
     @cached_property
     def kernel_launches(self) -> Launches:
@@ -111,13 +161,28 @@ class Device:
 
     @cached_property
     def compute(self) -> Intervals:
-        return self._whole.compute & self.window if self._whole else Intervals.of(*span(self.kernels))
+        return self._whole.compute & self.window if self._whole else self._time_of(self.kernels)
 
     @cached_property
     def communication(self) -> Intervals:
-        return (
-            self._whole.communication & self.window if self._whole else Intervals.of(*span(self.collectives))
-        )
+        return self._whole.communication & self.window if self._whole else self._time_of(self.collectives)
+
+    @cached_property
+    def waiting_kernels(self) -> pa.RecordBatch:
+        """Those that communicate. They count as compute, but last as long as another rank is late."""
+        return arrays.filter(self.kernels, waits_for_ranks(self.kernels))
+
+    @cached_property
+    def own_compute(self) -> Intervals:
+        """Compute without those."""
+        if self._whole:
+            return self._whole.own_compute & self.window
+        if not len(self.waiting_kernels):
+            return self.compute
+        return self._time_of(arrays.filter(self.kernels, ~waits_for_ranks(self.kernels)))
+
+    def _time_of(self, rows: pa.RecordBatch) -> Intervals:
+        return Intervals.of(*span(rows if self.has_timeline else rows[:0]))
 
     @cached_property
     def busy(self) -> Intervals:
@@ -125,10 +190,49 @@ class Device:
 
     @cached_property
     def marks(self) -> pa.RecordBatch:
-        """All steps as they were marked, selected or not."""
+        """All steps as they were marked, or else inferred, selected or not."""
         if self._whole:
             return self._whole.marks
-        return marked_steps(self.reader, self.device_id, lambda: self.kernel_launches.threads)
+        marks = self.recorded_marks
+        if len(marks) or not len(self.busy):
+            return marks
+        return inferred_steps(self._sequence, int(self.busy.ends[-1]))
+
+    @cached_property
+    def recorded_marks(self) -> pa.RecordBatch:
+        if self._whole:
+            return self._whole.recorded_marks
+        marks = marked_steps(self.reader, self.device_id, lambda: self.kernel_launches.threads)
+        return marks if self.has_timeline else marks[:0]
+
+    @cached_property
+    def _sequence(self) -> Sequence:
+        return Sequence.of(self.kernels)
+
+    @cached_property
+    def step_kinds(self) -> pa.Array:
+        """For each of `marks`: `step`, `repetition`, or what tells it from the other steps."""
+        if self._whole:
+            return self._whole.step_kinds
+        plain = self.marks["kind"]
+        if len(plain) < 2 or arrays.is_any(plain, REPETITION).any():
+            return plain
+        kinds = step_kinds(self._sequence, self.kernel_step_rows[self._sequence.rows], len(plain))
+        # The program has called them steps, so it takes more than a difference to call them otherwise.
+        if kinds is None or (len(self.recorded_marks) and not arrays.is_any(kinds, DECODE).any()):
+            return plain
+        return arrays.coalesce(kinds, plain)
+
+    @cached_property
+    def layers(self) -> LayerCalls:
+        """All executions of a layer, selected or not, and that of each of `kernels`."""
+        if self._whole:
+            calls = self._whole.layers
+            return calls._replace(of_kernel=self.of_selected_kernels(calls.of_kernel))
+        # On a pipeline's middle stage nothing but a send lies between two passes.
+        sends = ints(self.collectives["start_ns"])[is_point_to_point(self.collectives)]
+        kinds = ints(self.step_kinds.indices)
+        return layer_calls(self._sequence, self.marks, self.kernel_step_rows, kinds, sends)
 
     def step_rows(self, rows: pa.RecordBatch) -> Ints:
         """For each of some tasks, kernels or collectives, its row in `marks`."""
@@ -136,7 +240,9 @@ class Device:
 
     @cached_property
     def kernel_step_rows(self) -> Ints:
-        return self.step_rows(self.kernels)
+        if self._whole:
+            return self.of_selected_kernels(self._whole.kernel_step_rows)
+        return step_rows(self.marks, self.kernels, lambda: self.kernel_launches)
 
     def step_ids(self, rows: pa.RecordBatch) -> Ints:
         return arrays.take_ints(ints(self.marks["step_id"]), self.step_rows(rows))
@@ -148,7 +254,7 @@ class Device:
             return self._part(STEPS, self._whole.steps)
         work = (self.kernel_step_rows, self.kernels), (self.step_rows(self.collectives), self.collectives)
         first, last = hulls(len(self.marks), ((steps, *span(rows)) for steps, rows in work))
-        return step_windows(self.marks, first, last, self.busy)
+        return step_windows(arrays.with_columns(self.marks, kind=self.step_kinds), first, last, self.busy)
 
     @cached_property
     def selected_time(self) -> Intervals:
@@ -215,20 +321,3 @@ class Device:
             p.device_id != self.device_id for p in lost
         )
         return is_known and bool(self.reader.files_of(OPS, self.device_id))
-
-
-def as_kernels(ops: pa.RecordBatch) -> pa.RecordBatch:
-    """The ops that compute. Those without a name or a type go by the nearest thing known."""
-    ops = arrays.filter(ops, ~arrays.bools(ops["is_communication"]))
-    names = arrays.coalesce(ops["op_name"], ops["kernel_name"], ops["resolved_task_type"])
-    types = ops["op_type"]
-    return arrays.with_columns(
-        ops,
-        op_name=names,
-        op_type=arrays.coalesce(types, arrays.map_text(names, _type_in_name)) if types.null_count else types,
-        task_type=arrays.coalesce(ops["task_type"], ops["resolved_task_type"]),
-    )
-
-
-def _type_in_name(name: str) -> str:
-    return match[1] or match[2] if (match := _TYPE_IN_NAME.fullmatch(name)) else name

@@ -24,6 +24,13 @@ class Launches(NamedTuple):
     ends: Ints
     threads: Ints
 
+    def earlier_by(self, ns: int) -> "Launches":
+        """On the device's clock, if the host's is ahead by this much."""
+        if not ns:
+            return self
+        starts, ends = (np.where(own == MISSING, MISSING, own - ns) for own in (self.starts, self.ends))
+        return Launches(starts, ends, self.threads)
+
 
 class LaunchFinder:
     def __init__(self, reader: Reader, device_id: int) -> None:

@@ -13,10 +13,10 @@ from msgspec.structs import replace
 from .._base.arrays import MISSING, TEXT, gaps, holes, ints
 from .._base.problems import Problem, ProblemKind, Severity, empty_steps, missing_kernels
 from .._base.records import from_records
-from .._base.wording import counted, listed, ranges
+from .._base.wording import counted, duration, listed, ranges, shortened
 from .._storage import Manifest
 from .._tables import reasons
-from .._tables.communication import COMM_OPS, COMM_STEPS
+from .._tables.communication import COMM_OPS
 from .._tables.workload import API_CALLS, OPS, PMU, TASKS
 from .device import Device
 from .grouping import runs_of
@@ -55,9 +55,14 @@ def check_device(device: Device) -> DeviceCheck:
         RunProblem(Severity.WARNING, kind, message, profile_id, device_id, count=count, rank=rank, run=run)
         for kind, message, count in _of_device(device)
     ]
-    peers = ints(device.whole.read(COMM_STEPS, "remote_rank")["remote_rank"])
+    peers = ints(device.whole.collective_steps["remote_rank"])
     sizes = ints(device.whole.collectives["rank_size"])
-    return DeviceCheck(run, problems, int(max(sizes.max(initial=0), peers.max(initial=-1) + 1)))
+    setup = device.reader.entry.setup
+    stated = (own.ranks[-1] + 1 for own in setup.parallel_groups.values())
+    least = max(
+        sizes.max(initial=0), peers.max(initial=-1) + 1, setup.distributed_args.get("world_size", 0), *stated
+    )
+    return DeviceCheck(run, problems, int(least))
 
 
 def all_problems(view: View, checks: Iterable[DeviceCheck]) -> list[RunProblem]:
@@ -146,12 +151,16 @@ def _of_profile(reader: Reader) -> Iterator[Problem]:
         return Problem(Severity.NOTE, kind, message, reader.entry.profile_id)
 
     if reader.entry.level == "level0":
-        yield note(ProblemKind.LEVEL, "level 0 records no operator types, shapes, or sizes of collectives")
+        lack = "level 0 records no operator types, shapes, or sizes of collectives"
+        yield note(ProblemKind.LEVEL, f"{lack}; set profiler_level=Level1 (msprof: --task-time=l1)")
     if not reader.has(API_CALLS):
-        subject = "a CSV has no host calls" if reader.entry.source == "csv" else "no host calls"
-        yield note(ProblemKind.NO_HOST_CALLS, f"{subject}, so idle time cannot be explained")
+        subject, remedy = "no host calls", "set profiler_level=Level1 (msprof: --ascendcl=on)"
+        if reader.entry.source == "csv":
+            subject, remedy = "a CSV has no host calls", "give the PROF_* folder, or set export_type=Db"
+        yield note(ProblemKind.NO_HOST_CALLS, f"{subject}, so idle time cannot be explained; {remedy}")
     if not reader.has(PMU):
-        yield note(ProblemKind.NO_COUNTERS, "no counters, so what limits a kernel is unknown")
+        remedy = "set aic_metrics=PipeUtilization (msprof: --aic-metrics=PipeUtilization)"
+        yield note(ProblemKind.NO_COUNTERS, f"no counters, so what limits a kernel is unknown; {remedy}")
 
 
 def _of_device(device: Device) -> Iterator[tuple[ProblemKind, str, int | None]]:
@@ -163,7 +172,15 @@ def _of_device(device: Device) -> Iterator[tuple[ProblemKind, str, int | None]]:
     _ = device.tasks, device.collectives  # Reading them counts the impossible ones.
     left_out = device.impossible
     if n := max(left_out[TASKS.name], left_out[OPS.name]) + left_out[COMM_OPS.name]:
-        yield ProblemKind.IMPOSSIBLE_TIMES, f"{counted(n, 'task')} with an impossible time left out", n
+        message = f"{counted(n, 'task')} with an impossible time left out"
+        for row in device.whole.overlong[:1].to_pylist():
+            name, length = (
+                shortened(row["op_name"] or "a kernel", 48),
+                duration(row["end_ns"] - row["start_ns"]),
+            )
+            message += f": {name} would last {length}, past later kernels of its own stream"
+        yield ProblemKind.IMPOSSIBLE_TIMES, message, n
+    yield from _distortions(device)
     dropped = (own for own in device.reader.dropped if own.device_id == device.device_id)
     n = sum(
         own.rows for own in dropped if (own.table, own.reason) == (OPS.name, reasons.NO_DEVICE_RECORD.name)
@@ -172,9 +189,40 @@ def _of_device(device: Device) -> Iterator[tuple[ProblemKind, str, int | None]]:
     yield from ((own.kind, own.message, own.count) for own in (*lost, *steps_without_work(device)))
 
 
+def _distortions(device: Device) -> Iterator[tuple[ProblemKind, str, int | None]]:
+    """What the profiler, or a later tool, has done to the figures."""
+    if not device.has_timeline:
+        message = (
+            "kernels of one stream share their start times, as after a spreadsheet has rounded them, so only "
+            "durations are known; use the original file"
+        )
+        yield ProblemKind.UNUSABLE_START_TIMES, message, len(device.whole.kernels)
+    if n := device.counters[1]:
+        message = (
+            f"the counters of {counted(n, 'kernel')} are left out: their core time far exceeds the duration"
+        )
+        yield ProblemKind.IMPOSSIBLE_COUNTERS, message, n
+    if (skew := device.clock_skew).ns:
+        message = (
+            f"the host's and the device's clocks disagree: {skew.early_kernels:,} of "
+            f"{skew.launched_kernels:,} kernels start before their launch, by up to {duration(skew.ns)}, "
+            "which is allowed for"
+        )
+        yield ProblemKind.CLOCK_SKEW, message, skew.early_kernels
+    if floor := device.gap_floor_ns:
+        has_switch = device.reader.entry.setup.switches.get("l2_cache") is True
+        remedy = (
+            "without l2_cache, the likely cause" if has_switch else "with fewer options, such as l2_cache"
+        )
+        message = (
+            f"the profiler seems to pause for {duration(floor)} after each kernel; profile again {remedy}"
+        )
+        yield ProblemKind.PROFILER_OVERHEAD, message, None
+
+
 def steps_without_work(device: Device) -> Iterator[Problem]:
     """Those between steps with work, unless the export, which knows less of steps, has told of them."""
-    marks = device.marks
+    marks = device.recorded_marks
     if len(marks) < 2 or _is_recorded(device, ProblemKind.EMPTY_STEPS):
         return
     ids = ints(marks["step_id"])

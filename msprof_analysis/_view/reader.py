@@ -122,10 +122,20 @@ class Reader:
         if entry.devices and entry.source == "csv":
             batches = (batch for table in (OPS, COMM_OPS) for batch in self.scan(table, "device_id"))
             devices += [MISSING] if any(batch["device_id"].null_count for batch in batches) else []
+        if entry.source == "db" and len(devices) > 1:
+            devices = self._used(devices) or devices
         if entry.rank is not None or len(entry.devices) < 2:
             return dict.fromkeys(devices, entry.rank)
         # Its devices may be ranks of their own.
         return {device: self._rank_of(device) for device in devices}
+
+    def _used(self, devices: list[int]) -> list[int]:
+        """A db can list every device of its machine."""
+        unused = set(devices)
+        for table in (own for own in TABLES.values() if "device_id" in own.schema.names):
+            for batch in self.scan(table, "device_id") if unused else ():
+                unused -= set(pc.unique(batch["device_id"]).to_pylist())
+        return [device for device in devices if device not in unused]
 
     def _rank_of(self, device_id: int) -> int | None:
         ranks = (pc.min(batch["rank"]).as_py() for batch in self.scan(OPS, "rank", device_id) if len(batch))

@@ -1,6 +1,7 @@
 """One execution of a program, with all its ranks."""
 
 import copy
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -80,6 +81,20 @@ class Run:
         reader = next(reader for reader in self.readers if reader.entry.profile_id == identity.profile_id)
         return self._profile(reader).device(MISSING if identity.device_id is None else identity.device_id)
 
+    def label_of(self, device: Identity, in_full: bool = False) -> str:
+        """The fewest words that no other device of the run has. `in_full` gives both its numbers."""
+        *wordings, last = _wordings(device, self._hosts.get(device.profile_id))
+        return next((own for own in wordings[in_full:] if own and self._label_uses[own] <= 1), last)
+
+    @cached_property
+    def _hosts(self) -> dict[str, str | None]:
+        return {reader.entry.profile_id: reader.entry.host for reader in self.readers}
+
+    @cached_property
+    def _label_uses(self) -> Counter[str]:
+        devices = (own.identity for profile in self.profiles(all_ranks=True) for own in profile.devices(True))
+        return Counter(label for own in devices for label in set(_wordings(own, self._hosts[own.profile_id])))
+
     def _profile(self, reader: Reader) -> Profile:
         period = None
         if not self.selection.is_all_time:
@@ -88,3 +103,11 @@ class Run:
             period = Period(self.selection.steps, window)
         # A copy, so that the rows that it caches go with the profile.
         return Profile(copy.copy(reader), self.label, self.selected.get(reader, []), period)
+
+
+def _wordings(device: Identity, host: str | None) -> list[str]:
+    """The shortest first."""
+    numbers = {"rank": device.rank, "device": device.device_id}
+    words = [f"{word} {number}" for word, number in numbers.items() if number is not None] or ["device"]
+    both = " ".join(words)
+    return [words[0], both, f"{both} on {host}" if host else "", f"{both} of {device.profile_id}"]

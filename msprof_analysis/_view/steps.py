@@ -15,6 +15,7 @@ from .._tables.framework import STEPS
 from .._tables.markers import MARKERS, STEP_TRACE
 from .launches import Launches
 from .reader import Reader
+from .structure.device import STEP
 from .times import NEVER
 
 _NO_WORD = r"[^\pL\pN]*"
@@ -25,7 +26,7 @@ _STEP_MESSAGE = (
 
 
 def marked_steps(reader: Reader, device_id: int, launching_threads: Callable[[], Ints]) -> pa.RecordBatch:
-    """`step_id`, span, `origin` and whether that span is `on_host`, from the first source that has any."""
+    """The steps of the first source that has any. A span is `on_host`, or on the device."""
     sources: dict[str, Callable[[], pa.RecordBatch]] = {
         "framework": lambda: _of_framework(reader, device_id),
         "mstx": lambda: _of_markers(reader, launching_threads),
@@ -36,7 +37,10 @@ def marked_steps(reader: Reader, device_id: int, launching_threads: Callable[[],
         steps = arrays.with_columns(steps, origin=arrays.repeated(origin, len(steps)))
         if len(steps := arrays.filter(steps, np.less_equal(*span(steps)))):
             break
-    return arrays.sort_by(steps.select(["step_id", "origin", "on_host", "start_ns", "end_ns"]), "start_ns")
+    steps = arrays.with_columns(steps, kind=arrays.repeated(STEP, len(steps)))
+    return arrays.sort_by(
+        steps.select(["step_id", "origin", "kind", "on_host", "start_ns", "end_ns"]), "start_ns"
+    )
 
 
 def _of_framework(reader: Reader, device_id: int) -> pa.RecordBatch:
@@ -98,9 +102,22 @@ def hulls(count: int, parts: Iterable[tuple[Ints, Ints, Ints]]) -> tuple[Ints, I
 def step_windows(marks: pa.RecordBatch, first: Ints, last: Ints, busy: Intervals) -> pa.RecordBatch:
     """The steps that have work between `first` and `last`, with spans on the device that do not overlap."""
     active = last != MISSING
-    steps, first, last = arrays.filter(marks.drop_columns("on_host"), active), first[active], last[active]
+    steps, first, last = arrays.filter(marks, active), first[active], last[active]
     # The idle time before a step's first kernel is the step's, from when the step and the device were ready.
     free_since = np.append(NEVER, busy.ends)[np.searchsorted(busy.starts, first)]
     starts = np.minimum(first, np.maximum(free_since, ints(steps["start_ns"])))
     ends = np.maximum.accumulate(last)
-    return arrays.with_columns(steps, start_ns=np.maximum(starts, np.append(MISSING, ends)[:-1]), end_ns=ends)
+    starts = np.maximum(starts, np.append(MISSING, ends)[:-1])
+    has_next = np.append(np.diff(ints(steps["step_id"])) == 1, False)[: len(steps)]
+    periods = np.diff(starts, append=0)
+    # A CSV does not say when the host began a step. As officially, the gap goes to the step before it.
+    is_from_csv = arrays.is_any(steps["origin"], "framework") & ~arrays.bools(steps["on_host"])
+    ends = np.where(has_next & is_from_csv, starts + periods, ends)
+    marked = ints(steps["end_ns"]) - ints(steps["start_ns"])
+    return arrays.with_columns(
+        steps.drop_columns("on_host"),
+        start_ns=starts,
+        end_ns=ends,
+        period_ns=arrays.from_numpy(periods, missing=~has_next),
+        host_window_ns=arrays.from_numpy(marked, missing=~arrays.bools(steps["on_host"])),
+    )

@@ -2,20 +2,25 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache
 
+import numpy as np
 import pyarrow as pa
 
 from .._base import arrays
+from .._base.arrays import Mask, take_ints
+from .._base.index import NO_ROW
 from .._base.records import from_records
 from .._tables import TABLES, Table
 from .._tables.conform import storage_type
 from .._tables.model import DEVICE_ID, Column, Evidence, Kind, table
 from .._tables.workload import OPS, PMU
-from .device import KERNEL_COLUMNS, Device, as_kernels
+from .device import Device
 from .launches import EXECUTION_KEY, same_executions
-from .operators import operator_names
+from .operators import Launchers
 from .profile import Profile
 from .reader import stored_table
+from .structure.device import DIRECTIONS
 from .view import View
 
 _BATCH_ROWS = 2**17
@@ -26,9 +31,14 @@ KERNELS = table(
     Evidence.REAL,
     _RUN,
     Column("step_id", Kind.ID, "The [step](analysis.md#where-does-the-time-go) that launched it"),
-    Column("layer", Kind.ID, "Number of its layer; not filled yet"),
+    Column("layer", Kind.ID, "Number of its [layer](structure.md#layers), from 0 in each pass"),
+    Column("direction", Kind.TEXT, "`forward` or `backward`, where its layer or its operator tells"),
     Column("operator", Kind.TEXT, "The [PyTorch operator](analysis.md#who-launched-it) that launched it"),
-    Column("module", Kind.TEXT, "The PyTorch module that launched it; not filled yet"),
+    Column("module", Kind.TEXT, "The innermost [module](structure.md#modules), also for a backward kernel"),
+    Column("module_path", Kind.TEXT, "The same after the modules around it, separated by `/`"),
+    Column(
+        "source_line", Kind.TEXT, "The innermost frame of the user's program, such as `main.py(75): train`"
+    ),
     Column("flops", Kind.INT, "Floating-point operations; not filled yet"),
     Column("bytes", Kind.INT, "Data read and written; not filled yet"),
     note="Before these come the columns of `ops` and `pmu`. `op_name`, `op_type` and `task_type` are "
@@ -43,6 +53,8 @@ PROFILES = table(
     Column("host", Kind.TEXT, "Name of the host"),
     Column("chip", Kind.TEXT, "Such as `Ascend 910B`"),
     Column("source", Kind.TEXT, "The [source](sources.md) of its kernels"),
+    Column("cube_cores", Kind.INT, "Cube cores of a device, if the capture records them"),
+    Column("vector_cores", Kind.INT, "Vector cores likewise"),
     Column("level", Kind.TEXT, "Profiling level, such as `level1`"),
     Column("path", Kind.TEXT, "Of the capture, relative to the input"),
 )
@@ -100,13 +112,19 @@ def profiles_for(view: View, table: Table) -> Iterator[Profile]:
 
 def _kernels(device: Device, table: Table, columns: list[str]) -> Iterator[pa.RecordBatch]:
     metrics = [name for name in columns if name not in (*OPS.schema.names, *KERNELS.schema.names)]
-    kernels = as_kernels(
-        device.timed(OPS, [*KERNEL_COLUMNS, *(own for own in OPS.schema.names if own in columns)])
-    )
+    whole = device.whole
+    kernels = whole.read_kernels(own for own in OPS.schema.names if own in columns)
+    kernels = arrays.filter(kernels, device.is_selected(OPS, kernels))
+    launchers = cache(lambda: Launchers(device.reader, kernels))
     derived: dict[str, Callable[[], pa.Array]] = {
         "run": lambda: arrays.repeated(device.identity.run, len(kernels)),
         "step_id": lambda: arrays.nullable(device.step_ids(kernels)),
-        "operator": lambda: operator_names(device.reader, kernels),
+        "layer": lambda: arrays.nullable(take_ints(device.layers.numbers, device.layers.of_kernel)),
+        "direction": lambda: _directions(device, launchers()),
+        "operator": lambda: launchers().operators,
+        "module": lambda: launchers().modules,
+        "module_path": lambda: launchers().module_paths,
+        "source_line": lambda: launchers().source_lines,
     }
     unknown = {own.name: pa.nulls(len(kernels), storage_type(own)) for own in KERNELS.own_columns}
     rows = arrays.with_columns(
@@ -124,12 +142,21 @@ def _kernels(device: Device, table: Table, columns: list[str]) -> Iterator[pa.Re
         ).select(columns)
 
 
+def _directions(device: Device, launchers: Launchers) -> pa.Array:
+    calls = device.layers
+    is_backward: Mask = launchers.is_backward | np.append(calls.is_backward, False)[calls.of_kernel]
+    is_known = is_backward | (calls.of_kernel != NO_ROW) | ~arrays.is_null(launchers.modules)
+    return arrays.text(arrays.strings(DIRECTIONS), arrays.from_numpy(is_backward.astype(np.int32), ~is_known))
+
+
 def _devices(profile: Profile) -> pa.RecordBatch:
     entry, path = profile.entry, profile.reader.path.as_posix().encode(errors="backslashreplace").decode()
     facts = {
         "host": entry.host,
         "chip": entry.chip,
         "source": entry.source,
+        "cube_cores": entry.setup.cube_cores,
+        "vector_cores": entry.setup.vector_cores,
         "level": entry.level,
         "path": path,
     }

@@ -10,15 +10,13 @@ from ..._base import arrays
 from ..._base.arrays import MISSING, TEXT, ints, matches
 from ..._base.groups import Groups, rows_by
 from ..._base.records import Record, records
-from ..._tables.communication import COMM_STEPS
-from ..._view import Device
+from ..._view import Device, is_transfer
 from ..results import device_rows, labelled
 from .medians import medians_of_others
 
 _LARGE_BYTES = 2**20  # The time of a smaller transfer is mostly latency.
 _FEWEST_TRANSFERS = _FEWEST_LINKS = 3
 _SLOW_RATIO = 0.5
-_READ = "group_name step_type link_type transport_type local_rank remote_rank size_bytes duration_ns"
 _COLUMNS = {
     "peer_rank": pa.int64(),
     "group_name": TEXT,
@@ -37,7 +35,7 @@ class DeviceLinks(NamedTuple):
 
 
 def links_of(device: Device) -> DeviceLinks:
-    if not len(steps := device.read(COMM_STEPS, f"{_READ} bandwidth_bytes_per_s")):
+    if not len(steps := device.collective_steps):
         return DeviceLinks([], {})
     places = (tuple(place.values()) for place in records(Groups(steps, ["group_name", "local_rank"]).keys))
     ranks = {place: device.identity.rank for place in places if None not in place}
@@ -72,13 +70,11 @@ def slow_links(devices: Iterable[DeviceLinks]) -> pa.RecordBatch:
 
 
 def _large_transfers(steps: pa.RecordBatch) -> pa.RecordBatch:
-    sizes, remote = ints(steps["size_bytes"]), ints(steps["remote_rank"])
+    sizes = ints(steps["size_bytes"])
     # An RDMA step only starts its transfer, so nothing but the recorded bandwidth tells its speed.
     is_timed = ~matches(steps["transport_type"], "RDMA|ROCE")
     timed = np.where(is_timed, arrays.share_of(sizes, ints(steps["duration_ns"])) * 1e9, 0)
     recorded = arrays.floats(steps["bandwidth_bytes_per_s"])
     rates = np.where(recorded > 0, recorded, timed)
-    is_transfer = (sizes >= _LARGE_BYTES) & (rates > 0) & ~matches(steps["step_type"], "(?i)notify")
-    is_remote = (remote != MISSING) & (remote != ints(steps["local_rank"]))
-    is_remote &= ~matches(steps["link_type"], "ON_CHIP")
-    return arrays.filter(arrays.with_columns(steps, bandwidth_bytes_per_s=rates), is_transfer & is_remote)
+    is_large = is_transfer(steps) & (sizes >= _LARGE_BYTES) & (rates > 0)
+    return arrays.filter(arrays.with_columns(steps, bandwidth_bytes_per_s=rates), is_large)

@@ -14,15 +14,19 @@ from ..._base import arrays
 from ..._base.arrays import MISSING, Ints, ints, matches, span
 from ..._base.groups import Groups, rows_by
 from ..._base.index import NO_ROW
+from ..._base.intervals import Intervals
+from ..._base.setup import ParallelGroup
 from ..._tables.communication import COMM_OPS
-from ..._view import Device, Identity
+from ..._tables.workload import OPS
+from ..._view import MATMUL, Device, Identity, is_point_to_point
 from ..stats import COLLECTIVE_NAME
 
 UNKNOWN = 0
 """As a digest. In `Sequence.kinds` it marks a place without a collective."""
 
-_POINT_TO_POINT = "(?i)send|receive|recv"
 _UNEVEN = "(?i)(?:alltoall|gather|scatter)v"  # Each rank has a count of its own.
+_KERNEL_ROLES = {"experts": ("mc2", "ep", "exp"), "fused matmuls": ("tp",)}
+"""The tags of kernels that communicate, and the groups that they are likely to run in."""
 _MOST_PLACES_PER_COLLECTIVE = 4
 
 
@@ -33,7 +37,20 @@ class Participant(NamedTuple):
     host: str | None
     window_ns: int
     compute_ns: int
+    """Without the kernels that wait for other ranks."""
     free_ns: int
+    kernels: int
+
+
+class Membership(NamedTuple):
+    """What one participant knows of a group."""
+
+    local_rank: int | None
+    peers: frozenset[int]
+    """The ranks within the group that its steps name."""
+    size: int
+    """At least; 0 if nothing tells."""
+    declared: ParallelGroup | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +61,9 @@ class Sequence:
     group_name: str | None
     tag: str
     """What the names of the collectives hold of the group's hash."""
+    membership: Membership
+    first_lead_ns: int | None
+    """From the participant's first work to the first collective; None if earlier ones are not selected."""
     first_number: int
     first_end_ns: int
     last_end_ns: int
@@ -55,6 +75,9 @@ class Sequence:
     communicated_us: NDArray[Any]
     computed_us: NDArray[Any]
     """Both since the end of the collective before."""
+    waits: NDArray[Any]
+    awaited: NDArray[Any]
+    """What its steps show: 1 + the time waited, and 1 + the rank waited for within the group; else 0."""
 
     def __len__(self) -> int:
         return len(self.kinds)
@@ -72,21 +95,57 @@ class Sequence:
         return max(starts) <= min(self.last_end_ns, other.last_end_ns)
 
 
-def is_point_to_point(collectives: pa.RecordBatch) -> arrays.Mask:
-    return matches(arrays.coalesce(collectives["op_type"], collectives["op_name"]), _POINT_TO_POINT)
-
-
 def sequences_of(device: Device, participant: Participant) -> Iterator[tuple[Sequence, Ints]]:
     """Each with the rows of `device.collectives` at its places; `NO_ROW` where a record is lost."""
-    if not len(device.collectives):
+    whole = device.whole
+    if len(device.collectives) and device.has_timeline:
+        ops = described(whole.collectives)
+        transfers, awaited, *_ = whole.collective_parts
+        waits = np.where(transfers == MISSING, MISSING, ints(whole.collectives["duration_ns"]) - transfers)
+        ops = arrays.with_columns(ops, wait=waits, awaited=awaited)
+        yield from _sequences(whole, participant, ops, device.is_selected(COMM_OPS, whole.collectives))
+
+
+def kernel_sequences(device: Device, participant: Participant) -> Iterator[Sequence]:
+    """Those of the kernels that communicate, unless the collectives already stand for them."""
+    whole = device.whole
+    if not len(kernels := whole.waiting_kernels) or not device.has_timeline:
         return
-    # What a rank did before a collective is known also where that is not selected.
-    selected, device = device.is_selected(COMM_OPS, device.whole.collectives), device.whole
-    ops, selected_rows = _described(device.collectives), np.cumsum(selected) - 1
-    groups, (starts, ends) = Groups(ops, ("group_name", "tag")), span(ops)
+    fused = arrays.filter(whole.collectives, arrays.is_any(whole.collectives["origin"], "mc2"))
+    kernels = arrays.filter(kernels, ~Intervals.of(*span(fused)).overlaps(*span(kernels)))
+    is_matmul, unknown = matches(kernels["op_type"], MATMUL), np.full(len(kernels), MISSING)
+    ops = arrays.with_columns(
+        kernels.select(["start_ns", "end_ns"]),
+        group_name=pa.nulls(len(kernels), arrays.TEXT),
+        tag=arrays.text(arrays.strings(list(_KERNEL_ROLES)), arrays.from_numpy(is_matmul.astype(np.int32))),
+        **dict.fromkeys(["index", "repeat", "wait", "awaited", "rank_size"], unknown),
+        kind=_digests(kernels["op_type"]) % 255 + 1,
+        size=np.full(len(kernels), UNKNOWN),
+        is_point_to_point=np.zeros(len(kernels), np.bool_),
+    )
+    yield from (own for own, _ in _sequences(whole, participant, ops, device.is_selected(OPS, kernels)))
+
+
+def _sequences(
+    device: Device, participant: Participant, ops: pa.RecordBatch, selected: arrays.Mask
+) -> Iterator[tuple[Sequence, Ints]]:
+    """What a rank did before a collective is known also where that is not selected."""
+    groups, (starts, ends), selected_rows = (
+        Groups(ops, ("group_name", "tag")),
+        span(ops),
+        np.cumsum(selected) - 1,
+    )
+    communication = device.communication | Intervals.of(*span(device.waiting_kernels))
+    first_work = int(device.busy.starts[0]) if len(device.busy) else int(starts.min(initial=0))
+    # A slow data loader comes before the first kernel. A profiler that starts late comes before the step.
+    on_host = ints(device.recorded_marks["start_ns"])[arrays.bools(device.recorded_marks["on_host"])]
+    began = int(on_host[:1].min(initial=first_work))
     for key, (_, own) in zip(groups.keys.to_pylist(), rows_by(groups.of_row), strict=True):
+        membership = _membership(
+            device, key["group_name"], key["tag"], int(ints(ops["rank_size"])[own].max())
+        )
         own, numbers = _numbered(ops, own)
-        since = np.append(device.busy.starts[0] if len(device.busy) else starts[0], ends[own])[:-1]
+        since, is_first = np.append(first_work, ends[own])[:-1], selected[own[:1]].all()
         own, numbers, since = own[selected[own]], numbers[selected[own]], since[selected[own]]
         if not len(own):
             continue
@@ -97,15 +156,35 @@ def sequences_of(device: Device, participant: Participant) -> Iterator[tuple[Seq
             "durations": ends[own] - starts[own],
             "kinds": ints(ops["kind"])[own],
             "sizes": ints(ops["size"])[own],
-            "communicated_us": device.communication.covered(since, starts[own]) // 1000,
-            "computed_us": device.compute.covered(since, starts[own]) // 1000,
+            "communicated_us": communication.covered(since, starts[own]) // 1000,
+            "computed_us": device.own_compute.covered(since, starts[own]) // 1000,
+            "waits": ints(ops["wait"])[own] + 1,
+            "awaited": ints(ops["awaited"])[own] + 1,
         }
         placed: dict[str, Any] = {field: _placed(part, rows != NO_ROW) for field, part in values.items()}
+        name = key["group_name"]
+        if key["tag"] in _KERNEL_ROLES and membership.declared:
+            name = f"{key['tag']} of rank {membership.declared.first_rank}"
+        lead = int(starts[own[0]]) - began if is_first else None
         bounds = int(numbers[0]), int(ends[own[0]]), int(ends[own[-1]])
-        yield Sequence(participant, key["group_name"], key["tag"] or "", *bounds, **placed), rows
+        yield Sequence(participant, name, key["tag"] or "", membership, lead, *bounds, **placed), rows
 
 
-def _described(collectives: pa.RecordBatch) -> pa.RecordBatch:
+def _membership(device: Device, name: str | None, tag: str | None, size: int) -> Membership:
+    setup, steps = device.reader.entry.setup, device.collective_steps
+    if tag in _KERNEL_ROLES:
+        declared = setup.with_role(*_KERNEL_ROLES[tag])
+        return Membership(None, frozenset(), declared.size if declared else 0, declared)
+    declared, own = setup.group(name, tag), arrays.is_any(steps["group_name"], name)
+    local, remote = (np.unique(ints(steps[side])[own]) for side in ("local_rank", "remote_rank"))
+    local_rank = int(local[-1]) if len(local) and local[-1] != MISSING else None
+    peers = frozenset(remote.tolist()) - {MISSING, local_rank}
+    named = (rank + 1 for rank in (*peers, local_rank) if rank is not None)
+    size = max(0, size, declared.size if declared else 0, *named)
+    return Membership(local_rank, peers, size, declared)
+
+
+def described(collectives: pa.RecordBatch) -> pa.RecordBatch:
     """With the parts of the names, and the digests. Without numbers in its name, a repeat is `MISSING`."""
     names = collectives["op_name"]
     kind, tag, index, repeat = (
@@ -117,7 +196,7 @@ def _described(collectives: pa.RecordBatch) -> pa.RecordBatch:
         pc.replace_substring_regex(own, "^$", str(MISSING)).cast("int64") for own in (index, repeat)
     )
     return arrays.with_columns(
-        collectives.select(["group_name", "start_ns", "end_ns"]),
+        collectives.select(["group_name", "start_ns", "end_ns", "rank_size"]),
         tag=tag,
         index=index,
         repeat=repeat,

@@ -9,22 +9,31 @@ import pyarrow as pa
 
 from ..._base import arrays
 from ..._base.records import Record, records
-from ..._base.wording import counted, listed
+from ..._base.wording import counted, listed, shortened
 from ..._view import Identity, Run
 from ..idle import Queues
 from ..results import device_rows
+from .absent import absent_ranks
 from .alignment import FEWEST_COLLECTIVES
 from .lateness import lateness
 from .matching import Matching
 from .medians import medians_of_others
 
 _NOTABLE_SHARE, _NOTABLE_NS = 0.01, 100_000
+_GROSS_SHARE = 0.05
 _DEVIATIONS = 5
 _OUTCOMES = ("found", "inconclusive", "none")
 _IDLE_SHARE = 0.1
 _UNLIKELY_STREAK = 8
 _COUNTS = "computing_ns idle_ns inherited_ns longest_ns times_last collectives window_ns"
-_COLUMNS = {"late_ns": pa.int64(), "cause": arrays.TEXT, **dict.fromkeys(_COUNTS.split(), pa.int64())}
+_COLUMNS = {
+    "late_ns": pa.int64(),
+    "in_input": pa.bool_(),
+    "cause": arrays.TEXT,
+    **dict.fromkeys(_COUNTS.split(), pa.int64()),
+    "group_name": arrays.TEXT,
+    "remote_rank": pa.int64(),
+}
 
 
 class Verdict(NamedTuple):
@@ -32,24 +41,59 @@ class Verdict(NamedTuple):
     reason: str
     stragglers: pa.RecordBatch
     has_peers: bool
-    """False if there was only one rank, so that the question does not arise."""
+    """False if there was only one rank, and it names no other."""
+    late_starters: list[Record]
+    """The ranks that were late at their first collective because they began later, by `start_ns`."""
 
 
 def judge(run: Run, matching: Matching) -> Verdict:
     """Among all ranks, selected or not."""
-    if len(matching.participants) < 2:
-        return Verdict("inconclusive", "it takes two ranks to compare", device_rows([], **_COLUMNS), False)
-    columns, participants = lateness(matching), list(matching.participants)
-    weighed = _weighed({name: values[columns["collectives"] > 0] for name, values in columns.items()})
-    latest_first = records(arrays.sort_by(arrays.batch_of(**weighed), "late_ns", descending=True))
-    ranks = [rank | participants[rank["participant"]].identity._asdict() for rank in latest_first]
-    if named := [rank | {"cause": _cause(run, rank)} for rank in ranks if rank["is_straggler"]]:
-        outcome, reason = "found", f"{_are_late(named)} by more than chance explains"
-    elif doubt := _doubt(matching, ranks, "input" if run.selection.is_all_time else "selected time"):
+    ranks = _present_ranks(matching)
+    named: list[Record] = [
+        rank | {"cause": _cause(run, rank), "in_input": True} for rank in ranks if rank["is_straggler"]
+    ]
+    absent = absent_ranks(matching, ranks, named)
+    named += [rank | {"run": run.label} for rank in absent if rank["is_straggler"]]
+    named.sort(key=lambda rank: -rank["late_ns"])
+    if named:
+        outcome, reason = "found", f"{_are_late(run, named)} by more than chance explains"
+    elif suspects := [rank for rank in absent if rank["is_suspect"]]:
+        outcome, reason = "inconclusive", f"{_are_late(run, suspects)}, but that may be chance"
+    elif len(matching.participants) < 2:
+        outcome, reason = "inconclusive", "it takes two ranks to compare"
+    elif doubt := _doubt(run, matching, ranks):
         outcome, reason = "inconclusive", doubt
     else:
         outcome, reason = "none", f"the {len(ranks):,} ranks wait for each other about equally"
-    return Verdict(outcome, reason, device_rows(named, **_COLUMNS), True)
+    late_starters = sorted((rank for rank in ranks if rank["start_ns"]), key=lambda rank: -rank["start_ns"])
+    has_peers = len(matching.participants) > 1 or bool(named)
+    return Verdict(outcome, reason, device_rows(named, **_COLUMNS), has_peers, late_starters)
+
+
+def _present_ranks(matching: Matching) -> list[Record]:
+    """Those with matched collectives, the latest first."""
+    if len(participants := list(matching.participants)) < 2:
+        return []
+    columns = lateness(matching)
+    weighed = _weighed(
+        _without_start({name: own[columns["collectives"] > 0] for name, own in columns.items()})
+    )
+    latest_first = records(arrays.sort_by(arrays.batch_of(**weighed), "late_ns", descending=True))
+    return [rank | participants[rank["participant"]].identity._asdict() for rank in latest_first]
+
+
+def _without_start(ranks: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """One that is late mostly at the first collective, and began that much later, began profiling late."""
+    notable = np.maximum(_NOTABLE_SHARE * ranks["window_ns"], _NOTABLE_NS)
+    start = np.where(ranks["start_ns"] >= np.maximum(notable, ranks["late_ns"] / 2), ranks["start_ns"], 0)
+    rest = {name: (ranks[name] - start).clip(min=0) for name in ("late_ns", "idle_ns")}
+    squares = (ranks["own_squares"] - start.astype(np.float64) ** 2).clip(min=0)
+    longest = np.minimum(ranks["longest_ns"], rest["late_ns"])
+    return (
+        ranks
+        | rest
+        | {"start_ns": start, "lag": ranks["lag"] - start, "own_squares": squares, "longest_ns": longest}
+    )
 
 
 def overall(verdicts: Mapping[str, Verdict]) -> dict[str, str]:
@@ -77,18 +121,26 @@ def _weighed(ranks: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     is_certain = (own - usual(own) >= np.maximum(notable, by_chance)) & (
         (ranks["lag"] > jitter) | is_always_last
     )
+    # The jitter of one that is last because it has waited elsewhere always adds, and never cancels.
+    is_certain &= 2 * own >= ranks["inherited_ns"]
+    # Many kernels can vouch for few collectives.
+    gross = np.maximum(_GROSS_SHARE * ranks["window_ns"], _NOTABLE_NS)
+    is_sustained = (own - usual(own) >= gross) & (2 * ranks["extra_work_ns"] >= own)
     return ranks | {
         "is_idle": is_idle,
         "is_suspect": ranks["late_ns"] - 2 * usual(ranks["late_ns"]) >= notable,
-        "is_straggler": is_certain & ~is_idle & (count >= FEWEST_COLLECTIVES),
+        "is_unsure": ranks["unsure_ns"] - 2 * usual(ranks["unsure_ns"]) >= notable,
+        "is_straggler": np.where(count >= FEWEST_COLLECTIVES, is_certain, is_sustained) & ~is_idle,
     }
 
 
-def _doubt(matching: Matching, ranks: list[Record], where: str) -> str | None:
+def _doubt(run: Run, matching: Matching, ranks: list[Record]) -> str | None:
     """Why it cannot be said that there is no straggler."""
-    if not (sequences := [sequence for group in matching.shared_groups for sequence in group]):
-        if matching.point_to_point_ns:
-            return "the ranks share no collective, and a long send or receive may be a pipeline bubble"
+    groups = filter(matching.is_within_a_stage, matching.shared_groups)
+    if not (sequences := [sequence for group in groups for sequence in group]):
+        if any(own.order for own in matching.sends.values()):
+            return "no two ranks of a stage share a collective, and a long send or receive may be a bubble"
+        where = "input" if run.selection.is_all_time else "selected time"
         return f"no group has collectives of two ranks in the {where}"
     total, counts = sum(sequence.count for sequence in sequences), [rank["collectives"] for rank in ranks]
     if 2 * sum(counts) < total:
@@ -101,24 +153,36 @@ def _doubt(matching: Matching, ranks: list[Record], where: str) -> str | None:
         ([rank for rank in suspects if rank["is_idle"]], "with almost no work to do"),
         (inheritors, "only after longer communication elsewhere"),
         (suspects, "but that may be chance"),
+        (
+            [rank for rank in ranks if rank["is_unsure"]],
+            "but may itself wait for a rank that is not in the input",
+        ),
     ):
         if explained:
-            return f"{_are_late(explained)}, {but}"
+            return f"{_are_late(run, explained)}, {but}"
     if unmatched := len({sequence.participant for sequence in sequences}) - len(ranks):
         return f"the collectives of {counted(unmatched, 'rank')} match those of no other"
+    if any(
+        own.membership.size > len(group) and not own.waits.any()
+        for group in matching.groups
+        for own in group[:1]
+    ):
+        return "the ranks in the input wait about equally, and nothing shows whether for those that are not"
     return None
 
 
-def _are_late(ranks: list[Record]) -> str:
-    return f"{listed(map(rank_label, ranks), most=3)} {'is' if len(ranks) == 1 else 'are'} late"
+def _are_late(run: Run, ranks: list[Record]) -> str:
+    labels = (rank_label(run, rank) for rank in ranks)
+    return f"{listed(labels, most=3)} {'is' if len(ranks) == 1 else 'are'} late"
 
 
-def rank_label(row: Mapping[str, Any]) -> str:
-    """Devices take the place of ranks where those are unknown."""
-    for word, key in (("rank", "rank"), ("device", "device_id")):
-        if row[key] is not None:
-            return f"{word} {row[key]}"
-    return str(row["profile_id"])
+def rank_label(run: Run, row: Mapping[str, Any]) -> str:
+    """Also of one that is not in the input, whose rank in the job may be unknown."""
+    if row["profile_id"] is not None:
+        return run.label_of(Identity.of(row))
+    if row["rank"] is not None:
+        return f"rank {row['rank']}"
+    return f"member {row['remote_rank']} of group {shortened(row['group_name'] or '(unnamed)', 32)}"
 
 
 def _cause(run: Run, rank: Record) -> str:

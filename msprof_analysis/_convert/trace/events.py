@@ -69,7 +69,7 @@ class ProfileEvents:
 
     def __init__(self, trace: TraceFile, zero: int) -> None:
         self._trace = trace
-        self._zero = zero
+        self.zero = zero
         self._processes: dict[tuple[str, str], _Process] = {}
         self._departures: dict[Flow, tuple[Index, Ints, _Placed]] = {}
 
@@ -82,7 +82,7 @@ class ProfileEvents:
         pieces = [
             *text.value(',\n{"ph":"X","name":', spans.names, ',\n{"ph":"X","name":"N/A"'),
             text.words(placed.tracks, placed.track_rows),
-            *text.microseconds(spans.starts, self._zero),
+            *text.microseconds(spans.starts, self.zero),
             ',"dur":',
             *text.microseconds(spans.ends - spans.starts),
         ]
@@ -114,7 +114,7 @@ class ProfileEvents:
             pid = self._process(series.process, label).pid
             args = {name: values.take(arrays.from_numpy(rows)) for name, values in series.args.items()}
             head = f',\n{{"ph":"C","name":{text.quoted(series.name)},"pid":{pid},"tid":0,"ts":'
-            pieces = [head, *text.microseconds(instants, self._zero), ',"args":{', *text.members(args), "}}"]
+            pieces = [head, *text.microseconds(instants, self.zero), ',"args":{', *text.members(args), "}}"]
             text.write_rows(self._trace.file, pieces, np.arange(len(rows)))
         return inside
 
@@ -152,6 +152,6 @@ class ProfileEvents:
         ids = text.integers(self._trace.flow_count + 1 + numbers)
         self._trace.flow_count += len(rows)
         kind = '"cat":"{}","name":"{}","id":'.format(*flow.value)
-        start = [f',\n{{"ph":"s",{kind}', ids, *sources.pieces(source_rows[found], self._zero)]
-        finish = [f'}},\n{{"ph":"f","bp":"e",{kind}', ids, *targets.pieces(rows, self._zero), "}"]
+        start = [f',\n{{"ph":"s",{kind}', ids, *sources.pieces(source_rows[found], self.zero)]
+        finish = [f'}},\n{{"ph":"f","bp":"e",{kind}', ids, *targets.pieces(rows, self.zero), "}"]
         text.write_rows(self._trace.file, start + finish, numbers)

@@ -78,7 +78,7 @@ def _label(owner: HostOrDevice) -> str:
 
 def _write_parts(events: ProfileEvents, owner: HostOrDevice, label: str, warn: Warn) -> Iterator[int]:
     """Yields the number of events after each part."""
-    for part in _host_parts(owner) if isinstance(owner, Profile) else _device_parts(owner):
+    for part in _host_parts(owner, events.zero) if isinstance(owner, Profile) else _device_parts(owner):
         if isinstance(part, Spans):
             yield events.write_spans(part, label)
         else:
@@ -88,10 +88,19 @@ def _write_parts(events: ProfileEvents, owner: HostOrDevice, label: str, warn: W
         warn(f"{label}: left out {counted(count, 'row')} of {table} with impossible times")
 
 
-def _host_parts(profile: Profile) -> Iterator[Spans | Series]:
-    yield from host.spans_of(profile)
+def _host_parts(profile: Profile, zero: int) -> Iterator[Spans | Series]:
+    skew = max((device.clock_skew.ns for device in profile.devices(all_ranks=True)), default=0)
+    yield from (_earlier(spans, skew, zero) for spans in host.spans_of(profile))
     yield ascend950.dpu_tasks(profile)
     yield from counters.series_of(profile, counters.ON_HOST)
+
+
+def _earlier(spans: Spans, ns: int, zero: int) -> Spans:
+    """A viewer drops an arrow that points back in time, and a span that starts before time zero."""
+    if not ns:
+        return spans
+    shifts = np.where(spans.starts - ns >= zero, ns, 0)
+    return replace(spans, starts=spans.starts - shifts, ends=spans.ends - shifts)
 
 
 def _device_parts(device: Device) -> Iterator[Spans | Series]:

@@ -109,10 +109,10 @@ def _text(cells: pa.Array) -> pa.Array:
 
 
 def _is_rounded(cells: pa.Array, starts: pa.Array) -> arrays.Mask:
-    """Excel keeps 15 digits; a float keeps quarters of a microsecond, which print as tenths."""
+    """Excel keeps 15 digits, which is tens of microseconds. The doubles of older profilers do no harm."""
     ns = arrays.ints(starts)
     # The writers end the cell with a tab so that it stays text.
-    is_round: arrays.Mask = ((ns % 100 == 0) | (ns % 250 == 0)) & ~arrays.bools(pc.ends_with(cells, "\t"))
+    is_round: arrays.Mask = (ns % 10_000 == 0) & ~arrays.bools(pc.ends_with(cells, "\t"))
     if is_round.sum() * 2 > len(ns) - starts.null_count or not is_round.any():
         return is_round
     return is_round & numbers.matching(cells, "[eE]")  # A few are round by chance.
