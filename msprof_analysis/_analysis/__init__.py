@@ -11,7 +11,7 @@ from .ranks.clocks import clock_offsets
 from .ranks.links import DeviceLinks, links_of, slow_links
 from .ranks.matching import Matching, Participation, collective_waits, participation
 from .ranks.outliers import outliers
-from .ranks.stages import absent_stages, stage_rows
+from .ranks.stages import absent_stages, device_stages, stage_rows
 from .ranks.stragglers import Verdict, judge, overall, rank_label
 from .results import labelled, map_devices, only_selected
 from .stats import KERNEL_KEYS, collective_stats, host_call_stats, kernel_groups, kernel_stats, largest_first
@@ -28,6 +28,7 @@ __all__ = [
     "clock_offsets",
     "collective_stats",
     "collective_waits",
+    "device_stages",
     "host_call_stats",
     "judge",
     "kernel_groups",

@@ -15,7 +15,7 @@ from .._view import Device, Launches
 from .stats import duration_stats, largest_first
 from .time import if_timed
 
-CAUSES = ("host", "wait", "profiler", "unknown")
+CAUSES = ("host", "wait", "unknown")
 # A task that finds its stream empty still takes a moment to start. Launched earlier, it would not have.
 _DISPATCH_NS = 100_000
 _WAITS = "(?i)wait|^MODEL_EXECUTE$"
@@ -61,13 +61,14 @@ class Queues:
             waiting[rows] = waits.covered(starts[rows], ends[rows])
             waiting_while_late[rows] = waits.covered(starts[rows], late_until[rows])
         late = late_until - starts - waiting_while_late
-        parts_ns = {"host_ns": late, "wait_ns": waiting, "profiler_ns": starts - gaps.starts}
-        parts_ns["unknown_ns"] = ends - starts - late - waiting
+        parts_ns = {"host_ns": late, "wait_ns": waiting, "unknown_ns": ends - gaps.starts - late - waiting}
         cause = arrays.text(
             arrays.strings(CAUSES), arrays.from_numpy(np.argmax([*parts_ns.values()], axis=0))
         )
         times = {"start_ns": gaps.starts, "end_ns": ends, "duration_ns": ends - gaps.starts}
-        return arrays.batch_of(stream_id=nullable(streams), **times, cause=cause, **parts_ns)
+        return arrays.batch_of(
+            stream_id=nullable(streams), **times, cause=cause, **parts_ns, profiler_ns=starts - gaps.starts
+        )
 
     def _after_profiler(self, gaps: Intervals) -> Ints:
         """When the pause is over that the profiler adds to each kernel. No launch could have ended it."""
@@ -105,7 +106,10 @@ class Queues:
     def idle_time(self) -> pa.RecordBatch:
         parts = {f"{cause}_ns": ints(self.device_gaps[f"{cause}_ns"]).sum(keepdims=True) for cause in CAUSES}
         free = np.array([self._device.window.length - self._device.busy.length])
-        others = {"other_tasks_ns": free - sum(parts.values())}
+        others = {
+            "other_tasks_ns": free - sum(parts.values()),
+            "profiler_ns": ints(self.device_gaps["profiler_ns"]).sum(keepdims=True),
+        }
         return arrays.batch_of(**if_timed(self._device, {"free_ns": free} | parts | others))
 
     def longest_gaps(self, count: int) -> pa.RecordBatch:

@@ -138,11 +138,13 @@ def stragglers(source: Source) -> pd.DataFrame:
 
 
 def pipeline_stages(source: Source) -> pd.DataFrame:
-    """The ranks of each stage of a pipeline, and how long they compute and wait."""
-    matchings = map(analysis.Matching.of, _measured(source).runs)
-    rows = [row for own in matchings for row in analysis.stage_rows(own.stages, own.sends)]
-    times = ["window_ns", "compute_ns", "waiting_ns", "exposed_communication_ns"]
-    return pd.DataFrame(rows, columns=["run", "stage", "ranks", *times])
+    """The stage of each device that is in a pipeline, and how long it computes and waits."""
+
+    def of_run(run: Run) -> list[pa.RecordBatch]:
+        matching = analysis.Matching.of(run)
+        return [analysis.only_selected(run, analysis.device_stages(matching.stages, matching.sends))]
+
+    return _by_run(_measured(source), of_run)
 
 
 def collective_waits(source: Source) -> pd.DataFrame:

@@ -16,6 +16,7 @@ __all__ = [
     "problems",
     "progress",
     "records",
+    "setup",
     "text",
     "threads",
     "version",

@@ -87,9 +87,9 @@ def gaps(subject: DeviceSubject) -> Iterator[Block]:
         "free_ns": "Free time",
         "host_ns": "Host launches late",
         "wait_ns": "Waits for a stream",
-        "profiler_ns": "Profiler's pauses",
         "other_tasks_ns": "Copies and other tasks",
         "unknown_ns": "Unknown",
+        "profiler_ns": "Of that, the profiler's pauses",
     }
     yield table(subject.queues.idle_time(), causes, 1)
     if count := len(subject.queues.device_gaps):

@@ -29,9 +29,11 @@ def timeline(subject: DeviceSubject) -> Iterator[Block]:
     device, zero = subject.device, subject.zero_ns
     if not device.is_measured or not device.has_timeline:
         return
-    streams = _streams(subject)
+    # Where one kernel is repeated, a lane of the repetitions would show nothing more.
+    is_one_loop = not len(device.recorded_marks) and len(device.steps) > len(device.kernels) / 2
+    streams, steps = _streams(subject), device.steps[: 0 if is_one_loop else None]
     lanes = [
-        Lane("Steps", "step", arrays.with_columns(device.steps, op_name=step_names(device.steps))),
+        Lane("Steps", "step", arrays.with_columns(steps, op_name=step_names(steps))),
         Lane("Compute", "compute", device.kernels),
         Lane("Communication", "communication", device.collectives),
         *streams[:_MOST_STREAMS],

@@ -132,6 +132,7 @@ def _ai_cpu(subject: _Subject, ns: int) -> Finding:
 
 def _idle(subject: _Subject, ns: int) -> Finding:
     times = {part: subject.times[f"free_{part}_ns"] for part in _IDLE_PARTS}
+    times["unknown"] -= times["profiler"]
     main = max(times, key=times.__getitem__)
     cause, _, because = _IDLE_PARTS[main]
     parts = [f"{_IDLE_PARTS[part][1]} {percent(own / ns)}" for part, own in times.items() if 200 * own >= ns]

@@ -43,8 +43,8 @@ def _without_window(evidence: Evidence) -> Finding:
     if evidence.details and evidence.devices["window_ns"].null_count:
         for top in records(evidence.details.kernels[:1]):
             text = (
-                f"{name(top['op_name'], 64)} takes {duration(top['total_ns'])}, {percent(top['share'])} of the "
-                "kernel time; without start times, idle time and overlap cannot be told"
+                f"{name(top['op_name'], 64)} takes {duration(top['total_ns'])}, {percent(top['share'])} of "
+                "the kernel time; without start times, idle time and overlap cannot be told"
             )
             return Finding("kernel_time", 0.0, text, [], evidence.details.identity)
     where = "The capture" if evidence.run.selection.is_all_time else "The selected time"

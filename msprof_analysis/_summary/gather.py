@@ -12,6 +12,7 @@ from .._base.arrays import ints
 from .._base.problems import ProblemKind, Severity
 from .._base.records import Record, records
 from .._base.wording import duration
+from .._tables.communication import COMM_OPS
 from .._view import Device, DeviceCheck, Identity, Profile, Run, RunProblem, View, all_problems, check_device
 from .details import Clues, Details, clues_of, details_of, extra_compute
 
@@ -55,18 +56,31 @@ def gather(view: View, by: str = "kernel") -> tuple[list[Evidence], list[RunProb
     """The evidence of each run, and the problems of all."""
     evidence, checks = [], []
     for run in view.runs:
-        # Lateness is judged against all ranks, and even their kernels can wait for each other.
-        found = run.map(partial(_of_profile, by if len(run.selected) == 1 else None), all_ranks=True)
+        all_ranks = _needs_all_ranks(run)
+        found = run.map(partial(_of_profile, all_ranks, by if len(run.selected) == 1 else None), all_ranks)
         evidence.append(_merged(run, found, by))
         checks += [check for own in found for check in own.checks]
         checks.append(DeviceCheck(run.label, _start_skew(evidence[-1]), 0))
     return evidence, all_problems(view, checks)
 
 
-def _of_profile(by: str | None, profile: Profile) -> _Found:
+def _needs_all_ranks(run: Run) -> bool:
+    """Lateness is judged against all ranks. Where they do not communicate, the others need not be read."""
+    if run.selection.ranks is run.selection.devices is None or any(
+        own.row_count(COMM_OPS) for own in run.readers
+    ):
+        return True
+    return any(analysis.map_devices(run, _has_waiting_kernels))
+
+
+def _has_waiting_kernels(device: Device) -> bool:
+    return len(device.waiting_kernels) > 0
+
+
+def _of_profile(all_ranks: bool, by: str | None, profile: Profile) -> _Found:
     """Without `by`, no details."""
     found, busiest = _Found(), None
-    for device in profile.devices(all_ranks=True):
+    for device in profile.devices(all_ranks):
         if is_selected := device.device_id in profile.device_ids:
             found.checks.append(check_device(device))
         if device.is_measured:
@@ -118,7 +132,7 @@ def _merged(run: Run, found: list[_Found], by: str) -> Evidence:
         details,
         verdict,
         _extra_compute(run, matching, verdict),
-        analysis.stage_rows(matching.stages, matching.sends),
+        analysis.stage_rows(analysis.device_stages(matching.stages, matching.sends)),
         analysis.absent_stages(matching.stages, matching.sends),
         analysis.only_selected(run, analysis.outliers(matching)),
         analysis.only_selected(run, slow_links),
@@ -143,7 +157,7 @@ def _start_skew(evidence: Evidence) -> list[RunProblem]:
     for rank in evidence.verdict.late_starters[:1]:
         message = (
             f"{analysis.rank_label(run, rank)} began {duration(rank['start_ns'])} after the others, "
-            "probably since its profiler started later; only the first collective waited, so it is no straggler"
+            "probably since its profiler started later; it is no straggler: only one collective waited"
         )
         found.append(
             RunProblem(Severity.NOTE, ProblemKind.START_SKEW, message, rank=rank["rank"], run=run.label)

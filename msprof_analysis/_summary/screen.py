@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from .._api.display import facts
 from .._base import arrays
-from .._base.arrays import ints
+from .._base.arrays import MISSING, ints
 from .._base.groups import Groups, rows_by
 from .._base.problems import ProblemKind, Severity
 from .._base.records import Record, records
@@ -118,6 +118,9 @@ def _time_lines(evidence: Evidence) -> Iterator[str]:
         [printable(label), *_time_cells(own), ns] for (label, own), ns in zip(rows, on_host, strict=True)
     )
     yield from aligned([header, *cells], right=range(1, 7))
+    periods = ints(evidence.steps["period_ns"])[arrays.is_any(evidence.steps["kind"], REPETITION)]
+    if len(periods := periods[periods != MISSING]):
+        yield f"a repetition begins every {duration(np.median(periods))}"
     if has_lead and evidence.details and (lead := evidence.details.before_first_kernel) and lead["ns"]:
         loading = f" (data loader: {duration(lead['loader_ns'])})" if lead["loader_ns"] else ""
         line = f"the host's step begins {duration(lead['ns'])} before the first kernel"
@@ -135,9 +138,7 @@ def _typical_steps(steps: pa.RecordBatch) -> Iterator[tuple[str, Record]]:
         noun = {STEP: "step", REPETITION: REPETITION}.get(step["kind"], f"{step['kind']} step")
         noun = f"inferred {noun}" if is_inferred and noun != REPETITION else noun
         if count > 1 or is_inferred or len(own) < len(steps):
-            periods = ints(own["period_ns"])[~arrays.is_null(own["period_ns"])]
-            every = f", every {duration(np.median(periods))}" if noun == REPETITION and len(periods) else ""
-            yield f"{'median of ' * (count > 1)}{counted(count, noun)}{every}", step
+            yield f"{'median of ' * (count > 1)}{counted(count, noun)}", step
 
 
 def _where(evidence: Evidence, details: Details) -> str:

@@ -83,7 +83,7 @@ def waits_for_ranks(kernels: pa.RecordBatch) -> Mask:
 
 
 def is_overlong(kernels: pa.RecordBatch) -> Mask:
-    """A stream runs one kernel at a time, so one that outlasts later ones has a wrong end.
+    """A stream runs one kernel at a time, so one that is far too long for that has a wrong end.
 
     The rows are in order of their start.
     """
@@ -92,24 +92,18 @@ def is_overlong(kernels: pa.RecordBatch) -> Mask:
         return overlong
     streams, tasks = ints(kernels["stream_id"]), ints(kernels["task_id"])
     order = np.argsort(streams, kind="stable")
-
-    def covers(later: int) -> Mask:
-        own, other = order[:-later], order[later:]
-        found = np.zeros(len(kernels), np.bool_)
-        found[own] = (
-            (streams[own] == streams[other]) & (starts[own] < starts[other]) & (ends[own] > ends[other])
-        )
-        # The sub-tasks of one launch run side by side.
-        found[own] &= (streams[own] != MISSING) & ((tasks[own] != tasks[other]) | (tasks[own] == MISSING))
-        return found
-
-    if not (suspects := covers(1)).any():
-        return overlong
-    names, durations = Groups(kernels, ["op_name"]), ends - starts
-    usual = names.sorted(durations)[np.cumsum(names.counts) - names.counts // 2 - 1][names.of_row]
-    is_alone = names.counts[names.of_row] == 1
-    found: Mask = suspects & np.where(is_alone, covers(3), durations > _OVERLONG_FACTOR * usual)
-    return found
+    own, after = order[:-1], order[1:]
+    outlasts = (streams[own] == streams[after]) & (starts[own] < starts[after]) & (ends[own] > ends[after])
+    # The sub-tasks of one launch run side by side.
+    overlong[own] = (
+        outlasts & (streams[own] != MISSING) & ((tasks[own] != tasks[after]) | (tasks[own] == MISSING))
+    )
+    if overlong.any():
+        names, durations = Groups(kernels, ["op_name"]), ends - starts
+        longest = np.zeros(len(names.counts), np.int64)
+        np.maximum.at(longest, names.of_row[~overlong], durations[~overlong])
+        overlong &= durations > _OVERLONG_FACTOR * np.where(longest > 0, longest, longest.max())[names.of_row]
+    return overlong
 
 
 def have_lost_their_starts(kernels: pa.RecordBatch) -> bool:

@@ -107,7 +107,7 @@ def test_statistics_equal_numpys(out):
     assert len(analysis.kernel_stats(inventory, by="shape")) == len(
         {(op["op_name"], op["input_shapes"]) for op in ops}
     )
-    with pytest.raises(UsageError, match="type, name, shape"):
+    with pytest.raises(UsageError, match="type, kernel, name, shape"):
         analysis.kernel_stats(inventory, by="colour")
 
 
@@ -120,7 +120,7 @@ def test_collectives_with_and_without_sizes(out):
     ]
     stats = analysis.collective_stats(inventory_of(out, comm_ops=collectives, ops=[kernel(500, 2500)]))
     assert cells(stats, "op_type count exposed_ns size_bytes bandwidth_bytes_per_s") == [
-        ("allReduce", 2, 3000, 2000, 0.5e9),
+        ("allReduce", 2, 3000, 2000, None),
         ("hcom_send_", 1, 500, None, None),
     ]
 

@@ -91,12 +91,12 @@ def test_a_healthy_job_has_no_straggler_and_no_slow_link(exported, options):
     assert data["straggler_verdict"]["verdict"] == "none"
 
 
-def test_those_who_waited_for_a_missing_straggler_are_not_blamed(tmp_path):
+def test_a_missing_straggler_is_named_and_not_those_who_waited_for_it(tmp_path):
     job = write_job(tmp_path / "job", Job(**SMALL, slow_compute=3))
     shutil.rmtree(job / "rank_0003")
     summary = ma.summary(job)
-    assert summary.to_dict()["stragglers"] == []
-    assert "inconclusive; rank 2 is late, only after longer communication elsewhere" in repr(summary)
+    assert [(own["rank"], own["in_input"]) for own in summary.to_dict()["stragglers"]] == [(3, False)]
+    assert "collect rank 3" in repr(summary)
     assert "warning: rank 3 is not in the input" in repr(summary)
 
 
@@ -262,7 +262,7 @@ def test_devices_without_ranks_take_part(out):
     ]
     tables = {table: ranks[0][table] + ranks[1][table] for table in ranks[0]}
     summary = ma.summary(inventory_of(out, **tables, profile={"rank": None, "devices": [0, 1]}))
-    assert "Device 1 holds the others up: it is 20.0 ms late." in repr(summary)
+    assert "Device 1 holds the others up: it is 20.0 ms late" in repr(summary)
 
 
 def test_a_single_rank_has_the_key_and_no_line(out):

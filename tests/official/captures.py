@@ -93,3 +93,10 @@ def assert_same_rows(actual, expected, tolerance=0.0):
     for ours, theirs in zip(sorted(actual, key=order), sorted(expected, key=order), strict=True):
         near = [pytest.approx(c, abs=tolerance, rel=1e-12) if isinstance(c, float) else c for c in ours]
         assert near == list(theirs)
+
+
+def reference(path):
+    """A file or folder beside the reference captures, such as `cases/faults/suite`. Skips without them."""
+    if not (root := os.environ.get(VARIABLE)):
+        pytest.skip(SKIP_REASON)
+    return Path(root).parent / path

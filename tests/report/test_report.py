@@ -129,7 +129,7 @@ def test_of_many_devices_those_that_stand_out_get_details(contents):
 
 def test_devices_of_unknown_rank_are_told_apart(contents):
     page = contents(*[{"ops": [kernel(0, 10)], "profile": {"rank": None, "host": host}} for host in "ab"])
-    assert [device["label"] for device in page["devices"]] == ["device 0 of p0", "device 0 of p1"]
+    assert [device["label"] for device in page["devices"]] == ["device 0 on a", "device 0 on b"]
 
 
 def test_a_name_cannot_end_its_element(tmp_path):

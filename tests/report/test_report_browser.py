@@ -130,7 +130,7 @@ def test_stored_bins_are_drawn_and_called_bins(browser, show, tmp_path, monkeypa
 
 
 def test_names_stay_text(browser, show, tmp_path):
-    profile = {"rank": None, "profile_id": "<b>p"}
+    profile = {"rank": None, "host": "<b>p"}
     rows = {
         "ops": [kernel(0, 1000, MARKUP)],
         "comm_ops": [at(0, 1000, op_name=MARKUP)],
@@ -142,7 +142,7 @@ def test_names_stay_text(browser, show, tmp_path):
     assert texts(browser, "#kernels td")[0] == MARKUP
     assert texts(browser, "#timeline .bartext") == [MARKUP] * 3
     assert texts(browser, "#bandwidth .legendtext") == [MARKUP]
-    assert texts(browser, "#devices .ytick")[0] == "device 0 of <b>p"
+    assert texts(browser, "#devices .ytick")[0] == "device 0 on <b>p"
     pointer_on(browser, "timeline").perform()
     assert wait_for(browser, lambda: texts(browser, ".hovertext .line"))[0] == MARKUP
     assert browser.execute_script("return window.ran") is None

@@ -130,7 +130,6 @@ def test_times_are_exact(times, style):
         ("1.73641E+15", 1_736_410_000_000_000_000),
         ("1700000000000010", T + 10_000),
         ("1700000000000010.000", T + 10_000),
-        ("1700000000000001.2", T + 1200),
     ],
 )
 def test_rounded_starts_get_a_warning(imported, cell, start):
@@ -139,8 +138,9 @@ def test_rounded_starts_get_a_warning(imported, cell, start):
     assert "rounded" in the_warning(inventory)
 
 
-def test_starts_that_happen_to_be_round_get_none(imported):
-    assert not imported(f"{SHORT_HEADER}a,1700000000000010.000\t,2.5\n").manifest["warnings"]
+@pytest.mark.parametrize("cell", ["1700000000000010.000\t", "1700000000000001.2"])
+def test_starts_that_happen_to_be_round_or_are_doubles_get_none(imported, cell):
+    assert not imported(f"{SHORT_HEADER}a,{cell},2.5\n").manifest["warnings"]
 
 
 def test_at_level_0_the_name_marks_a_collective(imported):

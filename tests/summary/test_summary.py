@@ -56,7 +56,9 @@ def test_the_json_adds_up_and_the_input_is_untouched(capture):
 
 
 def test_the_readme_shows_the_real_output():
-    [shown] = re.findall(r"^```\n(\d+% of the step.*?)^```", (ROOT / "README.md").read_text(), re.M | re.S)
+    [shown] = re.findall(
+        r"^```\n(On device \d, \d+% of the step.*?)^```", (ROOT / "README.md").read_text(), re.M | re.S
+    )
     assert run("summary", DEMO).stdout == shown
 
 

@@ -94,7 +94,10 @@ def test_a_name_that_is_put_together_still_finds_the_rows(out):
         (lambda own: own.table("ops", columns=3), "columns takes the name of a column"),
         (lambda own: own.sql(None), "expected SQL"),
         (lambda own: ma.report(own, None), "expected a path"),
-        (lambda own: ma.analysis.kernel_stats(own, by=["type"]), "the choices are: type, name, shape"),
+        (
+            lambda own: ma.analysis.kernel_stats(own, by=["type"]),
+            "the choices are: type, kernel, name, shape",
+        ),
         (lambda own: ma.analysis.longest_gaps(own, count="3"), "count takes a whole number"),
     ],
 )

@@ -4,20 +4,23 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import compress
-from statistics import median, median_low
+from statistics import median_low
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from ..._base import arrays
 from ..._base.arrays import matches, span
 from ..._base.groups import Groups
 from ..._base.intervals import Intervals
-from ..._base.records import Record
+from ..._base.records import Record, records
 from ..._view import Device, is_point_to_point
+from ..results import device_rows
 from .sequences import Participant, described
 
 _LEAST_BUBBLE = 0.02
+_TIMES = ("window_ns", "compute_ns", "waiting_ns", "exposed_communication_ns")
 _PIPELINE_ROLES = ("pp", "pipeline")
 _OTHER_ROLES = ("cp", "tp", "dp", "ep")
 
@@ -102,22 +105,31 @@ def _numbered(pipeline: list[Participant], sends: Mapping[Participant, Sends]) -
     return {own: orders.index(sends[own].order) for own in pipeline}
 
 
-def stage_rows(stages: Mapping[Participant, int], sends: Mapping[Participant, Sends]) -> list[Record]:
-    """For each stage in the input, the median of its ranks."""
-    members = defaultdict(list)
-    for participant, stage in stages.items():
-        members[stage].append(participant)
-    return [
-        {
-            "run": own[0].identity.run,
-            "stage": stage,
-            "ranks": sorted({rank for member in own if (rank := member.identity.rank) is not None}),
-            "window_ns": int(median(member.window_ns for member in own)),
-            # The low one, so that one slow rank of two does not make its stage look heavy.
-            "compute_ns": median_low(member.compute_ns for member in own),
-            "waiting_ns": int(median(sends[member].exposed_ns for member in own)),
-            "exposed_communication_ns": int(median(sends[member].all_exposed_ns for member in own)),
+def device_stages(stages: Mapping[Participant, int], sends: Mapping[Participant, Sends]) -> pa.RecordBatch:
+    rows = (
+        own.identity._asdict()
+        | {
+            "stage": stages[own],
+            "window_ns": own.window_ns,
+            "compute_ns": own.compute_ns,
+            "waiting_ns": known.exposed_ns,
+            "exposed_communication_ns": known.all_exposed_ns,
         }
+        for own, known in sends.items()
+        if own in stages
+    )
+    return device_rows(rows, **dict.fromkeys(["stage", *_TIMES], pa.int64()))
+
+
+def stage_rows(devices: pa.RecordBatch) -> list[Record]:
+    """For each stage of `device_stages`, its ranks and their medians."""
+    members = defaultdict(list)
+    for device in records(devices):
+        members[device["stage"]].append(device)
+    return [
+        {"run": own[0]["run"], "stage": stage, "ranks": sorted({device["rank"] for device in own} - {None})}
+        # The low one, so that one slow rank of two does not make its stage look heavy.
+        | {name: median_low(device[name] for device in own) for name in _TIMES}
         for stage, own in sorted(members.items())
     ]
 
