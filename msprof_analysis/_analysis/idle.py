@@ -174,7 +174,11 @@ class Queues:
 
 def _longest_calls(call_starts: Ints, call_ends: Ints, starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
     """For each of a few gaps, the row of the host call that covers the most of it, and how much that is."""
-    order = np.argsort(call_starts, kind="stable")
+    # Those that reach into a gap: more gaps have begun by their end than have ended by their start.
+    order = np.flatnonzero(
+        np.searchsorted(np.sort(starts), call_ends) > np.searchsorted(np.sort(ends), call_starts, "right")
+    )
+    order = order[np.argsort(call_starts[order], kind="stable")]
     call_starts, call_ends = call_starts[order], call_ends[order]
     firsts = np.searchsorted(np.maximum.accumulate(call_ends), starts, "right")
     stops = np.searchsorted(call_starts, ends)

@@ -11,6 +11,7 @@ from .._base import arrays
 from .._base.arrays import TEXT, ints
 from .._base.groups import Groups
 from .._base.records import Record, from_records
+from .._tables.framework import FRAMEWORK_OPS
 from .._view import Device, Launchers
 
 _TIMES = ("count", "total_ns", "forward_ns", "backward_ns")
@@ -31,6 +32,8 @@ class _Node:
 
 def time_by_module(device: Device) -> pa.RecordBatch:
     """Depth first, the largest first. A row includes those below it."""
+    if not device.reader.has(FRAMEWORK_OPS):
+        return from_records([], **_COLUMNS)
     launchers, durations = Launchers(device.reader, device.kernels), ints(device.kernels["duration_ns"])
     paths = launchers.module_paths
     places = {

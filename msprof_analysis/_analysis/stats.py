@@ -1,9 +1,8 @@
 """Statistics of durations: of kernels, host calls and collectives."""
 
-import re
-
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from .._base import arrays
 from .._base.arrays import MISSING, Floats, Ints, Mask, ints, share_of, span
@@ -76,9 +75,11 @@ def host_call_stats(profile: Profile) -> pa.RecordBatch:
 
 def collective_stats(device: Device) -> pa.RecordBatch:
     ops = device.collectives
-    # At level 0 the type is the name without its group and numbers.
-    unnumbered = arrays.map_text(ops["op_name"], lambda name: re.sub(COLLECTIVE_NAME, r"\g<kind>", name))
-    ops = arrays.with_columns(ops, op_type=arrays.coalesce(ops["op_type"], unnumbered))
+    if ops["op_type"].null_count:  # At level 0 the type is the name without its group and numbers.
+        kinds = pc.extract_regex(ops["op_name"].dictionary, COLLECTIVE_NAME).field("kind")
+        ops = arrays.with_columns(
+            ops, op_type=arrays.coalesce(ops["op_type"], arrays.text(kinds, ops["op_name"].indices))
+        )
     groups = Groups(ops, ("op_type", "group_name"))
     durations, elements = ints(ops["duration_ns"]), ints(ops["element_count"])
     element_bytes = ints(arrays.text_numbers(ops["data_type"], _BYTES_BY_DATA_TYPE.get))

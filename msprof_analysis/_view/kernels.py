@@ -102,7 +102,9 @@ def is_overlong(kernels: pa.RecordBatch) -> Mask:
         names, durations = Groups(kernels, ["op_name"]), ends - starts
         longest = np.zeros(len(names.counts), np.int64)
         np.maximum.at(longest, names.of_row[~overlong], durations[~overlong])
-        overlong &= durations > _OVERLONG_FACTOR * np.where(longest > 0, longest, longest.max())[names.of_row]
+        # One name can stand for calls of very different sizes.
+        usual = np.where(longest > 0, _OVERLONG_FACTOR * longest, longest.max()).clip(max=longest.max())
+        overlong &= durations > _OVERLONG_FACTOR * usual[names.of_row]
     return overlong
 
 

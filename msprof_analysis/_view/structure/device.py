@@ -63,16 +63,18 @@ def layer_calls(
     sequence: Sequence, marks: pa.RecordBatch, step_rows: Ints, kinds: Ints, cuts: Ints
 ) -> LayerCalls:
     """`step_rows` is by kernel and `kinds` by mark. No pass reaches across one of the instants `cuts`."""
+    if arrays.is_any(marks["kind"], REPETITION).any():
+        nothing = np.empty(0, np.int64)
+        return LayerCalls(nothing, nothing > 0, nothing, np.full(len(step_rows), NO_ROW))
     steps, (starts, _) = step_rows[sequence.rows], span(sequence.kernels)
     bounds = np.append(np.flatnonzero(np.diff(steps, prepend=NO_ROW - 1)), len(steps))
     pieces = np.flatnonzero((steps[bounds[:-1]] != NO_ROW) | (steps == NO_ROW).all())
-    pieces = pieces[: 0 if arrays.is_any(marks["kind"], REPETITION).any() else None]
     samples = []
     for _, own in rows_by(take_ints(kinds, steps[bounds[pieces]])):
         by_length = pieces[own][np.argsort(np.diff(bounds)[pieces[own]], kind="stable")]
         usual = by_length[max(len(own) - _SAMPLES_OF_A_KIND, 0) // 2 :][:_SAMPLES_OF_A_KIND]
         samples += [(bounds[piece], bounds[piece + 1]) for piece in usual]
-    breaks = np.union1d(bounds, np.searchsorted(starts[sequence.rows], cuts))
+    breaks = np.sort(np.append(bounds, np.searchsorted(starts[sequence.rows], cuts)))
     layers = find_layers(sequence, Intervals.of(bounds[pieces], bounds[pieces + 1]), samples, breaks)
     # The kernels of other streams go by their start.
     firsts, lasts = sequence.rows[layers.starts], sequence.rows[layers.stops - 1]

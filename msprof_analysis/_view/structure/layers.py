@@ -41,7 +41,7 @@ def find_layers(sequence: Sequence, spans: Intervals, samples: list[tuple[int, i
     templates = _templates(sequence, samples)
     is_backward = np.array([sequence.matching(_BACKWARD)[own].any() for own in templates], np.bool_)
     if not any(sequence.embeds[own].any() for own in templates):
-        breaks = np.union1d(breaks, np.flatnonzero(sequence.embeds[sequence.symbols]))
+        breaks = np.sort(np.append(breaks, np.flatnonzero(sequence.embeds[sequence.symbols])))
     starts, stops, blocks = _with_holes_filled(_best_matches(sequence.symbols, templates, spans), breaks)
     stops[:-1] = np.minimum(stops[:-1], starts[1:])
     begins = _begins_a_pass(starts, stops, breaks)

@@ -197,7 +197,7 @@ def _starts(sequence: Sequence, cut: _Cut) -> Ints:
     starts, places, offsets = starts[~is_cut].clip(min=0), places[~is_cut], offsets[~is_cut]
     while (early := (starts < places) & (first_places[symbols[starts]] >= offsets)).any():
         starts[early] += 1
-    return np.unique(starts)
+    return starts[np.diff(np.maximum.accumulate(starts), prepend=MISSING) > 0]
 
 
 def _kernels_before_anchor(sequence: Sequence, cut: _Cut) -> int:
