@@ -55,6 +55,7 @@ class ProblemKind(str, Enum):
     UNUSABLE_START_TIMES = "unusable_start_times"
     CLOCK_SKEW = "clock_skew"
     PROFILER_OVERHEAD = "profiler_overhead"
+    MISALIGNED_STEPS = "misaligned_steps"
     START_SKEW = "start_skew"
     TABLES_LEFT_OUT = "tables_left_out"
     COLLECTIVES_LEFT_OUT = "collectives_left_out"

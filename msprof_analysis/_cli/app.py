@@ -9,7 +9,7 @@ from .._base.version import __version__
 from ..errors import UsageError
 from .baseline import baseline
 from .boundary import error_boundary, wants_json
-from .compare import compare
+from .compare import CompareCommand, compare
 from .convert import convert
 from .export import export
 from .query import query
@@ -25,7 +25,10 @@ app = typer.Typer(
 )
 for command in (export, summary, query, report, baseline, compare, convert):
     # SQL that begins with a comment looks like an option.
-    app.command(context_settings={"ignore_unknown_options": command is query})(error_boundary()(command))
+    settings = {"ignore_unknown_options": command is query}
+    app.command(cls=CompareCommand if command is compare else None, context_settings=settings)(
+        error_boundary()(command)
+    )
 
 
 def run() -> None:

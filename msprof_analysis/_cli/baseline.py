@@ -30,11 +30,12 @@ def baseline(
 ) -> None:
     """Write a small file to commit, for compare.
 
-    Each PATH is one run, or the selection leaves one. From several it learns how much each kernel varies.
-    An empty or partial run is refused.
+    Each PATH is a run or a suite of runs. Several PATHs are reruns, from which it learns how much each kernel
+    varies. It refuses a run that is empty or partial, copies, and reruns that fail against each other.
     """
     from .. import _regression
 
-    written, notes = _regression.write_baseline(paths, output, force, selection)
+    written, runs, notes = _regression.write_baseline(paths, output, force, selection)
     report([printable(f"warning: {note}") for note in notes], sys.stderr)
-    report([printable(f"Wrote {written} from {counted(len(paths), 'run')}")], sys.stdout)
+    each = f" of each of {runs:,} labels" if runs > 1 else ""
+    report([printable(f"Wrote {written} from {counted(len(paths), 'run')}{each}")], sys.stdout)

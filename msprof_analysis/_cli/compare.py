@@ -1,25 +1,67 @@
 """`msprof-analyze compare`."""
 
 import json
+import os
 import sys
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from .._base.output import OutputFile
 from .._base.paths import user_path
+from ..errors import MsprofError
 from .boundary import ExitCode
 from .selection import with_selection
 from .streams import emit
 
 if TYPE_CHECKING:
+    from .._regression import Comparison
     from .._view import Selection
 
+_Files = list[tuple[OutputFile, Callable[["Comparison"], str]]]
 _EXIT_CODES = {"pass": 0, "regression": ExitCode.REGRESSION, "cannot_judge": ExitCode.NOTHING_DONE}
 
 
 def _percent(help: str) -> Any:
     return typer.Option(metavar="P", help=help)
+
+
+def _verdict_files(paths: Mapping[str, str | None], force: bool = False) -> _Files:
+    from .. import _regression
+
+    forms = {
+        "--markdown": (_regression.is_markdown, _regression.Comparison.to_markdown),
+        "--junit": (_regression.is_junit, _regression.Comparison.to_junit),
+    }
+    return [
+        (OutputFile(user_path(path), "a verdict of compare", is_own, force), form)
+        for option, (is_own, form) in forms.items()
+        if (path := paths.get(option)) is not None
+    ]
+
+
+def _write(files: _Files, result: "Comparison") -> None:
+    for file, form in files:
+        with file.publishing() as draft:
+            draft.write_text(form(result), encoding="utf-8")
+
+
+class CompareCommand(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Withdraws earlier verdicts first, so that no wrong option and no kill leaves a pass behind."""
+        words = [part for own in args for part in (own.split("=", 1) if own.startswith("--") else [own])]
+        if {"--markdown", "--junit"} & set(words) and not {"--help", "-h"} & set(words):
+            from .. import _regression
+
+            for option, path in pairwise(words):
+                with suppress(MsprofError):  # The command itself says what is wrong with a file.
+                    earlier = [own for own in _verdict_files({option: path}) if os.path.isfile(own[0].path)]
+                    _write(earlier, _regression.unjudged("compare ended with an error, or has not finished"))
+        return super().parse_args(ctx, args)
 
 
 @with_selection
@@ -46,8 +88,9 @@ def compare(
         float | None, _percent("The least effect on the total that counts.  [default: 0.35]")
     ] = None,
     total_percent: Annotated[
-        float | None, _percent("How much compute may always grow.  [default: 2]")
+        float | None, _percent("How much kernel time may always grow.  [default: 2]")
     ] = None,
+    step_percent: Annotated[float | None, _percent("How much slower a step may get.  [default: 10]")] = None,
     communication_percent: Annotated[
         float | None, _percent("Also fail if communication grows by more.")
     ] = None,
@@ -58,10 +101,10 @@ def compare(
         typer.Option(metavar="PATTERN", help="Skip kernels with such a name. Can be repeated."),
     ] = None,
 ) -> None:
-    """Fail if kernels got slower.
+    """Fail if kernels or steps got slower.
 
-    Several runs are paired by their labels, and each pair is judged alone. The selection applies to each side
-    that is no baseline file, and --latest takes the latest run of each folder.
+    Several runs are paired by their labels, and each pair is judged alone. Of a baseline file only runs
+    can be selected, and --latest takes the latest run of each folder.
 
     \b
     Exit codes:
@@ -72,29 +115,24 @@ def compare(
     """
     from .. import _regression
 
-    forms = (
-        (markdown, _regression.is_markdown, _regression.Comparison.to_markdown),
-        (junit, _regression.is_junit, _regression.Comparison.to_junit),
-    )
-    files = [
-        (OutputFile(user_path(path), "a verdict of compare", is_own, force), form)
-        for path, is_own, form in forms
-        if path is not None
-    ]
+    files = _verdict_files({"--markdown": markdown, "--junit": junit}, force)
     for file, _ in files:
         file.check()
     flags = {
         "kernel_percent": kernel_percent,
         "min_share_percent": min_share_percent,
         "total_percent": total_percent,
+        "step_percent": step_percent,
         "communication_percent": communication_percent,
         "idle_percent": idle_percent,
         "memory_percent": memory_percent,
         "ignore": ignore or None,
     }
-    result = _regression.compare_selected(base, new, _regression.load_settings(config, flags), selection)
-    for file, form in files:
-        with file.publishing() as draft:
-            draft.write_text(form(result), encoding="utf-8")
+    try:
+        result = _regression.compare_selected(base, new, _regression.load_settings(config, flags), selection)
+    except MsprofError as error:
+        _write(files, _regression.unjudged(str(error), base, new, *filter(None, [config])))
+        raise
+    _write(files, result)
     emit([(json.dumps(result.to_dict(), indent=2) if as_json else repr(result)) + "\n"])
     sys.exit(_EXIT_CODES[result.verdict])

@@ -1,6 +1,6 @@
 """The regression gate. docs/regression.md has its rules."""
 
-from .api import baseline, compare, compare_selected, write_baseline
+from .api import baseline, compare, compare_selected, unjudged, write_baseline
 from .forms import is_junit, is_markdown
 from .result import Comparison
 from .settings import load_settings
@@ -13,5 +13,6 @@ __all__ = [
     "is_junit",
     "is_markdown",
     "load_settings",
+    "unjudged",
     "write_baseline",
 ]

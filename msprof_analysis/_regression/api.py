@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._api import Inventory, Source, opened
 from .._base.arguments import several
@@ -15,9 +15,10 @@ from .._base.wording import listed, printable
 from .._view import Selection
 from ..errors import CaptureWarning, InputError, UsageError
 from . import baseline_file
-from .merging import merged
-from .outcome import CANNOT_JUDGE, Outcome, judge, overall
-from .pairing import WHOLE_INPUT, judge_runs
+from .measurement import Measurement
+from .merging import merged, misfits
+from .outcome import CANNOT_JUDGE, Outcome, overall
+from .pairing import WHOLE_INPUT, Side, judge_runs, measured_alike, paired_folders
 from .result import Comparison
 from .selecting import select_all
 from .settings import Settings, load_settings
@@ -29,44 +30,63 @@ def baseline(sources: Reruns, output: FilePath, *, force: bool = False) -> Path:
     """Write a baseline file to commit. From several reruns it learns how much each kernel varies.
 
     Args:
-        sources: One run or a list of reruns, each an inventory, a selection of one, its path, or anything
-            that `export` takes.
+        sources: A run or a suite of runs, or a list of reruns of that. Each is an inventory, a selection of
+            one, its path, or anything that `export` takes.
         output: The JSON file to write. An earlier baseline there is replaced.
         force: Replace the file whatever it holds.
 
     Raises:
-        InputError: A run is empty or partial, a source holds several runs, or the runs are not of one
-            workload on one chip.
+        InputError: A run is empty or partial, several runs share a folder, or reruns are copies or fail
+            against each other.
     """
-    path, notes = write_baseline(sources, output, force, Selection())
+    path, _, notes = write_baseline(sources, output, force, Selection())
     for note in notes:
         warnings.warn(printable(note), CaptureWarning, stacklevel=2)
     return path
 
 
-def write_baseline(
-    sources: Reruns, output: FilePath, force: bool, selection: Selection
-) -> tuple[Path, list[str]]:
-    """The file that was written, and what the user should know of the selection."""
+class Written(NamedTuple):
+    path: Path
+    runs: int
+    notes: list[str]
+    """What the user should know of the selection."""
+
+
+def write_baseline(sources: Reruns, output: FilePath, force: bool, selection: Selection) -> Written:
     if not (given := several("sources", sources, Inventory | str | os.PathLike, "an Inventory or a path")):
         raise UsageError("a baseline needs at least one run")
     target = OutputFile(user_path(output), "a baseline", baseline_file.is_baseline, force)
     target.check()
     inputs = [(str(own.path) if isinstance(own, Inventory) else os.fspath(own), opened(own)) for own in given]
-    parts, runs = select_all(inputs, selection), []
-    for part in parts:
-        runs.append(run := part.measure_only_run())
-        # What could not be judged against the first run cannot be pooled with it either.
-        outcome = judge(runs[0], run, Settings())
-        if outcome.verdict == CANNOT_JUDGE:
-            raise InputError(f"{part.name}: unfit for this baseline: {listed(run.flaws or outcome.reasons)}")
+    parts = select_all(inputs, selection)
+    runs = _merged_reruns(list(map(Side.of_input, parts)))
     with target.publishing() as draft:
-        draft.write_text(baseline_file.as_json(merged(runs)), encoding="utf-8")
-    return target.path, [note for part in parts for note in part.notes]
+        draft.write_text(baseline_file.as_json(runs), encoding="utf-8")
+    return Written(target.path, len(runs), [note for part in parts for note in part.notes])
+
+
+def _merged_reruns(sides: list[Side]) -> dict[str, Measurement]:
+    """By label. Every side must have every run once."""
+    first, found = sides[0], {}
+    pairs = [paired_folders(first, side) for side in sides]
+    for side, own in zip(sides, pairs, strict=True):
+        lacking = [*side.unreadable, *own.values()]
+        reasons = [reason for folder in lacking for reason in side.why_none(folder)]
+        extra = [folder for folder, runs in side.by_folder.items() if runs and folder not in own.values()]
+        if reasons := reasons + [reason for folder in extra for reason in first.why_none(folder)]:
+            raise InputError(listed(reasons, 2))
+    for folder in pairs[0]:
+        measures = [side.only_run(own[folder]) for side, own in zip(sides, pairs, strict=True)]
+        runs = measured_alike(list(filter(None, measures)))
+        names = [f"{side.name}, run {folder}" if len(pairs[0]) > 1 else side.name for side in sides]
+        if reason := next(misfits(runs, names), None):
+            raise InputError(reason)
+        found[folder] = merged(runs)
+    return found
 
 
 def compare(base: Source, new: Source, *, config: FilePath | None = None, **settings: Any) -> Comparison:
-    """Judge whether the kernels of `new` are slower than those of `base`, for each pair of runs.
+    """Judge whether the kernels or steps of `new` are slower than those of `base`, for each pair of runs.
 
     In a test: `compare("baseline.json", "PROF_...").assert_passed()`. An input that cannot be read gives the
     verdict "cannot_judge".
@@ -88,7 +108,7 @@ def compare_selected(base: Source, new: Source, settings: Settings, selection: S
     sources = {"base": base, "new": new}
     try:
         files = {
-            name: baseline_file.read_baseline(path)
+            name: Side.of_file(name, baseline_file.read_baseline(path), selection)
             for name, own in sources.items()
             if isinstance(own, str | os.PathLike)
             and baseline_file.looks_like_baseline(path := user_path(own))
@@ -96,14 +116,18 @@ def compare_selected(base: Source, new: Source, settings: Settings, selection: S
         parts = select_all(
             [(name, opened(own)) for name, own in sources.items() if name not in files], selection
         )
-        sides = files | {part.name: part for part in parts}
+        sides = files | {part.name: Side.of_input(part) for part in parts}
         outcomes, notes = judge_runs(sides["base"], sides["new"], settings)
         notes += (note for part in parts for note in part.notes)
     except InputError as error:
-        # A verdict is shared, so it must not tell where the inputs lie.
-        reason = reduce(without_folder, sorted(_places(base, new), key=len, reverse=True), str(error))
-        outcomes, notes = {WHOLE_INPUT: Outcome(CANNOT_JUDGE, [reason])}, []
+        return unjudged(str(error), base, new)
     return Comparison(overall(outcomes, notes))
+
+
+def unjudged(reason: str, *sources: Source) -> Comparison:
+    """A verdict is shared, so it must not tell where the inputs lie."""
+    reason = reduce(without_folder, sorted(_places(*sources), key=len, reverse=True), reason)
+    return Comparison(overall({WHOLE_INPUT: Outcome(CANNOT_JUDGE, [reason])}, []))
 
 
 def _places(*sources: Source) -> Iterator[str]:

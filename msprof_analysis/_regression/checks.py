@@ -1,19 +1,25 @@
-"""Checks of a whole run, and whether it can be judged at all."""
+"""The checks of a whole run: its kernel time, its calls, its step time, and what the user adds."""
 
 from collections.abc import Iterator
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from .._base.wording import listed, percent, ranges
-from .kernels import NOISE_SIGMAS, total_time
-from .measurement import NAME, Measurement, common_details, length_ratio
-from .settings import Settings
+from .kernels import GROSS_CHANGE, NOISE_SIGMAS, total_time
+from .measurement import PER_UNIT, Measurement
+from .scaling import Scale
+from .settings import STEP_PERCENT, Settings
 
+KERNEL_TIME, STEP_TIME, MEAN_STEP_TIME = "compute", "step time", "mean step time"
+_REPETITION_TIME, _RUN_TIME, _WHOLE_RUN = (
+    "time of a repetition",
+    "time of the run",
+    "kernel time of the whole run",
+)
+ALWAYS_SHOWN = (KERNEL_TIME, STEP_TIME, _REPETITION_TIME, _RUN_TIME, _WHOLE_RUN)
 _MEMORY_MEASURES = ("allocated", "reserved", "process", "graph_engine", "device")
-_LEAST_EVENNESS = 0.8
-_SURELY_TIMED_NS = 500
 
 
 class Check(NamedTuple):
@@ -27,13 +33,18 @@ class Check(NamedTuple):
     """None if it is only reported."""
     regressed: bool
 
+    @property
+    def title(self) -> str:
+        """In `summary`, compute is a union of kernels. Here it is their sum."""
+        return "kernel time" if self.name == KERNEL_TIME else self.name
+
 
 def _check(name: str, unit: str, before: float, after: float, allowed: float | None) -> Check:
     regressed = allowed is not None and after > before * (1 + allowed)
     return Check(name, unit, before, after, after / before - 1 if before else None, allowed, bool(regressed))
 
 
-def checks(base: Measurement, new: Measurement, kernels: pd.DataFrame, settings: Settings) -> list[Check]:
+def kernel_checks(base: Measurement, kernels: pd.DataFrame, settings: Settings) -> list[Check]:
     rows = kernels[~kernels["ignored"]]
     before = total_time(rows)
     # Independent slips of many kernels average out. A total that is one kernel is as noisy as that kernel.
@@ -42,85 +53,86 @@ def checks(base: Measurement, new: Measurement, kernels: pd.DataFrame, settings:
     )
     learned = NOISE_SIGMAS * base.total_noise * np.sqrt(1 + 1 / base.runs)
     allowed = float(max(settings.total_percent / 100, np.linalg.norm(slack) / max(before, 1), learned))
-    compute = _check("compute", "ns", before, total_time(rows, "after"), allowed)
-    found = [compute, _calls_check(rows, compute, settings)]
-    length = length_ratio(base, new) if settings.scale_counts else 1
-    for name, key, limit in _optional(base, new, settings):
-        if key in base.totals and key in new.totals:
-            after = new.totals[key] / (length if key.endswith("_ns") else 1)
-            found.append(_check(name, key.rpartition("_")[2], base.totals[key], after, limit and limit / 100))
-    return found
+    allowed += _growth(rows[rows["excused"]]) / max(before, 1)
+    kernel_time = _check(KERNEL_TIME, "ns", before, total_time(rows, "after"), allowed)
+    return [kernel_time, _calls_check(rows, kernel_time, settings)]
 
 
-def _calls_check(rows: pd.DataFrame, compute: Check, settings: Settings) -> Check:
+def _growth(rows: pd.DataFrame) -> float:
+    return float((rows["after_time"] - rows["before_time"]).clip(lower=0).sum())
+
+
+def _calls_check(rows: pd.DataFrame, kernel_time: Check, settings: Settings) -> Check:
     """The total if only the calls had changed. The noise of the other kernels cannot drown that out."""
     costs = rows["before_mean_ns"].fillna(rows["after_mean_ns"])
     changes = (rows["after_calls"] - rows["before_calls"]) * costs
+    # Where one name has calls of many sizes, those that came or went need not be typical.
+    is_mixed = (
+        rows["recounted"]
+        & (rows["status"] == "unchanged")
+        & (rows["change"].abs() > rows["kernel_percent"] / 100)
+    )
+    changes = changes.mask(is_mixed, rows["after_time"] - rows["before_time"])
     # What replaces a kernel may be as much slower as that kernel might have been.
     replaced = -(changes.clip(upper=0) * rows["kernel_percent"] / 100).sum()
-    allowed = float(max(settings.min_share_percent / 100, replaced / max(compute.before, 1)))
-    check = _check(
-        "added and removed calls", "ns", compute.before, compute.before + float(changes.sum()), allowed
-    )
-    paid_for = compute.after < compute.before * (1 - settings.total_percent / 100)
+    before = kernel_time.before
+    allowed = float(max(settings.min_share_percent / 100, replaced / max(before, 1)))
+    check = _check("added and removed calls", "ns", before, before + float(changes.sum()), allowed)
+    paid_for = kernel_time.after < before * (1 - settings.total_percent / 100)
     return check._replace(regressed=check.regressed and not paid_for)
 
 
-def _optional(base: Measurement, new: Measurement, settings: Settings) -> list[tuple[str, str, float | None]]:
+def step_checks(
+    base: Measurement, new: Measurement, scale: Scale, kernels: pd.DataFrame, settings: Settings
+) -> Iterator[Check]:
+    """The first is the step time, or without steps on both sides the time of the run, if that is known."""
+    has_steps = bool(base.steps and new.steps)
+    gates = has_steps and (settings.step_percent is not None or (base.unit.is_step and new.unit.is_step))
+    allowed = step_allowance(base, new, settings)
+    # What a setting or noise excuses in a kernel must not fail here instead.
+    is_loosened = (kernels["kernel_percent"] > Settings().kernel_percent) & (kernels["status"] != "regressed")
+    excused = _growth(kernels[kernels["ignored"] | is_loosened | (kernels["status"] == "suspect")])
+    has_periods = "period_ns" in base.totals and "period_ns" in new.totals
+    main = STEP_TIME if base.steps and base.unit.is_step else _REPETITION_TIME if base.steps else _RUN_TIME
+    figures = {
+        main: ("period_ns" if has_periods else "window_ns", allowed),
+        MEAN_STEP_TIME: ("mean_period_ns", max(allowed, GROSS_CHANGE)),
+        "step time on the host": ("host_window_ns", allowed),
+        "prefill step time": ("prefill_window_ns", allowed),
+    }
+    for name, (key, limit) in figures.items():
+        if key in base.totals and key in new.totals and (gates or name == main):
+            before, after = base.totals[key], new.totals[key] / scale.length
+            check = _check(name, "ns", before, after, limit + excused / max(before, 1) if gates else None)
+            yield check
+            if check.regressed:  # The others would say the same.
+                return
+
+
+def step_allowance(base: Measurement, new: Measurement, settings: Settings) -> float:
+    sigmas = -NormalDist().inv_cdf(settings.false_alarm_percent / 100 / 2)
+    chance = min(np.expm1(sigmas * np.hypot(base.step_error, new.step_error)), GROSS_CHANGE)
+    learned = NOISE_SIGMAS * base.step_noise * np.sqrt(1 + 1 / base.runs)
+    percent = STEP_PERCENT if settings.step_percent is None else settings.step_percent
+    return float(max(percent / 100, chance, learned))
+
+
+def other_checks(base: Measurement, new: Measurement, scale: Scale, settings: Settings) -> Iterator[Check]:
+    for name, key, limit in optional_totals(base, new, settings):
+        if key in base.totals and key in new.totals:
+            after = new.totals[key] / (scale.length if key in PER_UNIT else 1)
+            yield _check(name, key.rpartition("_")[2], base.totals[key], after, limit and limit / 100)
+
+
+def optional_totals(
+    base: Measurement, new: Measurement, settings: Settings
+) -> list[tuple[str, str, float | None]]:
+    """Each with its name, its key among the totals, and the percentage at which it gates."""
     keys = [f"peak_{measure}_bytes" for measure in _MEMORY_MEASURES]
     memory = next((key for key in keys if key in base.totals and key in new.totals), keys[0])
     return [
         ("communication", "communication_ns", settings.communication_percent),
         ("idle time", "idle_ns", settings.idle_percent),
         ("peak memory", memory, settings.memory_percent),
+        (_WHOLE_RUN, "run_kernel_ns", None),
     ]
-
-
-def obstacles(
-    base: Measurement, new: Measurement, kernels: pd.DataFrame, settings: Settings
-) -> Iterator[str]:
-    """Why the two cannot be judged."""
-    yield from (f"{side}: {flaw}" for side, run in (("base", base), ("new", new)) for flaw in run.flaws)
-    if base.flaws or new.flaws:
-        return
-    if base.chip and new.chip and base.chip != new.chip:
-        yield f"the chips differ: {base.chip} and {new.chip}"
-    if new.ranks and len(base.ranks) > 1 and (missing := set(base.ranks) - set(new.ranks)):
-        yield f"new: lacks rank {ranges(missing)} of the base"
-    elif new.devices < base.devices and not (new.ranks and base.ranks):
-        yield f"new: has {new.devices} of the base's {base.devices} devices"
-    if new.evenness < _LEAST_EVENNESS * base.evenness:
-        yield f"new: a device has {percent(new.evenness)} of the calls of another, so it may be cut short"
-    if (
-        timeless := (kernels["after_median_ns"] == 0)
-        & (kernels["before_median_ns"] >= _SURELY_TIMED_NS)
-        & ~kernels["ignored"]
-    ).any():
-        yield f"new: the durations of {listed(kernels[NAME][timeless], most=2)} are zero"
-    if not (total := total_time(kernels)):
-        yield "every kernel is ignored"
-    elif (
-        common := total_time(kernels[kernels["after_calls"] > 0]) / total
-    ) * 100 < settings.min_common_percent or not common:
-        key = "name and shape" if common_details(base, new) else "name"
-        yield f"too little in common: by {key}, {percent(common)} of the base's compute is in the new run"
-    for name, key, limit in _optional(base, new, settings):
-        if limit is not None and not (key in base.totals and key in new.totals):
-            yield f"{name} is to be checked, but was not recorded in both runs"
-
-
-def notes(base: Measurement, new: Measurement, settings: Settings) -> Iterator[str]:
-    for name in dict.fromkeys([*base.setup, *new.setup]):
-        before, after = (run.setup.get(name) for run in (base, new))
-        if before and after and before != after:
-            yield f"{name} changed from {before} to {after}"
-    if not (base.chip and new.chip):
-        yield "the chip of one side is not recorded, so it was not checked"
-    if base.details != new.details:
-        lacking = sorted(set(base.details) ^ set(new.details))
-        yield f"only one side has {', '.join(lacking)}, so kernels were matched without"
-    if base.devices != new.devices:
-        yield f"devices changed from {base.devices} to {new.devices}"
-    if settings.scale_counts and (length := length_ratio(base, new)) != 1:
-        yield f"the new run has {length:.3g} times the calls and no steps to go by, so its counts were scaled"
-    yield from (f"{side}: {note}" for side, run in (("base", base), ("new", new)) for note in run.notes)

@@ -7,78 +7,140 @@ import pyarrow as pa
 
 from .._analysis import memory_peaks, time_by_device, time_by_step
 from .._base import arrays
-from .._base.arrays import Ints, ints
+from .._base.arrays import Mask, ints, span
+from .._base.groups import Groups
 from .._base.index import NO_ROW
 from .._base.records import records
-from .._view import Device, lacks_collectives
-from .measurement import DETAILS, NAME
+from .._tables.cores import CORE_FREQUENCY
+from .._view import Device, common_names, lacks_collectives, on_ai_cpu
+from .measurement import DETAILS, IN_PREFILL, KERNEL, NAME, ON_AI_CPU, OUTSIDE_STEPS, PART, Unit
 from .robust import kernel_figures
+from .steps import MeasuredSteps, measured_steps, once_in_a_step, step_times, unit_of, whole_run
+from .tuning import tuning_calls
 
-_WHOLE_STEP = 0.9
+_PARTS = ("", ON_AI_CPU, IN_PREFILL, f"{IN_PREFILL}, {ON_AI_CPU}", OUTSIDE_STEPS)
+
+
+class Mode(NamedTuple):
+    """How a run is measured, so that it can be held against the other side."""
+
+    use_steps: bool = True
+    has_parts: bool = True
 
 
 class DeviceFigures(NamedTuple):
     rank: int | None
+    start_ns: int
     calls: int
     steps: int
+    unit: Unit
+    units: int
+    once: list[str]
+    node_types: dict[str, str]
+    has_layers: bool
+    knows_cores: bool
+    has_timeline: bool
+    last_kernel: str | None
+    frequency_mhz: float | None
     by_name: pa.RecordBatch
     by_shape: pa.RecordBatch | None
     totals: dict[str, float]
+    step_error: float
     skipped: dict[str, int]
     """Kernel calls, by why they were not measured."""
     impossible: int
+    after_tuning: "DeviceFigures | None" = None
+    phases: str = ""
 
 
-def device_figures(device: Device, use_steps: bool) -> DeviceFigures:
-    steps, skipped = _measured_steps(device) if use_steps else (np.empty(0, np.int64), {})
-    kernels, step_rows = device.kernels.select([NAME, *DETAILS, "duration_ns"]), np.empty(0, np.int64)
-    if len(steps):
-        measured = np.isin(device.kernel_step_rows, steps)
-        kernels, step_rows = arrays.filter(kernels, measured), device.kernel_step_rows[measured]
-    has_details = any(kernels[name].null_count < len(kernels) for name in DETAILS)
-    return DeviceFigures(
+def device_figures(device: Device, mode: Mode) -> DeviceFigures:
+    unit, kernels = unit_of(device), device.kernels
+    has_steps = mode.use_steps and unit is not Unit.RUN
+    steps = measured_steps(device, mode.has_parts) if has_steps else whole_run(device)
+    counts = (steps.of_kernel != NO_ROW) | steps.is_outside | (not len(steps.rows))
+    has_layers = unit is Unit.INFERRED or (unit is Unit.RUN and len(device.layers.numbers) > 0)
+    is_one_pass = len(steps.rows) < 2 and (unit.is_step or has_layers)
+    by_name, by_shape = _kernel_tables(device, steps, counts, mode, is_one_pass)
+    totals, step_error = step_times(device, steps) if len(steps.rows) else ({}, 0.0)
+    figures = DeviceFigures(
         rank=device.identity.rank,
-        calls=len(device.kernels),
-        steps=len(steps),
-        by_name=kernel_figures(kernels, [NAME], step_rows, len(steps)),
-        by_shape=kernel_figures(kernels, [NAME, *DETAILS], step_rows, len(steps)) if has_details else None,
-        totals=_totals(device, ints(device.marks["step_id"])[steps]),
-        skipped=skipped,
+        start_ns=int(ints(kernels["start_ns"])[0]),
+        calls=len(kernels),
+        steps=len(steps.rows),
+        unit=unit,
+        units=max(int(np.count_nonzero(np.bincount(device.kernel_step_rows + 1)[1:])), 1),
+        once=once_in_a_step(device),
+        node_types=_node_types(kernels),
+        has_layers=has_layers,
+        knows_cores=kernels["task_type"].null_count < len(kernels),
+        has_timeline=device.has_timeline,
+        last_kernel=kernels[NAME][np.flatnonzero(counts & ~steps.is_outside)[-1]].as_py(),
+        frequency_mhz=_frequency(device),
+        by_name=by_name,
+        by_shape=by_shape,
+        totals=_totals(device, steps) | totals,
+        step_error=step_error,
+        skipped=steps.skipped,
         impossible=device.impossible["ops"],
     )
+    if unit is Unit.MARKED or has_layers or not (tuning := tuning_calls(kernels))[0].any():
+        return figures
+    by_name, by_shape = _kernel_tables(device, whole_run(device), ~tuning[0], mode, is_one_pass=False)
+    rest = figures._replace(steps=0, by_name=by_name, by_shape=by_shape, skipped={}, units=1)
+    whole = {name: ns for name, ns in figures.totals.items() if name.startswith(("run_", "peak_"))}
+    return figures._replace(after_tuning=rest._replace(totals=whole), phases=tuning[1])
 
 
-def _measured_steps(device: Device) -> tuple[Ints, dict[str, int]]:
-    """Their rows in `marks`, and the calls that this skips. There are none if steps do not tell the time."""
-    if not len(device.recorded_marks):
-        return np.empty(0, np.int64), {}
-    in_step, durations = device.kernel_step_rows != NO_ROW, ints(device.kernels["duration_ns"])
-    selected, counts = (
-        np.bincount(rows[rows != NO_ROW], minlength=len(device.marks))
-        for rows in (device.kernel_step_rows, device.whole.kernel_step_rows)
+def _kernel_tables(
+    device: Device, steps: MeasuredSteps, counts: Mask, mode: Mode, is_one_pass: bool
+) -> tuple[pa.RecordBatch, pa.RecordBatch | None]:
+    kernels = device.kernels
+    names, is_cpu = ints(kernels[NAME].indices), on_ai_cpu(kernels) & mode.has_parts
+    # A kernel that has moved to the AI CPU altogether is the same kernel, and slower.
+    is_cpu[is_cpu] = np.isin(names[is_cpu], names[~is_cpu])
+    is_prefill = np.append(steps.is_prefill, False)[steps.of_kernel]
+    prefills = int(steps.is_prefill[steps.rows].sum())
+    parts = np.where(steps.is_outside, _PARTS.index(OUTSIDE_STEPS), is_cpu + 2 * is_prefill)
+    rows = arrays.with_columns(
+        kernels.select([NAME, *DETAILS, "duration_ns"]),
+        **{PART: arrays.text(arrays.strings(_PARTS), arrays.from_numpy(parts))},
+        step=steps.of_kernel,
+        steps=np.where(steps.is_outside, 0, np.where(is_prefill, prefills, len(steps.rows) - prefills)),
+        overlap_ns=device.whole.communication.covered(*span(kernels)),
     )
-    steps, skipped = np.flatnonzero(counts), {"outside the steps": int((~in_step).sum())}
-    if not device.period or device.period.steps is None:  # Steps that the user chose all count.
-        if len(steps) > 1 and counts[steps[-1]] < _WHOLE_STEP * counts[steps[:-1]].min():
-            skipped["of the last step, as unfinished"], steps = int(selected[steps[-1]]), steps[:-1]
-        if len(steps) > 1:
-            skipped["of the first step, as warm-up"], steps = int(selected[steps[0]]), steps[1:]
-    # A slower run fits less of a step into the same time, which would look like less work.
-    is_cut = selected[steps] < counts[steps]
-    skipped["of steps that the selected time cuts"] = int(selected[steps[is_cut]].sum())
-    if is_cut.all() or 2 * durations[in_step].sum() <= durations.sum():
-        return steps[:0], {}
-    return steps[~is_cut], skipped
+    rows = arrays.filter(rows, counts)
+    has_details = any(rows[name].null_count < len(rows) for name in DETAILS)
+    by_shape = kernel_figures(rows, [*KERNEL, *DETAILS], is_one_pass) if has_details else None
+    return kernel_figures(rows, KERNEL, is_one_pass), by_shape
 
 
-def _totals(device: Device, step_ids: Ints) -> dict[str, float]:
+def _node_types(kernels: pa.RecordBatch) -> dict[str, str]:
+    pairs = Groups(arrays.batch_of(name=kernels[NAME], common=common_names(kernels)), ["name", "common"])
+    return {own["name"]: own["common"] for own in records(pairs.keys) if own["name"] != own["common"]}
+
+
+def _frequency(device: Device) -> float | None:
+    """That at which most kernels began. An idle chip slows down, which does no harm."""
+    samples = device.whole.timed(CORE_FREQUENCY, ["frequency_mhz"])
+    if not len(samples := arrays.filter(samples, arrays.floats(samples["frequency_mhz"]) > 0)):
+        return None
+    rows = np.searchsorted(ints(samples["timestamp_ns"]), ints(device.kernels["start_ns"]), "right") - 1
+    return float(np.median(arrays.floats(samples["frequency_mhz"])[rows.clip(min=0)]))
+
+
+def _totals(device: Device, steps: MeasuredSteps) -> dict[str, float]:
     totals = {f"peak_{own['measure']}_bytes": own["peak_bytes"] for own in records(memory_peaks(device))}
+    totals["run_kernel_ns"] = int(ints(device.kernels["duration_ns"]).sum())
+    if not device.has_timeline:
+        return totals
+    times = time_by_device(device)
+    totals["window_ns"] = times["window_ns"][0].as_py()
     if lacks_collectives(device.reader):
         return totals
-    if len(step_ids):
+    if len(steps.rows):
         times = time_by_step(device)
-        times = arrays.filter(times, np.isin(ints(times["step_id"]), step_ids))
-    else:
-        times = time_by_device(device)
+        times = arrays.filter(
+            times, np.isin(ints(times["step_id"]), ints(device.marks["step_id"])[steps.rows])
+        )
     communication, idle = (float(np.median(ints(times[name]))) for name in ("communication_ns", "free_ns"))
     return totals | {"communication_ns": communication, "idle_ns": idle}

@@ -1,6 +1,7 @@
 """A judgement as text for a terminal, Markdown for a pull request, and JUnit XML."""
 
 import re
+import sys
 import textwrap
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -9,16 +10,17 @@ from xml.etree import ElementTree
 import pandas as pd
 
 from .._base.wording import aligned, counted, duration, printable, shortened, size
-from .checks import Check
-from .measurement import DETAILS, NAME
-from .outcome import CANNOT_JUDGE, PASS, Outcome
+from .checks import ALWAYS_SHOWN, KERNEL_TIME, MEAN_STEP_TIME, STEP_TIME, Check
+from .measurement import DETAILS
+from .outcome import CANNOT_JUDGE, PASS, REGRESSION, Outcome, kernel_label
 
-_MOST_ROWS = 10
+_MOST_ROWS, _MOST_RUNS = 10, 3
 _TITLES = {
     "regressed": "slower",
     "added": "added",
     "recounted": "called more or less often",
     "suspect": "slower, but within the noise",
+    "overlapped": "slower beside a collective, in a faster step",
     "improved": "faster",
     "removed": "removed",
     "ignored": "skipped: ignored, or beyond what the other side records",
@@ -38,10 +40,12 @@ def _verdict(outcome: Outcome) -> str:
 
 
 def _reasons(outcome: Outcome) -> list[str]:
-    compared = int(outcome.kernels["status"].isin(("unchanged", "improved", "suspect")).sum())
+    compared = int(outcome.kernels["status"].isin(("unchanged", "improved", "suspect", "overlapped")).sum())
     passed = f"no regression in {counted(compared, 'kernel')}"
     passed += f" of {len(outcome.runs):,} runs" if outcome.is_suite else ""
-    return [passed] if outcome.verdict == PASS else outcome.reasons
+    rest = len(outcome.reasons) - _MOST_ROWS
+    more = [f"{rest:,} more reasons are in --json"] if rest > 0 else []
+    return [passed] if outcome.verdict == PASS else outcome.reasons[:_MOST_ROWS] + more
 
 
 def _signed(change: float | None, decimals: int = 1) -> str:
@@ -49,7 +53,12 @@ def _signed(change: float | None, decimals: int = 1) -> str:
 
 
 def _label(kernel: Mapping[Any, Any], details: tuple[str, ...]) -> str:
-    return " ".join([kernel[NAME], *(f"[{kernel[name]}]" for name in details if pd.notna(kernel[name]))])
+    return " ".join(
+        [
+            kernel_label(kernel, sys.maxsize),
+            *(f"[{kernel[name]}]" for name in details if pd.notna(kernel[name])),
+        ]
+    )
 
 
 def _kernel_cells(kernel: Mapping[Any, Any]) -> list[str]:
@@ -63,24 +72,30 @@ def _check_cells(check: Check) -> list[str]:
     amount = size if check.unit == "bytes" else duration
     limit = "not checked" if check.allowed is None else _signed(check.allowed)
     limit += " EXCEEDED" if check.regressed else ""
-    return [check.name, amount(check.before), amount(check.after), _signed(check.change), limit]
+    return [check.title, amount(check.before), amount(check.after), _signed(check.change), limit]
 
 
 def _run_cells(label: str, run: Outcome) -> list[str]:
-    return [
-        label,
-        _verdict(run),
-        next((_signed(own.change) for own in run.checks if own.name == "compute"), ""),
-    ]
+    changes = {own.name: _signed(own.change) for own in run.checks}
+    return [label, _verdict(run), changes.get(KERNEL_TIME, ""), changes.get(STEP_TIME, "")]
 
 
 def _tables(outcome: Outcome, name_width: int, shape_width: int) -> Iterator[_Table]:
     if outcome.is_suite:
-        yield _Table([["run", "verdict", "compute"], *(_run_cells(*own) for own in outcome.runs.items())])
-        for label, run in outcome.runs.items():
-            if run.verdict != PASS:
-                for number, table in enumerate(_tables(run, name_width, shape_width)):
-                    yield table if number else table._replace(run=label)
+        rows = [
+            ["run", "verdict", "kernel time", STEP_TIME],
+            *(_run_cells(*own) for own in outcome.runs.items()),
+        ]
+        yield _Table(rows if any(row[-1] for row in rows[1:]) else [row[:-1] for row in rows])
+        failing = [
+            own
+            for verdict in (REGRESSION, CANNOT_JUDGE)
+            for own in outcome.runs.items()
+            if own[1].verdict == verdict
+        ]
+        for label, run in failing[:_MOST_RUNS]:
+            for number, table in enumerate(_tables(run, name_width, shape_width)):
+                yield table if number else table._replace(run=label)
         return
     kernels = outcome.kernels
     recounted = (kernels["before_calls"] - kernels["after_calls"]).abs() > 0.01 * kernels["before_calls"]
@@ -92,11 +107,17 @@ def _tables(outcome: Outcome, name_width: int, shape_width: int) -> Iterator[_Ta
                 shapes = (
                     "" if pd.isna(kernel[DETAILS[0]]) else f" [{shortened(kernel[DETAILS[0]], shape_width)}]"
                 )
-                rows.append([shortened(kernel[NAME], name_width) + shapes, *_kernel_cells(kernel)])
+                rows.append([kernel_label(kernel, name_width) + shapes, *_kernel_cells(kernel)])
             yield _Table(rows, len(own) - (len(rows) - 1))
-    if shown := [check for check in outcome.checks if check.before != check.after or check.name == "compute"]:
-        title = f"for a device and {'step' if outcome.per_step else 'run'}"
+    if shown := list(filter(_is_shown, outcome.checks)):
+        title = f"for a device and {outcome.unit}"
         yield _Table([[title, "before", "after", "change", "allowed"], *map(_check_cells, shown)])
+
+
+def _is_shown(check: Check) -> bool:
+    if check.name == MEAN_STEP_TIME:
+        return check.regressed
+    return check.before != check.after or check.name in ALWAYS_SHOWN
 
 
 def as_text(outcome: Outcome) -> str:
@@ -159,11 +180,15 @@ def _cases(outcome: Outcome) -> Iterator[tuple[str, str, str | None, str]]:
 def as_junit(outcome: Outcome) -> str:
     suite = ElementTree.Element("testsuite", name="msprof-analyze compare")
     for label, run in outcome.runs.items():
-        for group, name, result, message in _cases(run):
-            group = printable(f"{label}.{group}") if outcome.is_suite else group
-            case = ElementTree.SubElement(suite, "testcase", classname=group, name=printable(name))
-            if result:
-                ElementTree.SubElement(case, result, message=printable(message))
+        cases = list(_cases(run))
+        if outcome.is_suite:
+            result = {REGRESSION: "failure", CANNOT_JUDGE: "error"}.get(run.verdict)
+            details = ((f"{label}.{own[0]}", *own[1:]) for own in cases[1:])
+            cases = [("runs", label, result, "; ".join(run.reasons)), *details]
+        for group, name, result, message in cases:
+            case = ElementTree.SubElement(suite, "testcase", classname=printable(group), name=printable(name))
+            if result:  # GitLab shows the text, and not the message.
+                ElementTree.SubElement(case, result, message=printable(message)).text = printable(message)
     ElementTree.SubElement(suite, "system-out").text = "\n".join(map(printable, outcome.notes))
     counts = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
     suite.attrib |= {name: str(len(suite.findall(path))) for name, path in counts.items()}

@@ -1,21 +1,51 @@
-"""What the gate knows of a run, or of several. A baseline file is one of these."""
+"""What the gate knows of a run, or of several reruns. A baseline file has one of these for each run."""
 
 import sys
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from enum import Enum
 from typing import Annotated
 
 import msgspec
 import numpy as np
 import pandas as pd
 
-NAME = "op_name"
+NAME, PART = "op_name", "part"
+"""The part tells calls of one name apart that are not comparable. It is "" for nearly all."""
+ON_AI_CPU, IN_PREFILL, OUTSIDE_STEPS = "AI CPU", "prefill", "outside the steps"
+KERNEL = [NAME, PART]
 DETAILS = ("input_shapes", "input_data_types", "input_formats")
-FIGURES = ("samples", "calls", "median_ns", "median_error", "mean_ns", "mean_error", "noise")
-"""For each kernel. Errors and noise are relative; `calls` are those of one device in one step, or run."""
+AVERAGED = (
+    "median_ns",
+    "median_error",
+    "mean_ns",
+    "mean_error",
+    "noise",
+    "low_ns",
+    "high_ns",
+    "max_ns",
+    "overlap",
+    "order",
+)
+FIGURES = ("samples", "calls", *AVERAGED)
+"""For each kernel. docs/regression.md explains them with the baseline file."""
+PER_UNIT = ("communication_ns", "idle_ns", "window_ns")
+"""The totals that are of one step, or without steps of the run."""
 Amount = Annotated[float, msgspec.Meta(ge=0, le=sys.float_info.max)]
 """The bounds also refuse NaN, which compares as never too slow."""
 
-_FREQUENT = 0.1
+
+class Unit(str, Enum):
+    """What a run consists of."""
+
+    MARKED = "marked step"
+    INFERRED = "inferred step"
+    REPETITION = "repetition"
+    RUN = "run"
+
+    @property
+    def is_step(self) -> bool:
+        return self in (Unit.MARKED, Unit.INFERRED)
 
 
 @dataclass(frozen=True)
@@ -25,7 +55,22 @@ class Measurement:
     """With the `DETAILS` too, which are "" where they are unknown. It has no rows if all are."""
     runs: int = 1
     steps: int = 0
-    """How many steps of each device were measured; 0 if none were marked."""
+    """How many steps of each device were measured; 0 if the figures are of the whole run."""
+    unit: Unit = Unit.RUN
+    units: int = 1
+    """How many of those the run has, measured or not."""
+    once: list[str] = field(default_factory=list)
+    """The kernels that run least often in a step, so that their calls count the steps."""
+    node_types: dict[str, str] = field(default_factory=dict)
+    """Of the kernels that are nodes of a graph."""
+    has_layers: bool = False
+    knows_cores: bool = True
+    has_parts: bool = True
+    """False for a baseline of format 1. It has no parts, and no kernels between steps."""
+    last_kernel: str | None = None
+    calls: int = 0
+    lost_calls: int = 0
+    """Both are of the whole run, on all devices."""
     chip: str | None = None
     ranks: list[int] = field(default_factory=list)
     devices: int = 1
@@ -34,10 +79,19 @@ class Measurement:
     setup: dict[str, str] = field(default_factory=dict)
     """Versions and settings, whose differences are reported."""
     totals: dict[str, float] = field(default_factory=dict)
-    """Of one device: `communication_ns` and `idle_ns` in one step, or run; and `peak_<measure>_bytes`."""
+    """Of one device. `checks` names them."""
     total_noise: float = 0.0
+    step_noise: float = 0.0
+    step_error: float = 0.0
+    after_tuning: "Measurement | None" = None
+    """The same without the slower calls with which a benchmark begins, if there are such."""
+    phases: str = ""
+    """Those calls and the rest, in words."""
+    # A baseline has none of the rest.
+    start_ns: int | None = None
+    has_timeline: bool = True
     flaws: list[str] = field(default_factory=list)
-    """Why it cannot be judged. A baseline has none."""
+    """Why it cannot be judged."""
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -45,15 +99,39 @@ class Measurement:
         return [name for name in DETAILS if (self.by_shape[name] != "").any()]
 
     def kernels(self, details: list[str]) -> pd.DataFrame:
-        """Indexed by the name and these details."""
-        keys = [NAME, *details]
+        """Indexed by the name, the part and these details."""
+        keys = [*KERNEL, *details]
         if not details or details == self.details:
             return (self.by_shape if details else self.by_name).set_index(keys)[list(FIGURES)]
         # Kernels of one shape rarely differ in type or format, so a weighted mean serves for their median.
-        frame, averaged = self.by_shape, list(FIGURES[2:])
-        weighted = frame.assign(**{name: frame[name] * frame["calls"] for name in averaged})
-        sums = weighted.groupby(keys)[list(FIGURES)].sum()
-        return sums.assign(**{name: sums[name] / sums["calls"] for name in averaged})
+        return _pooled(self.by_shape, keys)
+
+    def with_kernels(self, change: Callable[[pd.DataFrame, list[str]], pd.DataFrame]) -> "Measurement":
+        """`change` is given each table of kernels that has rows, and its keys."""
+        tables = {"by_name": (self.by_name, KERNEL), "by_shape": (self.by_shape, [*KERNEL, *DETAILS])}
+        by_name, by_shape = (change(*own) if len(own[0]) else own[0] for own in tables.values())
+        return replace(self, by_name=by_name, by_shape=by_shape)
+
+
+def _pooled(kernels: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    weighted = kernels.assign(**{name: kernels[name] * kernels["calls"] for name in AVERAGED})
+    sums = weighted.groupby(keys)[list(FIGURES)].sum()
+    return sums.assign(**{name: sums[name] / sums["calls"] for name in AVERAGED})
+
+
+def with_cores_alike(base: Measurement, new: Measurement) -> tuple[Measurement, Measurement]:
+    """A CSV of level 0 does not say where a kernel ran, so beside one, nothing may go by that."""
+    if base.knows_cores == new.knows_cores:
+        return base, new
+    tables = (run.by_name for run in (base, new))
+    split = {name for own in tables for name in own[NAME][own[PART].astype(str).str.endswith(ON_AI_CPU)]}
+
+    def joined(kernels: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+        parts = kernels[PART].str.removesuffix(ON_AI_CPU).str.removesuffix(", ")
+        rows = _pooled(kernels.assign(**{PART: parts}), keys).reset_index()
+        return rows.assign(median_ns=rows["median_ns"].mask(rows[NAME].isin(split), rows["mean_ns"]))
+
+    return base.with_kernels(joined), new.with_kernels(joined)
 
 
 def no_kernels(*keys: str) -> pd.DataFrame:
@@ -63,14 +141,3 @@ def no_kernels(*keys: str) -> pd.DataFrame:
 def common_details(*measurements: Measurement) -> list[str]:
     shared = [name for name in DETAILS if all(name in side.details for side in measurements)]
     return shared if DETAILS[0] in shared else []
-
-
-def length_ratio(base: Measurement, new: Measurement) -> float:
-    """How many times as long the new run is, by the calls of the frequent kernels. Steps make it 1."""
-    before, after = (side.kernels([])["calls"] for side in (base, new))
-    before, after = before.align(after, join="inner")
-    if (base.steps and new.steps) or not len(before):
-        return 1.0
-    ratios = np.sort((after / before)[before >= _FREQUENT * before.max()].to_numpy())
-    middle = ratios[(len(ratios) - 1) // 2], ratios[len(ratios) // 2]
-    return float(min(middle, key=lambda ratio: abs(np.log(ratio))))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -17,8 +18,8 @@ from .._base.wording import counted
 from .._tables import reasons
 from .._tables.workload import OPS, PMU
 from .._view import Profile, Run, RunProblem, check_device, steps_without_work, worded
-from .devices import DeviceFigures, device_figures
-from .measurement import DETAILS, FIGURES, NAME, Measurement, no_kernels
+from .devices import DeviceFigures, Mode, device_figures
+from .measurement import AVERAGED, DETAILS, FIGURES, KERNEL, Measurement, Unit, no_kernels
 
 _MAKES_IT_PARTIAL = (
     ProblemKind.FAILED,
@@ -30,6 +31,7 @@ _MAKES_IT_PARTIAL = (
     ProblemKind.MISSING_COLLECTIVES,
     ProblemKind.EMPTY_STEPS,
     ProblemKind.STALE_EXPORT,
+    ProblemKind.INPUT_CHANGED,
 )
 # These do if their size is unknown. Otherwise it is weighed.
 _MAY_BE_SMALL = (ProblemKind.LOST_RECORDS, ProblemKind.MISSING_KERNELS, ProblemKind.MISSING_NAMES)
@@ -55,37 +57,73 @@ class _Found(NamedTuple):
     metrics: set[str]
 
 
-def measure(run: Run, problems: Iterable[RunProblem], use_steps: bool = True) -> Measurement:
+def measure(run: Run, problems: Iterable[RunProblem], mode: Mode) -> Measurement:
     """The figures of the run. `problems` are those of its input; one that has no run concerns it too."""
-    found = run.map(partial(_of_profile, use_steps))
+    found = run.map(partial(_of_profile, mode))
     devices = [device for own in found for device in own.devices]
-    calls, skipped = [device.calls for device in devices], Counter[str]()
+    calls, skipped = sum(device.calls for device in devices), Counter[str]()
     for device in devices:
         skipped.update(device.skipped | {"with an impossible time": device.impossible})
     skipped["that the capture lost"] = sum(own.lost_kernels for own in found)
     problems = [*problems, *(problem for own in found for problem in own.problems)]
-    flaws = [worded(p) for p in problems if p.run in (None, run.label) and _is_flaw(p, sum(calls))]
+    flaws = [worded(p) for p in problems if p.run in (None, run.label) and _is_flaw(p, calls)]
     # Real captures lose a log now and then. A damaged or missing file hides how much is gone.
     if damaged := sum(own.damaged_records for own in found):
         flaws.append(f"{counted(damaged, 'record')} cut or corrupt")
     # When a kernel was lost is unknown, so all may be of the selected time.
-    if (lost := skipped["that the capture lost"] + skipped["with an impossible time"]) > _MOST_LOST * sum(
-        calls
-    ):
-        flaws.append(f"{counted(lost, 'kernel call')} lost, against {sum(calls):,} recorded")
-    totals = pd.DataFrame([device.totals for device in devices]).mean()
-    return Measurement(
-        by_name=_pooled([device.by_name for device in devices], [NAME]),
-        by_shape=_pooled([device.by_shape for device in devices], [NAME, *DETAILS]),
-        steps=min((device.steps for device in devices), default=0),
+    if (lost := skipped["that the capture lost"] + skipped["with an impossible time"]) > _MOST_LOST * calls:
+        flaws.append(f"{counted(lost, 'kernel call')} lost, against {calls:,} recorded")
+    notes = [f"skipped {counted(count, 'kernel call')} {why}" for why, count in skipped.items() if count]
+    if not all(device.has_timeline for device in devices):
+        notes.append("its start times are unusable, so only the durations of kernels are judged")
+    facts = Measurement(
+        no_kernels(*KERNEL),
+        no_kernels(*KERNEL, *DETAILS),
+        has_parts=mode.has_parts,
+        calls=calls,
+        lost_calls=lost,
         chip=" and ".join(sorted({own.entry.chip for own in run.selected if own.entry.chip})) or None,
         ranks=sorted({device.rank for device in devices if device.rank is not None}),
         devices=len(devices),
-        evenness=min(calls, default=1) / max(calls, default=1),
-        setup=_setup(run, {metric for own in found for metric in own.metrics}),
-        totals={str(name): float(value) for name, value in totals.items()},
+        setup=_setup(run, {metric for own in found for metric in own.metrics}, devices),
         flaws=list(dict.fromkeys(flaws if devices else [*flaws, "no kernel ran"])),
-        notes=[f"skipped {counted(count, 'kernel call')} {why}" for why, count in skipped.items() if count],
+        notes=notes,
+    )
+    if not devices:
+        return facts
+    # Figures for one step and for a whole run cannot be averaged.
+    if mode.use_steps and len({bool(device.steps) for device in devices}) > 1:
+        return measure(run, problems, mode._replace(use_steps=False))
+    if not (tuned := [device for device in devices if device.after_tuning]):
+        return _of_devices(facts, devices)
+    rest = _of_devices(facts, [device.after_tuning or device for device in devices])
+    is_alike = len({bool((device.after_tuning or device).steps) for device in devices}) == 1
+    return replace(
+        _of_devices(facts, devices), after_tuning=rest if is_alike else None, phases=tuned[0].phases
+    )
+
+
+def _of_devices(facts: Measurement, devices: list[DeviceFigures]) -> Measurement:
+    calls, totals = [device.calls for device in devices], pd.DataFrame([device.totals for device in devices])
+    # A step is as slow as its slowest device.
+    slowest = totals.filter(regex="period|window").max()
+    return replace(
+        facts,
+        by_name=_pooled([device.by_name for device in devices], KERNEL),
+        by_shape=_pooled([device.by_shape for device in devices], [*KERNEL, *DETAILS]),
+        steps=min(device.steps for device in devices),
+        unit=max((device.unit for device in devices), key=list(Unit).index),
+        units=min(device.units for device in devices),
+        once=sorted({name for device in devices for name in device.once}),
+        node_types={name: own for device in devices for name, own in device.node_types.items()},
+        has_layers=any(device.has_layers for device in devices),
+        knows_cores=all(device.knows_cores for device in devices),
+        last_kernel=devices[-1].last_kernel,
+        evenness=min(calls) / max(calls),
+        totals={str(name): float(value) for name, value in (dict(totals.mean()) | dict(slowest)).items()},
+        step_error=max(device.step_error for device in devices),
+        start_ns=min(device.start_ns for device in devices),
+        has_timeline=all(device.has_timeline for device in devices),
     )
 
 
@@ -95,14 +133,14 @@ def _is_flaw(problem: Problem, calls: int) -> bool:
     return problem.kind in _MAKES_IT_PARTIAL or (problem.kind in _MAY_BE_SMALL and problem.count is None)
 
 
-def _of_profile(use_steps: bool, profile: Profile) -> _Found:
+def _of_profile(mode: Mode, profile: Profile) -> _Found:
     devices = []
     problems: list[RunProblem] = []
     for device in profile.devices():
         if not device.is_measured:
             problems += check_device(device).problems
-        elif len(device.kernels) and device.compute.length:
-            devices.append(device_figures(device, use_steps))
+        elif arrays.ints(device.kernels["duration_ns"]).any():
+            devices.append(device_figures(device, mode))
             problems += (RunProblem(**asdict(own)) for own in steps_without_work(device))
     others = set(profile.reader.ranks) - set(profile.device_ids)
     dropped = [count for count in profile.reader.dropped if count.device_id not in others]
@@ -131,20 +169,21 @@ def _pooled(of_devices: list[pa.RecordBatch | None], keys: list[str]) -> pd.Data
     rows = arrays.concat(parts)
     unknown = arrays.repeated("", len(rows))
     groups = Groups(arrays.batch_of(**{key: arrays.coalesce(rows[key], unknown) for key in keys}), keys)
-    own = rows.drop_columns(keys).to_pandas()
-    for figure in ("median", "mean"):
-        own[f"{figure}_ns"] *= own["calls"]
-        own[f"{figure}_error"] = (own[f"{figure}_error"] * own["calls"]) ** 2
+    own = rows.drop_columns(keys).to_pandas().assign(noise=0.0)
+    own[list(AVERAGED)] = own[list(AVERAGED)].mul(own["calls"], axis=0)
+    own[["median_error", "mean_error"]] **= 2
     sums: pd.DataFrame = own.groupby(groups.of_row).sum()
-    for figure in ("median", "mean"):
-        sums[f"{figure}_error"] = np.sqrt(sums[f"{figure}_error"]) / sums[f"{figure}_ns"].clip(lower=1)
-        sums[f"{figure}_ns"] /= sums["calls"]
+    errors = {
+        f"{figure}_error": np.sqrt(sums[f"{figure}_error"]) / sums[f"{figure}_ns"].clip(lower=1)
+        for figure in ("median", "mean")
+    }
+    sums = sums.assign(**{name: sums[name] / sums["calls"] for name in AVERAGED} | errors)
     names = {key: groups.keys[key].dictionary_decode().to_pandas() for key in keys}
-    sums = sums.assign(**names, calls=sums["calls"] / len(of_devices), noise=0.0)
+    sums = sums.assign(**names, calls=sums["calls"] / len(of_devices))
     return sums[[*keys, *FIGURES]].sort_values(keys, ignore_index=True)
 
 
-def _setup(run: Run, metrics: set[str]) -> dict[str, str]:
+def _setup(run: Run, metrics: set[str], devices: list[DeviceFigures]) -> dict[str, str]:
     profiles = [reader.entry for reader in run.selected]
     groups = [group for word, group in _METRIC_GROUPS.items() if any(word in name for name in metrics)]
     facts: dict[str, list[str | None]] = {
@@ -154,6 +193,7 @@ def _setup(run: Run, metrics: set[str]) -> dict[str, str]:
         },
         "profiling level": [profile.level for profile in profiles],
         "counters": [" and ".join(groups) or ("other" if metrics else "none")],
+        "core frequency": [f"{own.frequency_mhz:.0f} MHz" for own in devices if own.frequency_mhz],
         "source": [profile.source for profile in profiles],
     }
     known = {name: sorted({value for value in values if value}) for name, values in facts.items()}

@@ -1,18 +1,24 @@
 """A judgement, before it is put into any form."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .._base.wording import counted, listed, shortened
-from .checks import Check, checks, notes, obstacles
-from .kernels import STATUSES, side_by_side
-from .measurement import DETAILS, NAME, Measurement
+from .checks import Check, kernel_checks, other_checks, step_checks
+from .doubts import blind_spots, notes, obstacles
+from .kernels import STATUSES, excused_by_overlap, side_by_side
+from .measurement import DETAILS, NAME, PART, Measurement, Unit, with_cores_alike
+from .names import with_names_of
+from .scaling import scale_of
 from .settings import Settings
 
 PASS, REGRESSION, CANNOT_JUDGE = "pass", "regression", "cannot_judge"
 _FIGURES = ("before_ns", "after_ns", "change", "share", "before_calls", "after_calls", "statistic")
-_COLUMNS = [NAME, *DETAILS, "status", *_FIGURES]
+_COLUMNS = [NAME, *DETAILS, "status", *_FIGURES, PART]
 
 
 @dataclass(frozen=True)
@@ -23,9 +29,16 @@ class Outcome:
     kernels: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=_COLUMNS))
     checks: list[Check] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    per_step: bool = False
+    unit: str = Unit.RUN.value
+    """What the figures are of: a step, a repetition or a run."""
+    names: frozenset[str] = frozenset()
+    """Of the kernels of both sides."""
     runs: dict[str, "Outcome"] = field(default_factory=dict)
     """Of an `overall` one, those of the pairs by their labels."""
+
+    @property
+    def per_step(self) -> bool:
+        return self.unit != Unit.RUN.value
 
     @property
     def is_suite(self) -> bool:
@@ -49,36 +62,84 @@ def overall(runs: dict[str, Outcome], remarks: list[str]) -> Outcome:
         [f"{label}: {reason}" for label, own in ranked for reason in own.reasons],
         _worst_first(pd.concat(frames), [*_COLUMNS, "run"]) if frames else worst.kernels.assign(run=""),
         notes=[*remarks, *shared],
-        per_step=all(own.per_step for own in runs.values()),
+        unit=Unit.RUN.value if any(not own.per_step for own in runs.values()) else worst.unit,
         runs=runs,
     )
 
 
 def judge(base: Measurement, new: Measurement, settings: Settings) -> Outcome:
-    rows, remarks = side_by_side(base, new, settings), list(notes(base, new, settings))
-    kernels, per_step = _worst_first(rows, _COLUMNS), bool(base.steps)
-    if reasons := list(obstacles(base, new, rows, settings)):
+    base, new, phases = _without_tuning(base, new)
+    base, new = with_cores_alike(with_names_of(new, base), new)
+    scale = scale_of(base, new, settings.scale_counts)
+    rows = side_by_side(base, new, scale, settings)
+    steps = list(step_checks(base, new, scale, rows, settings))
+    if steps and (steps[0].change or 0) < -settings.total_percent / 100:
+        rows = excused_by_overlap(rows)
+    kernels, remarks = _worst_first(rows, _COLUMNS), [*phases, *notes(base, new, scale, rows)]
+    unit = base.unit.value.rpartition(" ")[2] if base.steps else Unit.RUN.value
+    names = frozenset(rows[NAME])
+    if reasons := list(obstacles(base, new, scale, rows, settings)):
         # Verdicts on single kernels would look like a judgement. Those that do not match explain its lack.
         unmatched = kernels[kernels["status"].isin(("added", "removed")) & (not base.flaws and not new.flaws)]
-        return Outcome(CANNOT_JUDGE, reasons, unmatched, [], remarks, per_step)
-    totals = checks(base, new, rows, settings)
-    slower = kernels[kernels["status"] == "regressed"]
-    for name, change in slower[[NAME, "change"]].head(1).to_numpy():
-        more = f", and {counted(len(slower) - 1, 'more kernel')} regressed" if len(slower) > 1 else ""
-        reasons.append(f"{shortened(name, 80)} is {change:.0%} slower{more}")
-    reasons += [_reason(check) for check in totals if check.regressed]
-    return Outcome(REGRESSION if reasons else PASS, reasons, kernels, totals, remarks, per_step)
+        return Outcome(CANNOT_JUDGE, reasons, unmatched, [], remarks, unit, names)
+    totals = [*kernel_checks(base, rows, settings), *steps, *other_checks(base, new, scale, settings)]
+    reasons = [*_slower_kernels(rows), *(_reason(check) for check in totals if check.regressed)]
+    if not reasons and (doubts := list(blind_spots(base, new, rows, steps, settings))):
+        return Outcome(CANNOT_JUDGE, doubts, kernels, totals, remarks, unit, names)
+    return Outcome(REGRESSION if reasons else PASS, reasons, kernels, totals, remarks, unit, names)
+
+
+def _without_tuning(base: Measurement, new: Measurement) -> tuple[Measurement, Measurement, list[str]]:
+    """If the calls are equally many, the slower ones are the same in both runs, and may be another size."""
+    if base.calls == new.calls and base.after_tuning and new.after_tuning:
+        base, new = (run.with_kernels(_without_spread) for run in (base, new))
+    if base.calls in (0, new.calls):
+        return base, new, []
+    sides = (("base", base), ("new", new))
+    phases = [
+        f"{side}: {run.phases}; the first are taken for tuning, and left out"
+        for side, run in sides
+        if run.after_tuning
+    ]
+    return base.after_tuning or base, new.after_tuning or new, phases
+
+
+def _without_spread(kernels: pd.DataFrame, _: list[str]) -> pd.DataFrame:
+    """That between two phases is no noise."""
+    return kernels.assign(median_error=0.0, mean_error=0.0)
+
+
+def _slower_kernels(rows: pd.DataFrame) -> Iterator[str]:
+    if not len(slower := rows[rows["status"] == "regressed"]):
+        return
+    family = slower[slower["family"] == slower.groupby("family")["share"].sum().idxmax()]
+    worst = family.sort_values("share").iloc[-1].to_dict()
+    if (nodes := family[NAME].nunique()) > 1:
+        change = np.average(family["change"].astype(float), weights=family["before_time"].clip(lower=1))
+        reason, rest = (
+            f"{shortened(worst['family'], 80)} is {change:.0%} slower in {nodes:,} nodes",
+            len(slower) - len(family),
+        )
+    else:
+        reason, rest = f"{kernel_label(worst, 80)} is {worst['change']:.0%} slower", len(slower) - 1
+    yield reason + (f", and {counted(rest, 'more kernel')} regressed" if rest else "")
+
+
+def kernel_label(kernel: Mapping[Any, Any], width: int) -> str:
+    return shortened(kernel[NAME], width) + (
+        f" ({part})" if isinstance(part := kernel[PART], str) and part else ""
+    )
 
 
 def _reason(check: Check) -> str:
     if check.change is None:
-        return f"{check.name} rose from nothing"
-    return f"{check.name}: {check.change:+.1%}, where {check.allowed:+.1%} is allowed"
+        return f"{check.title} rose from nothing"
+    return f"{check.title}: {check.change:+.1%}, where {check.allowed:+.1%} is allowed"
 
 
 def _worst_first(rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
     order = rows.assign(place=rows["status"].map(STATUSES.index), size=-rows["share"].abs())
     kernels = order.sort_values(["place", "size", NAME], ignore_index=True).reindex(columns=columns)
     return kernels.assign(
-        **{name: kernels[name].astype("string").mask(kernels[name] == "") for name in DETAILS}
+        **{name: kernels[name].astype("string").mask(kernels[name] == "") for name in (*DETAILS, PART)}
     )

@@ -66,5 +66,6 @@ def _facts(outcome: Outcome) -> dict[str, Any]:
         "reasons": list(outcome.reasons),
         "notes": list(outcome.notes),
         "per_step": outcome.per_step,
+        "unit": outcome.unit,
         "totals": [check._asdict() for check in outcome.checks],
     }

@@ -15,32 +15,52 @@ _SPIKES = 0.005
 _SIGMA_PER_QUARTILE_RANGE, _MEDIAN_PENALTY = 0.7413, 1.2533
 
 
-def kernel_figures(
-    kernels: pa.RecordBatch, keys: Sequence[str], step_of_row: Ints, steps: int
-) -> pa.RecordBatch:
-    """A row for each key. `kernels` are in order of time. Errors are in ns here."""
-    groups = Groups(kernels, keys)
-    durations = ints(kernels["duration_ns"])
-    durations = durations if steps else _without_warm_up(groups, durations)
-    median, median_error = _median(groups, durations)
-    mean, mean_error = _mean(groups, durations, _MANY_USES if steps else _FEW)
-    if steps >= _FEW:
+def kernel_figures(calls: pa.RecordBatch, keys: Sequence[str], is_one_pass: bool) -> pa.RecordBatch:
+    """A row for each key. Errors are in ns here.
+
+    The calls are in order of time. Each has its `step`, and the number of `steps` of that kind; 0 outside.
+    """
+    groups = Groups(calls, keys)
+    durations, of_steps = ints(calls["duration_ns"]), ints(calls["steps"])
+    steps, total = groups.sums(of_steps) // groups.counts, groups.sums(durations)
+    durations = (
+        durations
+        if of_steps.all()
+        else np.where(of_steps > 0, durations, _without_warm_up(groups, durations))
+    )
+    in_order = groups.sorted(durations)
+    # In a single pass through a model, the longest call is its largest use, and no spike.
+    enough = np.where(steps > 0, _MANY_USES, _FEW) + is_one_pass * len(durations)
+    mean, mean_error = _mean(groups, durations, enough)
+    # A few calls in one step are different uses, not samples of one. Each counts in full.
+    mean_error[(steps < _FEW) & (groups.counts <= _FEW_USES * steps)] = 0
+    if (steps >= _FEW).any():
         # A step repeats the same mix of sizes under one name, so its mean varies far less than its calls.
-        in_steps = Groups(arrays.batch_of(group=groups.of_row, step=step_of_row), ["group", "step"])
-        of_steps, means = Groups(in_steps.keys, ["group"]), in_steps.sums(durations) // in_steps.counts
-        repeats = of_steps.counts >= _FEW
-        mean[repeats], mean_error[repeats] = (part[repeats] for part in _mean(of_steps, means, _FEW))
-    elif steps:  # A few calls in one step are different uses, not samples of one. Each counts in full.
-        mean_error[groups.counts <= _FEW_USES * steps] = 0
+        in_steps = Groups(arrays.batch_of(group=groups.of_row, step=calls["step"]), ["group", "step"])
+        by_step, means = Groups(in_steps.keys, ["group"]), in_steps.sums(durations) // in_steps.counts
+        repeats = by_step.counts >= _FEW
+        mean[repeats], mean_error[repeats] = (part[repeats] for part in _mean(by_step, means, _FEW))
     return arrays.with_columns(
         groups.keys,
         samples=groups.counts,
-        calls=groups.counts / max(steps, 1),
-        median_ns=median,
-        median_error=median_error,
+        calls=groups.counts / steps.clip(min=1),
+        median_ns=groups.quantile(in_order, 0.5),
+        median_error=_MEDIAN_PENALTY * _error_of_mean(groups, in_order),
         mean_ns=mean,
         mean_error=mean_error,
+        low_ns=groups.quantile(in_order, 0.05),
+        high_ns=groups.quantile(in_order, 0.95),
+        max_ns=groups.quantile(in_order, 1),
+        overlap=arrays.share_of(groups.sums(ints(calls["overlap_ns"])), total),
+        order=np.arange(len(steps), dtype=np.float64),
     )
+
+
+def relative_error(values: Ints) -> float:
+    """Of their median; 0 if there are too few to tell."""
+    low, median, high = np.quantile(values, [0.25, 0.5, 0.75])
+    error = _MEDIAN_PENALTY * _SIGMA_PER_QUARTILE_RANGE * (high - low) / np.sqrt(len(values))
+    return float(error / max(median, 1)) if len(values) >= _FEW else 0.0
 
 
 def _without_warm_up(groups: Groups, durations: Ints) -> Ints:
@@ -61,12 +81,7 @@ def _error_of_mean(groups: Groups, in_order: Ints) -> Floats:
     return error
 
 
-def _median(groups: Groups, values: Ints) -> tuple[Floats, Floats]:
-    in_order = groups.sorted(values)
-    return groups.quantile(in_order, 0.5), _MEDIAN_PENALTY * _error_of_mean(groups, in_order)
-
-
-def _mean(groups: Groups, values: Ints, enough: int) -> tuple[Floats, Floats]:
+def _mean(groups: Groups, values: Ints, enough: Ints | int) -> tuple[Floats, Floats]:
     """Of `enough` values or more, the very highest count as much as the next."""
     in_order = groups.sorted(values)
     spikes = np.where(groups.counts >= enough, np.ceil(_SPIKES * groups.counts), 0).astype(np.int64)

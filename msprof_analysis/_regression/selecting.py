@@ -3,15 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import msgspec
-
 from .._base.arrays import MISSING
 from .._base.problems import ProblemKind
 from .._base.wording import listed, ranges
 from .._view import Run, RunProblem, Selection, View, all_problems, worded
 from ..errors import InputError, UsageError
-from .measurement import Measurement
-from .measuring import measure
 
 _NOTED = (ProblemKind.NOT_FOUND, ProblemKind.DUPLICATE_PROFILE)
 
@@ -36,20 +32,6 @@ class SelectedRuns:
         known = (None, *self.view.contents.runs)
         return [own for own in self.problems if own.kind is ProblemKind.FAILED and own.run not in known]
 
-    def measure_only_run(self, use_steps: bool = True) -> Measurement:
-        """Whatever could not be read may then be a part of it."""
-        problems = [msgspec.structs.replace(problem, run=None) for problem in self.problems]
-        return measure(self.only_run(), problems, use_steps)
-
-    def only_run(self) -> Run:
-        """The run for a baseline file. Raises `InputError` if there are several."""
-        if len(self.runs) > 1:
-            raise InputError(
-                f"{self.name}: has the runs {labels(self.runs)}, but a baseline file holds one; "
-                "choose it with --run, or with --latest if they share a folder"
-            )
-        return self.runs[0]
-
 
 def labels(runs: list[Run]) -> str:
     return listed((run.label for run in runs), most=20)
@@ -57,8 +39,8 @@ def labels(runs: list[Run]) -> str:
 
 def select_all(inputs: Sequence[tuple[str, View]], selection: Selection) -> list[SelectedRuns]:
     """The runs of each named input. One that numbers no devices goes by the ranks that the others give."""
-    if not inputs and selection != Selection():
-        raise UsageError("nothing can be selected from a baseline file")
+    if not inputs and selection != Selection(selection.runs):
+        raise UsageError("nothing but runs can be selected from a baseline file")
     found = {
         index: _select(name, view, selection)
         for index, (name, view) in enumerate(inputs)

@@ -20,6 +20,7 @@ else:
     import tomli as tomllib
 
 MAX_SETTINGS_BYTES = 2**20
+STEP_PERCENT = 10
 
 
 class _KernelSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -29,6 +30,8 @@ class _KernelSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 class Settings(_KernelSettings, frozen=True):
     total_percent: Amount = 2
+    step_percent: Amount | None = None
+    """If it is given, it holds for mere repetitions too."""
     false_alarm_percent: Annotated[float, msgspec.Meta(ge=1e-9, le=50)] = 1
     min_common_percent: Amount = 50
     communication_percent: Amount | None = None

@@ -1,15 +1,15 @@
-"""What a summary says of a job's ranks: who is waited for, the pipeline, outliers and slow links."""
+"""What a summary says of a job's ranks: who is waited for, outliers and slow links."""
 
 import re
 from collections.abc import Iterator
-from statistics import fmean, median
 
 from .._analysis import rank_label
 from .._base.records import Record, records
-from .._base.wording import counted, duration, listed, percent, ranges
+from .._base.wording import counted, duration, listed, percent
 from .._view import Identity, Run
 from .gather import Evidence
-from .sentences import WORTH_SAYING, Finding, capitalized, name, rate
+from .pipeline import bubble, imbalance, pipeline_line
+from .sentences import Finding, capitalized, name, rate
 
 DOING = {
     "computing": "still computing",
@@ -17,7 +17,6 @@ DOING = {
     "idle": "idle for an unknown reason",
 }
 _MOST_NAMED = 2
-_HEAVY_RATIO = 1.1
 _EXPERTS = "(?i)grouped_?matmul|gmm|expert|moe"
 
 
@@ -26,14 +25,9 @@ def cluster_findings(evidence: Evidence, whole: str) -> tuple[list[Finding], Fin
     causes = [_start_skew(evidence.run, rank, whole) for rank in evidence.verdict.late_starters[:1]]
     if stragglers := records(evidence.verdict.stragglers):
         causes.append(_straggler(evidence, stragglers))
-    if imbalance := _imbalance(evidence.stages, whole):
-        causes.append(imbalance)
-    return causes, _bubble(evidence, whole, is_explained=bool(causes) or _has_doubts(evidence))
-
-
-def _has_doubts(evidence: Evidence) -> bool:
-    """A slow rank that cannot be named leaves a bubble too."""
-    return evidence.verdict.outcome != "none" and any(len(own["ranks"]) > 1 for own in evidence.stages)
+    if heavy_stage := imbalance(evidence, whole):
+        causes.append(heavy_stage)
+    return causes, bubble(evidence, whole, is_explained=bool(causes))
 
 
 def _start_skew(run: Run, rank: Record, whole: str) -> Finding:
@@ -82,63 +76,10 @@ def _extra_compute(run: Run, extra: Record) -> str:
     return line + (f", and its other kernels {extra['rest_ratio']:.2f} times" if extra["rest_ratio"] else "")
 
 
-def _stage(stage: Record) -> str:
-    ranks = stage["ranks"]
-    return f"stage {stage['stage']}" + (f" (rank{'s' * (len(ranks) > 1)} {ranges(ranks)})" if ranks else "")
-
-
-def _imbalance(stages: list[Record], whole: str) -> Finding | None:
-    if len(stages) < 2:
-        return None
-    heavy = max(stages, key=lambda stage: stage["compute_ns"])
-    others = [stage for stage in stages if stage is not heavy]
-    victim = max(others, key=lambda stage: stage["exposed_communication_ns"])
-    usual = median(stage["compute_ns"] for stage in others)
-    extra, window = heavy["compute_ns"] - usual, victim["window_ns"]
-    # Ranks that were profiled for different times differ in compute too, but then nobody waits for it.
-    waits = victim["exposed_communication_ns"] - heavy["exposed_communication_ns"] >= extra / 2
-    if not (
-        usual and waits and heavy["compute_ns"] >= _HEAVY_RATIO * usual and extra >= WORTH_SAYING * window / 2
-    ):
-        return None
-    against = _stage(others[0]) if len(others) == 1 else "the others"
-    text = f"Pipeline {_stage(heavy)} is the slowest: "
-    text += f"it computes {heavy['compute_ns'] / usual:.2f} times as long as {against}"
-    saving = heavy["compute_ns"] - fmean(stage["compute_ns"] for stage in stages)
-    lines = [
-        f"stage {victim['stage']} is the victim: it communicates for "
-        f"{percent(victim['exposed_communication_ns'] / window)} of {whole} because it waits",
-        f"an even split would take {duration(saving)} off its compute, in a window of {duration(window)}",
-    ]
-    return Finding("pipeline_imbalance", min(extra / window, 1.0), text, lines)
-
-
-def _bubble(evidence: Evidence, whole: str, is_explained: bool) -> Finding | None:
-    stages = evidence.stages
-    if not stages or (share := fmean(own["waiting_ns"] / own["window_ns"] for own in stages)) < WORTH_SAYING:
-        return None
-    text = f"{percent(share)} of {whole} is the pipeline's bubble: a stage waits in a send or a receive"
-    if absent := evidence.absent_stages:
-        lines = [f"to see which stage is the slowest, collect rank {ranges(absent.values())} too"]
-    elif not is_explained and len(stages) > 1 and _are_even([own["compute_ns"] for own in stages]):
-        lines = ["the stages compute about equally, so more micro-batches would shrink it"]
-    else:
-        lines = []
-    return Finding("pipeline_bubble", share, text, lines)
-
-
-def _are_even(times: list[int]) -> bool:
-    return max(times) < _HEAVY_RATIO**2 * min(times)
-
-
 def cluster_lines(evidence: Evidence) -> Iterator[str]:
     run, verdict = evidence.run, evidence.verdict
     if evidence.stages:
-        stages = (
-            f"{_stage(own)} {duration(own['compute_ns'])} / {duration(own['waiting_ns'])}"
-            for own in evidence.stages
-        )
-        yield f"pipeline, compute / waiting: {listed(stages, 4)}"
+        yield pipeline_line(evidence.stages)
     if verdict.has_peers and verdict.outcome != "found":
         yield f"stragglers: {verdict.outcome}; {verdict.reason}"
     if len(evidence.outliers):

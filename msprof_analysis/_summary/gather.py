@@ -9,11 +9,23 @@ from .. import _analysis as analysis
 from .._analysis import DeviceLinks, Matching, Participation, Queues, Verdict, labelled
 from .._base import arrays
 from .._base.arrays import ints
+from .._base.groups import rows_by
 from .._base.problems import ProblemKind, Severity
 from .._base.records import Record, records
 from .._base.wording import duration
 from .._tables.communication import COMM_OPS
-from .._view import Device, DeviceCheck, Identity, Profile, Run, RunProblem, View, all_problems, check_device
+from .._view import (
+    INFERRED,
+    Device,
+    DeviceCheck,
+    Identity,
+    Profile,
+    Run,
+    RunProblem,
+    View,
+    all_problems,
+    check_device,
+)
 from .details import Clues, Details, clues_of, details_of, extra_compute
 
 
@@ -60,7 +72,9 @@ def gather(view: View, by: str = "kernel") -> tuple[list[Evidence], list[RunProb
         found = run.map(partial(_of_profile, all_ranks, by if len(run.selected) == 1 else None), all_ranks)
         evidence.append(_merged(run, found, by))
         checks += [check for own in found for check in own.checks]
-        checks.append(DeviceCheck(run.label, _start_skew(evidence[-1]), 0))
+        checks.append(
+            DeviceCheck(run.label, [*_start_skew(evidence[-1]), *_misaligned_steps(evidence[-1])], 0)
+        )
     return evidence, all_problems(view, checks)
 
 
@@ -150,6 +164,21 @@ def _extra_compute(run: Run, matching: Matching, verdict: Verdict) -> Record | N
     ]
     typical = sorted(peers, key=lambda own: own.compute_ns)[(len(peers) - 1) // 2 :][:1]
     return extra_compute(run.device(late[0]), run.device(typical[0].identity)) if typical else None
+
+
+def _misaligned_steps(evidence: Evidence) -> list[RunProblem]:
+    """Each device counts its inferred steps from its own first whole one."""
+    run, steps = evidence.run, evidence.steps
+    if run.selection.steps is None or not len(steps):
+        return []
+    steps = arrays.filter(steps, arrays.is_any(steps["origin"], INFERRED))
+    starts, ends = arrays.span(steps)
+    if all(starts[own].max() < ends[own].min() for _, own in rows_by(ints(steps["step_id"]))):
+        return []
+    message = (
+        "inferred steps of one number lie at different times on different devices; select by time instead"
+    )
+    return [RunProblem(Severity.WARNING, ProblemKind.MISALIGNED_STEPS, message, run=run.label)]
 
 
 def _start_skew(evidence: Evidence) -> list[RunProblem]:

@@ -20,7 +20,9 @@ from .problems import (
 from .profile import Profile
 from .run import Run
 from .selection import Selection
+from .steps import hulls
 from .structure.device import DIRECTIONS, INFERRED, REPETITION, STEP
+from .structure.kinds import PREFILL
 from .tables import VIEWS, described, profiles_for, row_counts, rows_of, table_names
 from .times import time_columns
 from .view import Contents, StoredInventory, View, nothing_in_window
@@ -33,6 +35,7 @@ __all__ = [
     "LACKS_COLLECTIVES",
     "LAUNCH_KEY",
     "MATMUL",
+    "PREFILL",
     "REPETITION",
     "STEP",
     "TASK_KEY",
@@ -53,6 +56,7 @@ __all__ = [
     "check_device",
     "common_names",
     "described",
+    "hulls",
     "is_point_to_point",
     "is_transfer",
     "lacks_collectives",

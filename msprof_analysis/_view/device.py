@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from .._base import arrays
 from .._base.arrays import MISSING, Ints, Mask, int_columns, ints, span
@@ -94,7 +95,7 @@ class Device:
         whole.impossible[OPS.name] += len(whole.overlong)
         return arrays.filter(kernels, ~overlong)
 
-    def of_selected_kernels(self, values: Ints) -> Ints:
+    def of_selected_kernels(self, values: NDArray[Any]) -> NDArray[Any]:
         """From values for `whole.kernels`, those for `kernels`."""
         return values[self._kernel_is_selected] if self._whole else values
 

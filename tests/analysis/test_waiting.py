@@ -13,6 +13,7 @@ from fixtures.transformer_job import CAUSES, TransformerJob
 from msprof_analysis import analysis
 
 from ..inventories import at, cells, inventory_of, kernel
+from ..view.test_structure import forward, ops_of
 from .test_stragglers import MS, US, jittered, judged, lockstep
 
 SMALL = {"micro_batches": 2, "steps": 1}
@@ -161,3 +162,23 @@ def test_kernels_that_wait_take_part(out, name):
         for own in ranks
     ]
     assert judged(out, *ranks) == ("found", [(2, 20 * MS)])
+
+
+@pytest.mark.parametrize("window", [{"end_ms": 9}, {"start_ms": 14}])
+def test_a_pipeline_that_fills_or_drains_has_no_slowest_stage(job_folder, window):
+    part = ma.open(job_folder(tensor=1, data=1, pipeline=3)).select(**window)
+    assert "pipeline_imbalance" not in [own["cause"] for own in ma.summary(part).to_dict()["findings"]]
+
+
+def test_a_ring_of_sends_is_no_pipeline(out):
+    ranks = lockstep([[MS] * 12, [MS] * 12, [2 * MS] * 12])
+    for rank in ranks:
+        for number, row in enumerate(rank["comm_ops"]):
+            row["op_name"] = f"hcom_{('send', 'receive')[number % 2]}__865_{number}_1"
+    assert ma.summary(inventory_of(out, *ranks)).to_dict()["pipeline"] == []
+
+
+def test_inferred_steps_that_the_ranks_number_differently_get_a_warning(out):
+    ops = ops_of(forward() * 4)
+    part = inventory_of(out, {"ops": ops}, {"ops": ops[100:]}).select(steps=1)
+    assert "misaligned_steps" in [own["kind"] for own in ma.summary(part).to_dict()["problems"]]

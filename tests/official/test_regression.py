@@ -10,7 +10,7 @@ import pytest
 import msprof_analysis as ma
 
 from ..support import TASK_DB, copy_writable, run, sql
-from .captures import SKIP_REASON, each_capture, find_cases
+from .captures import SKIP_REASON, each_capture, find_cases, reference
 
 
 @pytest.fixture(scope="module")
@@ -107,3 +107,75 @@ def test_a_benchmark_that_is_15_percent_slower_is_caught(real, tmp_path):
 @pytest.mark.parametrize("export", ["op_summary.csv", "msprof.db"])
 def test_a_capture_passes_against_its_own_official_export(case, export):
     ma.compare(case / "official" / export, case / "capture").assert_passed()
+
+
+@pytest.mark.parametrize(
+    ("case", "base", "new", "verdict", "words"),
+    [
+        ("autotune", "base", "more_tuning", "pass", "130 calls of 300 us and then 130 calls of 100 us"),
+        ("cache-flush", "base", "slower", "regression", "my_kernel is 30% slower"),
+        ("csv-step-gap", "base", "slow_loader", "regression", "400 us  4.00 ms"),
+        ("empty-steps", "base", "holes", "cannot_judge", "29 steps"),
+        ("graph-node-names", "base", "slow_gelu", "regression", "Gelu is 60% slower"),
+        ("hashed-names", "base", "rerun", "pass", "no regression in 3 kernels"),
+        ("numbered-names", "base", "renumbered", "pass", "no regression in 5 kernels"),
+        ("one-name-two-cores", "base", "slower", "regression", "fused_relu is 20% slower"),
+        ("outside-steps", "base", "slower", "regression", "kernel time: +28.6%"),
+        ("overlap-faster", "serial", "overlapped", "pass", "beside a collective"),
+        ("overlap-faster", "overlapped", "serial", "regression", "step time"),
+        ("step-trace-csv", "base", "slow_host", "regression", "step time: +60.0%"),
+        ("suite", "base", "rerun", "pass", "of 3 runs"),
+        ("suite", "base", "slower", "regression", "batch1: scale_kernel"),
+    ],
+)
+def test_each_case_has_its_verdict(tmp_path, case, base, new, verdict, words):
+    base, new = (reference(f"cases/faults/{case}/{own}") for own in (base, new))
+    for side in (base, ma.baseline(base, tmp_path / "baseline.json")):
+        result = ma.compare(side, new)
+        assert result.verdict == verdict
+        assert words in " ".join(repr(result).split("\n  "))
+
+
+@pytest.fixture(scope="module")
+def passes():
+    """Three passes of a real model, each of 14 kernels, 24 layers of 54, and 9."""
+    rows = read_details(reference("captures/torch-qwen/official/op_summary.csv"))
+    rows.sort(key=lambda row: Decimal(row["Task Start Time(us)"].strip()))
+    return [rows[first : first + 1319] for first in range(0, 3957, 1319)]
+
+
+def back_to_back(path, passes):
+    now = Decimal("1780496172764284.125")
+    with path.open("w", newline="") as file:
+        writer = csv.DictWriter(file, passes[0][0])
+        writer.writeheader()
+        for row in (row for own in passes for row in own):
+            writer.writerow(row | {"Task Start Time(us)": now})
+            now += Decimal(row["Task Duration(us)"] or 0) + 1
+    return path
+
+
+def test_edits_of_a_real_model(tmp_path, passes):
+    def fused(rows):
+        """In each layer: two norms of 8 kernels, and two rotations of 10."""
+        layer = [rows[14 + n * 54 : 68 + n * 54] for n in range(24)]
+        cuts = ((40, 48, "RmsNorm"), (21, 31, "Rope"), (11, 21, "Rope"), (0, 8, "RmsNorm"))
+        for own in layer:
+            for first, stop, name in cuts:
+                own[first:stop] = [own[first] | {"Op Name": name, "Task Duration(us)": "15.0"}]
+        return rows[:14] + [row for own in layer for row in own] + rows[-9:]
+
+    def slower(rows):
+        return [
+            row | {"Task Duration(us)": Decimal(row["Task Duration(us)"]) * Decimal("1.05")} for row in rows
+        ]
+
+    base = back_to_back(tmp_path / "base.csv", passes)
+    blanked = [*map(slower, passes)]
+    blanked[2][-1] |= {"Task Duration(us)": ""}
+    for verdict, edited in (
+        ("pass", [*map(fused, passes)]),
+        ("regression", [own[:14] + own[14 : 14 + 8 * 54] + own[14:] for own in passes]),
+        ("cannot_judge", blanked),
+    ):
+        assert ma.compare(base, back_to_back(tmp_path / "new.csv", edited)).verdict == verdict

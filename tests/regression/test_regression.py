@@ -29,7 +29,7 @@ def without(step, name):
     [
         (MODEL | {"op7": [20_000]}, "op7 is 100% slower"),
         (MODEL | {"op7": [13_000]}, None),  # Too little of the total.
-        ({name: [10_300] for name in MODEL}, "compute: +3.0%"),
+        ({name: [10_300] for name in MODEL}, "kernel time: +3.0%"),
         ({name: [10_100] for name in MODEL}, None),
         (MODEL | {"extra": [8_000]}, "added and removed calls: +0.8%"),
         (MODEL | {"op7": [10_000, 10_000]}, "added and removed calls: +1.0%"),
@@ -248,7 +248,7 @@ def test_a_baseline_replaces_only_a_baseline_and_is_the_same_each_time(tmp_path)
 @pytest.mark.parametrize(
     ("old", "new", "reason"),
     [
-        ('"format_version": 1', '"format_version": 2', "upgrade"),
+        ('"format_version": 2', '"format_version": 3', "upgrade"),
         ('"noise": 0.0', '"noise": NaN', "by_name[0].noise"),
         ('"calls": 1.0', '"calls": 0', "by_name[0].calls"),
         ('"steps": 1', '"steps": "1"', "Expected `int`, got `str` - at `$.steps`"),

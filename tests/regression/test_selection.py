@@ -41,7 +41,7 @@ def test_a_selection_that_matches_nothing_is_wrong_usage(tmp_path):
     for arguments, message in [
         ((base.path, bare.path, "--step", 3), "base: there is no step 3; the steps are 0"),
         ((file, bare.path, "--device", 5), "new: there is no device 5; no device is recorded"),
-        ((file, file, "--rank", 0), "nothing can be selected from a baseline file"),
+        ((file, file, "--rank", 0), "nothing but runs can be selected from a baseline file"),
     ]:
         result = run("compare", *arguments)
         assert (result.returncode, result.stderr) == (2, f"error: {message}\n")
@@ -79,6 +79,6 @@ def test_chosen_steps_are_neither_warm_up_nor_unfinished(make, slow_step, chosen
 def test_a_slower_run_does_not_pass_by_fitting_less_into_the_selected_time(make):
     base, new = make(*[MODEL] * 5), make(*[{name: [10_500] for name in MODEL}] * 5)
     result = ma.compare(base.select(start_ms=0.995, end_ms=3), new.select(start_ms=0.995, end_ms=3))
-    assert reasons(result) == ["regression", "compute: +5.0%, where +2.0% is allowed"]
+    assert reasons(result) == ["regression", "kernel time: +5.0%, where +2.0% is allowed"]
     # Its step 2 begins at 2.1 ms, and 0.9 ms hold the starts of 86 calls of 10.5 us.
     assert "new: skipped 86 kernel calls of steps that the selected time cuts" in result.to_dict()["notes"]

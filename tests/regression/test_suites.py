@@ -55,7 +55,12 @@ def test_a_small_benchmark_cannot_hide_beside_a_large_one_and_every_form_names_i
     ]
     assert "| ` small ` | REGRESSION | +50.0% |" in (tmp_path / "a.md").read_text()
     failed = ElementTree.parse(tmp_path / "a.xml").findall("*/testcase[failure]")
-    assert [case.get("classname") for case in failed] == ["small.totals", "small.kernels"]
+    assert [case.get("classname") for case in failed] == [
+        "runs",
+        "small.totals",
+        "small.totals",
+        "small.kernels",
+    ]
     comparison = ma.compare(base, new)
     assert repr(comparison).startswith("REGRESSION: small: gemm is 50% slower\n")
     assert comparison.kernels[["run", "status", "after_ns"]].to_numpy().tolist() == [
@@ -98,16 +103,38 @@ def test_runs_that_share_a_folder_need_latest_which_keeps_every_folder(suite):
     assert {own["label"]: own["verdict"] for own in json.loads(result.stdout)["runs"]} == expected
 
 
-def test_a_baseline_file_holds_one_run(suite, tmp_path):
-    base, path = suite(*BASE), tmp_path / "baseline.json"
-    for source in (base, base.select(latest=True)):
-        with pytest.raises(InputError, match=r"has the runs large, small.* --run.* --latest"):
-            ma.baseline(source, path)
-    assert run("baseline", base.path, "-o", path, "--run", "small").returncode == 0
-    assert json.loads(path.read_text())["by_name"][0]["median_ns"] == 2_000
-    verdict, reason = reasons(ma.compare(path, base))
-    assert (verdict, reason.split(", but")[0]) == ("cannot_judge", "new: has the runs large, small")
-    assert ma.compare(path, base.select(runs="small")).verdict == "pass"
+def test_one_baseline_file_holds_a_suite(suite, tmp_path):
+    path, new = tmp_path / "baseline.json", suite(("small", 3_000), ("large", 90_000))
+    ma.baseline([suite(*BASE), suite(("small", 2_010), ("large", 90_100))], path)
+    assert [(own["label"], own["runs"]) for own in json.loads(path.read_text())["suite"]] == [
+        ("large", 2),
+        ("small", 2),
+    ]
+    assert verdicts(ma.compare(path, new)) == {"large": "pass", "small": "regression"}
+    assert verdicts(ma.compare(path, suite(BASE[0]))) == {"large": "cannot_judge", "small": "pass"}
+    assert run("compare", path, new.path, "--run", "large").returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("other", "message"),
+    [
+        ([("small", 2_010)], "lacks the run large"),
+        ([("small", 2_010), ("large", 90_100), ("huge", 1)], "lacks the run huge"),
+        ([("small", 2_010), ("small", 2_020), ("large", 90_100)], "share a folder; choose one with --latest"),
+    ],
+)
+def test_the_reruns_of_a_suite_have_each_run_once(suite, tmp_path, other, message):
+    with pytest.raises(InputError, match=message):
+        ma.baseline([suite(*BASE), suite(*other)], tmp_path / "baseline.json")
+
+
+def test_yesterdays_capture_beside_todays_cannot_be_judged_against_a_file(suite, tmp_path):
+    path, new = ma.baseline(suite(("base", 2_000)), tmp_path / "b.json"), suite(("ci", 2_000), ("ci", 3_000))
+    assert (
+        "ci@2023-11-14T23:13:20Z share a folder; choose one with --latest"
+        in reasons(ma.compare(path, new))[1]
+    )
+    assert ma.compare(path, new.select(latest=True)).verdict == "regression"
 
 
 def test_runs_that_lack_the_selected_step_are_never_paired_with_others_or_passed_unseen(suite):

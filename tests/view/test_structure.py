@@ -174,3 +174,25 @@ def test_any_sequence_gives_steps_in_order(out, seed):
     names = [name for block in blocks[: random.integers(1, 5)] * random.integers(1, 5) for name in block]
     steps = ma.summary(inventory_of(out, ops=ops_of(names[random.integers(2) :]))).to_dict()["steps"]
     assert all(one["end_ns"] <= other["start_ns"] for one, other in pairwise(steps))
+
+
+def test_a_batch_that_shrinks_is_no_prefill(out):
+    decode = forward(attention="PagedAttention")
+    shapes = [f"{tokens},64;64,64" for tokens in (64, 4, 4, 4, 4) for _ in decode]
+    assert structure(out, decode * 5, shapes=shapes)[0] == ["step"] * 5
+
+
+def test_two_lengths_of_input_are_two_kinds_without_a_name(out):
+    shapes = [f"{tokens},64;64,64" for tokens in (32, 512) * 3 for _ in forward()]
+    assert structure(out, forward() * 6, shapes=shapes)[0] == ["kind-1", "kind-2"] * 3
+
+
+@pytest.mark.parametrize("optimizer", [["Lerp", "Addcdiv"] * 9, ["ForeachMul", "MatMul", "ForeachAdd"] * 9])
+def test_an_optimizer_of_plain_kernels_ends_a_step_too(out, optimizer):
+    step = [*[*forward(), *BACKWARD * 12, "ForeachCopy"] * 2, *optimizer]
+    assert structure(out, step * 3)[1] == [len(step)] * 3
+
+
+def test_a_first_layer_of_another_kind_keeps_its_number(out):
+    experts = [*layer()[:-6], "TopK", "Route", "Sort", "Expand", "GroupedMatMul", "Act", "Unroute", "Scale"]
+    assert structure(out, [*HEAD, *layer(), *experts * 9, *TAIL] * 2)[2] == [10, 10]

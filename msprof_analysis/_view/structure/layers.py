@@ -8,14 +8,14 @@ import numpy as np
 from ..._base.arrays import MISSING, Floats, Ints, Mask, take_ints
 from ..._base.index import NO_ROW, Index, previous_in_group
 from ..._base.intervals import Intervals
-from .sequence import Sequence, counts_of, likeness
+from ..kernels import ATTENTION
+from .sequence import BACKWARD, Sequence, counts_of, likeness
 
 FEWEST_KERNELS = FEWEST_LAYERS = 3
 _PERIODS_TRIED = 12
 _SAMPLE = 30_000
 _MOST_LOST_IN_A_ROW = 3
 _CLOSE, _SAME = 0.8, 0.93
-_BACKWARD = "(?i)grad|backward|backprop"
 
 
 class Layers(NamedTuple):
@@ -27,10 +27,10 @@ class Layers(NamedTuple):
     numbers: Ints
     """From 0 in each pass."""
     blocks: Ints
-    """Which of `templates` it is."""
+    """Which of `templates` it is. The odd layers beside those of each have a further number."""
     templates: list[Ints]
     is_backward: Mask
-    """By template."""
+    """By block."""
 
 
 def find_layers(sequence: Sequence, spans: Intervals, samples: list[tuple[int, int]], breaks: Ints) -> Layers:
@@ -39,10 +39,13 @@ def find_layers(sequence: Sequence, spans: Intervals, samples: list[tuple[int, i
     A pass ends at each of the `breaks`, which are places.
     """
     templates = _templates(sequence, samples)
-    is_backward = np.array([sequence.matching(_BACKWARD)[own].any() for own in templates], np.bool_)
+    is_backward = np.array([sequence.matching(BACKWARD)[own].any() for own in templates] * 2, np.bool_)
     if not any(sequence.embeds[own].any() for own in templates):
         breaks = np.sort(np.append(breaks, np.flatnonzero(sequence.embeds[sequence.symbols])))
-    starts, stops, blocks = _with_holes_filled(_best_matches(sequence.symbols, templates, spans), breaks)
+    layers = _with_holes_filled(_best_matches(sequence.symbols, templates, spans), breaks)
+    for _ in range(FEWEST_LAYERS - 1):
+        layers = _with_odd_layers(sequence, templates, layers, breaks)
+    starts, stops, blocks = layers
     stops[:-1] = np.minimum(stops[:-1], starts[1:])
     begins = _begins_a_pass(starts, stops, breaks)
     begins[1:] |= is_backward[blocks[1:]] != is_backward[blocks[:-1]]
@@ -74,6 +77,38 @@ def _with_holes_filled(layers: Ints, breaks: Ints) -> Ints:
     is_layer &= np.searchsorted(breaks, stops[:-1]) == np.searchsorted(breaks, starts[1:], "right")
     before = np.flatnonzero(is_layer)
     return np.insert(layers, before + 1, [stops[before], starts[before + 1], blocks[before]], axis=1)
+
+
+def _with_odd_layers(sequence: Sequence, templates: list[Ints], layers: Ints, breaks: Ints) -> Ints:
+    """Attention just before or after the layers is in one more, such as a dense one before the experts."""
+    (starts, stops, blocks), attends = layers, sequence.matching(ATTENTION)
+    places = np.flatnonzero(attends[sequence.symbols])
+    if not len(starts) or not len(places := places[~Intervals.of(starts, stops).overlaps(places, places)]):
+        return layers
+    found, claimed = [layers], np.zeros(len(places), np.bool_)
+    ahead = np.array([attends[own].argmax() if attends[own].sum() == 1 else MISSING for own in templates] * 2)
+    periods = np.array([len(own) for own in templates] * 2)
+    for is_before in (True, False):
+        later = np.searchsorted(starts, places)
+        near = (later - (not is_before)).clip(0, len(starts) - 1)
+        first, period = places - ahead[blocks[near]], periods[blocks[near]]
+        start, stop = (first, starts[near]) if is_before else (stops[near], first + period)
+        start = np.maximum(start, np.append(0, stops)[later])
+        stop = np.minimum(stop, np.append(starts, len(sequence))[later])
+        is_layer = (
+            (start <= places)
+            & (places < stop)
+            & (stop - start < 1.5 * period)
+            & (ahead[blocks[near]] != MISSING)
+        )
+        bounds = (places, stop) if is_before else (start - 1, places)
+        is_layer &= (np.diff(np.searchsorted(breaks, bounds, "right"), axis=0)[0] == 0) & ~claimed
+        # Of several, the nearest.
+        is_layer &= np.diff(later, append=MISSING) != 0 if is_before else np.diff(later, prepend=MISSING) != 0
+        found.append(np.array([start, stop, blocks[near] % len(templates) + len(templates)])[:, is_layer])
+        claimed |= is_layer
+    layers = np.concatenate(found, axis=1)
+    return layers[:, np.argsort(layers[0])]
 
 
 def layers_in(sequence: Sequence, start: int, stop: int) -> Layers:

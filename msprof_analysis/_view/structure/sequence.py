@@ -11,6 +11,7 @@ from ..._base.arrays import Ints, Mask, ints, span
 from ..._base.groups import Groups
 from ..kernels import ATTENTION, MATMUL, common_names, on_ai_cpu
 
+BACKWARD = "(?i)grad|backward|backprop"
 _MOST_OVERLAPPING = 0.2
 
 

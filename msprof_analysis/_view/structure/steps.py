@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._base.arrays import MISSING, Ints, Mask, span
+from ..._base.intervals import Intervals
+from ..kernels import ATTENTION
 from .layers import FEWEST_KERNELS, FEWEST_LAYERS, Layers, layers_in
-from .sequence import Sequence, counts_of, likeness
+from .sequence import BACKWARD, Sequence, counts_of, likeness
 
 _ALIKE, _AKIN = 0.9, 0.6
 """Of two pieces: the share of their kernels that they have in common. Prefill and decode are only akin."""
@@ -16,7 +18,9 @@ _SAMPLE = 32
 _MOST_LOST = 3
 _MOST_LAYERS = 256
 _LONGEST_STEP = 100_000
-_OPTIMIZER = "(?i)adam|sgd|lamb([^d]|$)|momentum|rmsprop|adagrad|optimi[sz]er|foreach"
+_OPTIMIZER = "(?i)adam|sgd|lamb([^d]|$)|momentum|rmsprop|adagrad|optimi[sz]er"
+_UPDATE = "(?i)foreach(add|mul|lerp|sub)|lerp|addcdiv"
+"""What an optimiser without a kernel of its own is made of."""
 _AT_A_MODELS_ENDS = "(?i)gather|argmax|multinomial"
 
 
@@ -63,13 +67,15 @@ def infer_steps(sequence: Sequence) -> Pieces | None:
 
 def _optimizer_ends(sequence: Sequence) -> Ints:
     """The place after each run of the optimiser. There is none in a benchmark of the optimiser itself."""
-    places = np.flatnonzero(sequence.matching(_OPTIMIZER)[sequence.symbols])
-    products = np.cumsum(
-        sequence.multiplies[sequence.symbols] & ~sequence.matching(_OPTIMIZER)[sequence.symbols]
-    )
-    if not products[-1]:
+    updates, gradients = sequence.matching(_OPTIMIZER), sequence.matching(BACKWARD)
+    if not updates.any() and gradients.any():
+        updates = sequence.matching(_UPDATE)
+    # Some optimisers multiply matrices themselves, so it is the gradients that part two runs.
+    between = (gradients if gradients.any() else sequence.multiplies) & ~updates
+    places, passed = np.flatnonzero(updates[sequence.symbols]), np.cumsum(between[sequence.symbols])
+    if not passed[-1]:
         return places[:0]
-    ends: Ints = places[np.diff(products[places], append=products[-1] + 1) > 0] + 1
+    ends: Ints = places[np.diff(passed[places], append=passed[-1] + 1) > 0] + 1
     return ends
 
 
@@ -83,7 +89,11 @@ def _between_optimizers(sequence: Sequence, ends: Ints) -> Pieces | None:
         ends = ends + min(_common_length(rest, symbols[own:]) for own in ends[:_SAMPLE])
     typical = _typical(sequence, ends)
     counts = counts_of(symbols[slice(*typical)], sequence)
-    if np.median(_likenesses(sequence, ends, counts)) < _ALIKE:
+    lengths = np.diff(ends)
+    is_usual = np.abs(lengths - counts.sum()) <= (1 - _AKIN) * counts.sum()
+    if np.median(_likenesses(sequence, ends, counts)) < _ALIKE or lengths[
+        is_usual
+    ].sum() + 2 * counts.sum() < _LEAST_COVER * len(symbols):
         return None
     first = max(ends[0] - (typical[1] - typical[0]) * 21 // 20, 0)  # Set-up is no part of the first step.
     is_whole = _likenesses(sequence, np.array([first, ends[0]]), counts)[0] >= (1 + _ALIKE) / 2
@@ -145,7 +155,16 @@ def _cut(sequence: Sequence, anchors: Ints) -> _Cut | None:
     layers = layers_in(sequence, start, stop)
     # Layers can hold a loop of their own, but no embedding.
     once = sequence.embeds if sequence.embeds.any() else sequence.matching(_AT_A_MODELS_ENDS)
-    is_whole_model = not once.any() or 2 * once[symbols[anchors[0] : anchors[-1]]].sum() >= len(anchors) - 1
+    if once.any():
+        is_whole_model = 2 * once[symbols[anchors[0] : anchors[-1]]].sum() >= len(anchors) - 1
+    else:  # Attention beside the layers is in a layer of another kind, and in no model's head or tail.
+        attentions = start + np.flatnonzero(sequence.matching(ATTENTION)[symbols[start:stop]])
+        is_usual = layers.blocks < len(layers.templates)
+        is_whole_model = (
+            Intervals.of(layers.starts[is_usual], layers.stops[is_usual])
+            .overlaps(attentions, attentions)
+            .all()
+        )
     are_steps = bool(len(layers.starts) and is_whole_model)
     if len(anchors) == 2:  # Only the two ends can show that the one piece repeats.
         repeats = sum(cut_ends) >= (stop - start) * (1 / 4 if are_steps else _ALIKE)
@@ -167,7 +186,8 @@ def _are_layers(sequence: Sequence, cut: _Cut) -> bool:
     )
     has_rest = (len(symbols) - is_foreign.sum()) % len(block) > 0
     if sequence.marks_a_layer[block].any() and sequence.multiplies[block].sum() > 1:
-        return bool(has_head or has_tail or has_rest)
+        embeds = (sequence.embeds | sequence.matching(_AT_A_MODELS_ENDS))[symbols[: cut.anchors[0]]].any()
+        return bool(embeds or has_tail or has_rest)
     return bool(has_head and (has_tail or has_rest))
 
 
