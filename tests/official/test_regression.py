@@ -172,7 +172,7 @@ def test_edits_of_a_real_model(tmp_path, passes):
 
     base = back_to_back(tmp_path / "base.csv", passes)
     blanked = [*map(slower, passes)]
-    blanked[2][-1] |= {"Task Duration(us)": ""}
+    blanked[1][-1] |= {"Task Duration(us)": ""}
     for verdict, edited in (
         ("pass", [*map(fused, passes)]),
         ("regression", [own[:14] + own[14 : 14 + 8 * 54] + own[14:] for own in passes]),

@@ -13,6 +13,7 @@ from benchmarks import gate
 from fixtures import reruns
 from fixtures.generate import write_capture
 from fixtures.samples import SAMPLES, capture_path
+from fixtures.spec import Spec
 from msprof_analysis.errors import InputError, OutputError, UsageError
 
 from ..inventories import at, inventory_of
@@ -274,6 +275,15 @@ def test_baseline_format_1_still_judges(tmp_path):
     slower = write_capture(tmp_path / "PROF", replace(SAMPLES[DEMO], seed=9, optimizer_slowdown=1.3))
     worst = ma.compare(path, slower).kernels.iloc[0]
     assert (worst["op_name"], worst["status"]) == ("aclnnApplyAdamW_ApplyAdamW", "regressed")
+
+
+def test_baseline_format_2_still_judges(tmp_path):
+    for batch, slowdown in ((1, 1.0), (16, 1.3)):
+        write_capture(
+            tmp_path / f"batch{batch}/PROF", Spec(seed=50 + batch, tasks=200, optimizer_slowdown=slowdown)
+        )
+    runs = ma.compare(ROOT / "fixtures/baselines/format-2.json", tmp_path).to_dict()["runs"]
+    assert [(own["label"], own["verdict"]) for own in runs] == [("batch1", "pass"), ("batch16", "regression")]
 
 
 def test_every_form_has_the_worst_first_and_keeps_text_as_text(make, tmp_path):
