@@ -81,7 +81,7 @@ def device_figures(device: Device, mode: Mode) -> DeviceFigures:
         totals=_totals(device, steps) | totals,
         step_error=step_error,
         skipped=steps.skipped,
-        impossible=device.impossible["ops"],
+        impossible=device.impossible_kernels,
     )
     if unit is Unit.MARKED or has_layers or not (tuning := tuning_calls(kernels))[0].any():
         return figures

@@ -52,7 +52,8 @@ def stragglers(run: RunSubject) -> Iterator[Block]:
         ]
         rows = arrays.with_columns(found, device=arrays.strings(labels), doing=doing)
         yield table(rows, {"device": "Device", **titles}, run.budget.rows, "latest")
-        yield note("Inherited lateness is that of a rank which came from longer communication elsewhere.")
+        if ints(found["inherited_ns"], fill=0).any():
+            yield note("Inherited lateness is that of a rank which came from longer communication elsewhere.")
     for problem in run.problems:
         if problem.kind is ProblemKind.MISSING_RANKS:
             yield note(f"Only the ranks at hand were compared: {problem.message}.")

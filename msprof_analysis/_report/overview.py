@@ -11,7 +11,7 @@ from .._base.arrays import ints, share_of
 from .._base.groups import rows_by
 from .._base.wording import listed
 from .._summary import findings, grouped_problems
-from .._view import Identity, RunProblem, worded
+from .._view import STEP, Identity, RunProblem, worded
 from .blocks import Block, note, step_names, table, text
 from .subjects import RunSubject
 from .thinning import peak_rows
@@ -106,8 +106,9 @@ def by_step(run: RunSubject) -> Iterator[Block]:
         if len(slowest) < len(steps):
             yield note("The plot shows each step on the device where it took longest.")
         yield from _bars(run, slowest, "steps")
+    kind = {} if arrays.is_any(steps["kind"], STEP).all() else {"kind": "Kind"}
     yield _times_table(
-        run, steps, {"step_id": "Step"}, {"host_window_ns": "On the host", "origin": "Origin", "kind": "Kind"}
+        run, steps, {"step_id": "Step"} | kind, {"host_window_ns": "On the host", "origin": "Origin"}
     )
 
 

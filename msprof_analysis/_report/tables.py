@@ -35,7 +35,7 @@ def _kernels_by(subject: DeviceSubject, by: str) -> Iterator[Block]:
         rows = arrays.with_columns(rows, op_name=names)
     yield table(rows, _KERNEL_COLUMNS[by], subject.budget.rows)
     if rows["limit"].null_count < len(rows):
-        yield note("The busiest pipe limits a kernel if it is busy for much of the kernel's time.")
+        yield note("A pipe that is nearly always busy limits a kernel, but a matmul's loads are busy anyway.")
 
 
 def layers(subject: DeviceSubject) -> Iterator[Block]:
@@ -58,7 +58,7 @@ def collectives(subject: DeviceSubject) -> Iterator[Block]:
             "link_bytes_per_s": "Of a link",
         }
         rows = analysis.collective_stats(subject.device)
-        yield table(rows, keys | _TOTALS | _SPREAD | traffic, subject.budget.rows)
+        yield table(rows, keys | _TOTALS | traffic | _SPREAD, subject.budget.rows)
 
 
 def launchers(subject: DeviceSubject) -> Iterator[Block]:

@@ -52,7 +52,7 @@ def setup_of(
             for key, own in variables.items()
             if _ASCEND_VARIABLE.fullmatch(key) and isinstance(own, str)
         },
-        {key: int(own) for key, own in arguments.items() if _is_count(own)},
+        {key: int(float(own)) for key, own in arguments.items() if _is_count(own)},
         {name: group for name, own in groups.items() if (group := _group(_object(own)))},
         cube_cores,
         vector_cores,
@@ -63,7 +63,9 @@ def _group(values: Mapping[str, Any]) -> ParallelGroup | None:
     ranks, role = values.get("global_ranks"), values.get("group_name")
     if not (isinstance(ranks, list) and ranks and all(map(_is_count, ranks))):
         return None
-    return ParallelGroup.of(role if isinstance(role, str) else None, list(map(int, ranks)))
+    return ParallelGroup.of(
+        role.strip() if isinstance(role, str) else None, [int(float(own)) for own in ranks]
+    )
 
 
 def _object(value: object) -> dict[str, Any]:
@@ -76,4 +78,4 @@ def _is_switch(value: object) -> bool:
 
 
 def _is_count(value: object) -> bool:
-    return isinstance(value, str) and bool(re.fullmatch("[0-9]{1,9}", value))
+    return isinstance(value, str) and bool(re.fullmatch(r"[0-9]{1,9}(\.0*)?", value))

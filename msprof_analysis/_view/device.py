@@ -1,9 +1,9 @@
 """What one device did in the selected time: its kernels, collectives, tasks and steps."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -30,6 +30,8 @@ from .structure.kinds import DECODE, step_kinds
 from .structure.sequence import Sequence
 from .times import Period
 
+T = TypeVar("T")
+
 _IDS = (*EXECUTION_KEY, "model_id", "connection_id")
 _TENSORS = ("input_shapes", "input_data_types", "input_formats")
 # These belong to the step that launched them, even where they run beside the next.
@@ -49,6 +51,13 @@ class Identity(NamedTuple):
         return cls(*(row[name] for name in cls._fields))
 
 
+def _of_the_whole(find: Callable[["Device"], T]) -> "cached_property[T]":
+    """A property that no selection changes."""
+    return cached_property(
+        lambda device: getattr(device.whole, find.__name__) if device.period else find(device)
+    )
+
+
 class Device:
     """Its rows are sorted by start, and lack those whose times are impossible."""
 
@@ -64,7 +73,7 @@ class Device:
         self.impossible: Counter[str] = self._whole.impossible if self._whole else Counter()
         """The rows left out, by table, once it has been read."""
         self.overlong = arrays.batch_of()
-        """The kernels among those that outlast later ones of their stream."""
+        """The further kernels left out, since they outlast later ones of their stream."""
 
     @property
     def whole(self) -> "Device":
@@ -92,8 +101,12 @@ class Device:
         kernels = as_kernels(whole.timed(OPS, [*KERNEL_COLUMNS, *columns]))
         overlong = is_overlong(kernels)
         whole.overlong = arrays.filter(kernels, overlong)
-        whole.impossible[OPS.name] += len(whole.overlong)
         return arrays.filter(kernels, ~overlong)
+
+    @property
+    def impossible_kernels(self) -> int:
+        _ = self.kernels  # Reading them counts those.
+        return self.impossible[OPS.name] + len(self.whole.overlong)
 
     def of_selected_kernels(self, values: NDArray[Any]) -> NDArray[Any]:
         """From values for `whole.kernels`, those for `kernels`."""
@@ -108,20 +121,18 @@ class Device:
         """Each kernel's row in `whole.read(PMU, ...)`, and how many have none since theirs is impossible."""
         return counter_rows(self.reader, self.device_id, self.kernels)
 
-    @cached_property
+    @_of_the_whole
     def has_timeline(self) -> bool:
         """False if only durations can be trusted, as after a spreadsheet has rounded the starts."""
-        return self.reader.entry.source != "csv" or not have_lost_their_starts(self.whole.kernels)
+        return self.reader.entry.source != "csv" or not have_lost_their_starts(self.kernels)
 
-    @cached_property
+    @_of_the_whole
     def clock_skew(self) -> ClockSkew:
-        return self._whole.clock_skew if self._whole else clock_skew(self.kernels, self.kernel_launches)
+        return clock_skew(self.kernels, self.kernel_launches)
 
-    @cached_property
+    @_of_the_whole
     def gap_floor_ns(self) -> int:
         """The pause that the profiler itself causes after each kernel."""
-        if self._whole:
-            return self._whole.gap_floor_ns
         is_expected = self.reader.entry.setup.switches.get("l2_cache") is True
         return gap_floor(self.kernels, self.kernel_launches.earlier_by(self.clock_skew.ns).ends, is_expected)
 
@@ -189,20 +200,16 @@ class Device:
     def busy(self) -> Intervals:
         return self.compute | self.communication
 
-    @cached_property
+    @_of_the_whole
     def marks(self) -> pa.RecordBatch:
         """All steps as they were marked, or else inferred, selected or not."""
-        if self._whole:
-            return self._whole.marks
         marks = self.recorded_marks
         if len(marks) or not len(self.busy):
             return marks
         return inferred_steps(self._sequence, int(self.busy.ends[-1]))
 
-    @cached_property
+    @_of_the_whole
     def recorded_marks(self) -> pa.RecordBatch:
-        if self._whole:
-            return self._whole.recorded_marks
         marks = marked_steps(self.reader, self.device_id, lambda: self.kernel_launches.threads)
         return marks if self.has_timeline else marks[:0]
 
@@ -210,11 +217,9 @@ class Device:
     def _sequence(self) -> Sequence:
         return Sequence.of(self.kernels)
 
-    @cached_property
+    @_of_the_whole
     def step_kinds(self) -> pa.Array:
         """For each of `marks`: `step`, `repetition`, or what tells it from the other steps."""
-        if self._whole:
-            return self._whole.step_kinds
         plain = self.marks["kind"]
         if len(plain) < 2 or arrays.is_any(plain, REPETITION).any():
             return plain

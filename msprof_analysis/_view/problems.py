@@ -171,7 +171,7 @@ def _of_device(device: Device) -> Iterator[tuple[ProblemKind, str, int | None]]:
         yield ProblemKind.NO_KERNELS, f"no kernel ran{' in the selected time' if device.period else ''}", None
     _ = device.tasks, device.collectives  # Reading them counts the impossible ones.
     left_out = device.impossible
-    if n := max(left_out[TASKS.name], left_out[OPS.name]) + left_out[COMM_OPS.name]:
+    if n := max(left_out[TASKS.name], device.impossible_kernels) + left_out[COMM_OPS.name]:
         message = f"{counted(n, 'task')} with an impossible time left out"
         for row in device.whole.overlong[:1].to_pylist():
             name, length = (

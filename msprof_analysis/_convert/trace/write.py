@@ -14,6 +14,7 @@ from ..._base.progress import Progress, Warn
 from ..._base.wording import counted
 from ..._tables.ascend950 import DPU_TASKS
 from ..._tables.framework import STEPS
+from ..._tables.workload import API_CALLS
 from ..._view import Device, Profile, Run
 from . import ascend950, collectives, counters, host, iterations, streams
 from .events import ProfileEvents, TraceFile
@@ -89,7 +90,8 @@ def _write_parts(events: ProfileEvents, owner: HostOrDevice, label: str, warn: W
 
 
 def _host_parts(profile: Profile, zero: int) -> Iterator[Spans | Series]:
-    skew = max((device.clock_skew.ns for device in profile.devices(all_ranks=True)), default=0)
+    devices = profile.devices(all_ranks=True) if profile.has(API_CALLS) else ()
+    skew = max((device.clock_skew.ns for device in devices), default=0)
     yield from (_earlier(spans, skew, zero) for spans in host.spans_of(profile))
     yield ascend950.dpu_tasks(profile)
     yield from counters.series_of(profile, counters.ON_HOST)
