@@ -40,6 +40,8 @@ class _Kernel(msgspec.Struct, kw_only=True):
     low_ns: Amount | None = None
     high_ns: Amount | None = None
     max_ns: Amount | None = None
+    slowest_ns: Amount | None = None
+    burst: Amount = 0
     overlap: Amount = 1
     order: Amount | None = None
 
@@ -68,6 +70,7 @@ class _Run(msgspec.Struct, kw_only=True):
     node_types: dict[str, str] = {}
     has_layers: bool = False
     knows_cores: bool = False
+    has_timeline: bool = True
     last_kernel: str | None = None
     calls: _Count = 0
     lost_calls: _Count = 0
@@ -169,6 +172,7 @@ def _measurement(run: _Run, has_parts: bool, path: Path) -> Measurement:
     stored["unit"] = run.unit or (Unit.MARKED if run.steps else Unit.RUN)
     stored["after_tuning"] = run.after_tuning and _measurement(run.after_tuning, has_parts, path)
     if run.steps and not has_parts:
+        stored["units"] = run.steps + (run.steps > 1)  # With the warm-up.
         calls = stored["by_name"].set_index(NAME)["calls"]
         stored["once"] = list(calls.index[calls == calls[calls >= 1].min()])
     return Measurement(
@@ -186,6 +190,7 @@ def _completed(kernels: pd.DataFrame) -> pd.DataFrame:
         "high_ns": median + spread,
         # What the mean has beyond the median may all be of one call.
         "max_ns": median + spread + (mean - median).clip(lower=0) * kernels["calls"].clip(lower=1),
+        "slowest_ns": median,
         "order": padded.rank(),
     }
     return kernels.assign(

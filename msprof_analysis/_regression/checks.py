@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from .kernels import GROSS_CHANGE, NOISE_SIGMAS, total_time
-from .measurement import PER_UNIT, Measurement
+from .measurement import IN_PREFILL, OUTSIDE_STEPS, PART, PER_UNIT, Measurement
 from .scaling import Scale
 from .settings import STEP_PERCENT, Settings
+from .verdicts import GROSS_CHANGE, learned_noise, total_time
 
 KERNEL_TIME, STEP_TIME, MEAN_STEP_TIME = "compute", "step time", "mean step time"
 _REPETITION_TIME, _RUN_TIME, _WHOLE_RUN = (
@@ -19,6 +19,8 @@ _REPETITION_TIME, _RUN_TIME, _WHOLE_RUN = (
     "kernel time of the whole run",
 )
 ALWAYS_SHOWN = (KERNEL_TIME, STEP_TIME, _REPETITION_TIME, _RUN_TIME, _WHOLE_RUN)
+_CYCLE_TIME = "step time over a cycle"
+_UNEVEN, _SURE_STEPS = 3, 5
 _MEMORY_MEASURES = ("allocated", "reserved", "process", "graph_engine", "device")
 
 
@@ -51,7 +53,7 @@ def kernel_checks(base: Measurement, kernels: pd.DataFrame, settings: Settings) 
     slack = (
         rows[["learned", "chance"]].max(axis=1).clip(lower=rows["kernel_percent"] / 100) * rows["before_time"]
     )
-    learned = NOISE_SIGMAS * base.total_noise * np.sqrt(1 + 1 / base.runs)
+    learned = learned_noise(base.total_noise, base)
     allowed = float(max(settings.total_percent / 100, np.linalg.norm(slack) / max(before, 1), learned))
     allowed += _growth(rows[rows["excused"]]) / max(before, 1)
     kernel_time = _check(KERNEL_TIME, "ns", before, total_time(rows, "after"), allowed)
@@ -76,7 +78,9 @@ def _calls_check(rows: pd.DataFrame, kernel_time: Check, settings: Settings) -> 
     # What replaces a kernel may be as much slower as that kernel might have been.
     replaced = -(changes.clip(upper=0) * rows["kernel_percent"] / 100).sum()
     before = kernel_time.before
-    allowed = float(max(settings.min_share_percent / 100, replaced / max(before, 1)))
+    is_new = rows["after_calls"] >= (1 + GROSS_CHANGE) * rows["before_calls"]
+    least_percent = min(settings.min_share_percent, *rows["min_share_percent"][is_new].unique(), np.inf)
+    allowed = float(max(least_percent / 100, replaced / max(before, 1)))
     check = _check("added and removed calls", "ns", before, before + float(changes.sum()), allowed)
     paid_for = kernel_time.after < before * (1 - settings.total_percent / 100)
     return check._replace(regressed=check.regressed and not paid_for)
@@ -91,18 +95,25 @@ def step_checks(
     allowed = step_allowance(base, new, settings)
     # What a setting or noise excuses in a kernel must not fail here instead.
     is_loosened = (kernels["kernel_percent"] > Settings().kernel_percent) & (kernels["status"] != "regressed")
-    excused = _growth(kernels[kernels["ignored"] | is_loosened | (kernels["status"] == "suspect")])
+    is_excused = kernels["waived"] | (is_loosened & ~kernels["ignored"]) | (kernels["status"] == "suspect")
+    in_steps = kernels[is_excused & (kernels[PART] != OUTSIDE_STEPS)]
+    in_prefill = in_steps[PART].astype(str).str.startswith(IN_PREFILL)
     has_periods = "period_ns" in base.totals and "period_ns" in new.totals
     main = STEP_TIME if base.steps and base.unit.is_step else _REPETITION_TIME if base.steps else _RUN_TIME
     figures = {
         main: ("period_ns" if has_periods else "window_ns", allowed),
         MEAN_STEP_TIME: ("mean_period_ns", max(allowed, GROSS_CHANGE)),
+        _CYCLE_TIME: ("cycle_period_ns", _step_floor(base, settings)),
         "step time on the host": ("host_window_ns", allowed),
         "prefill step time": ("prefill_window_ns", allowed),
     }
+    known = dict(base.totals)
+    if "cycle_period_ns" not in known and "mean_period_ns" in known and base.steps > _SURE_STEPS:
+        known["cycle_period_ns"], figures[_CYCLE_TIME] = known["mean_period_ns"], ("cycle_period_ns", allowed)
     for name, (key, limit) in figures.items():
-        if key in base.totals and key in new.totals and (gates or name == main):
-            before, after = base.totals[key], new.totals[key] / scale.length
+        if key in known and key in new.totals and (gates or name == main):
+            before, after = known[key], new.totals[key] / scale.length
+            excused = _growth(in_steps[in_prefill == key.startswith(IN_PREFILL)])
             check = _check(name, "ns", before, after, limit + excused / max(before, 1) if gates else None)
             yield check
             if check.regressed:  # The others would say the same.
@@ -111,10 +122,19 @@ def step_checks(
 
 def step_allowance(base: Measurement, new: Measurement, settings: Settings) -> float:
     sigmas = -NormalDist().inv_cdf(settings.false_alarm_percent / 100 / 2)
-    chance = min(np.expm1(sigmas * np.hypot(base.step_error, new.step_error)), GROSS_CHANGE)
-    learned = NOISE_SIGMAS * base.step_noise * np.sqrt(1 + 1 / base.runs)
+    # A run that has become uneven must not excuse itself by that.
+    most = (
+        _UNEVEN * base.step_error * np.sqrt(base.steps / max(new.steps, 1))
+        if base.steps >= _SURE_STEPS
+        else np.inf
+    )
+    error = np.hypot(base.step_error, min(new.step_error, most))
+    return float(max(_step_floor(base, settings), min(np.expm1(sigmas * error), GROSS_CHANGE)))
+
+
+def _step_floor(base: Measurement, settings: Settings) -> float:
     percent = STEP_PERCENT if settings.step_percent is None else settings.step_percent
-    return float(max(percent / 100, chance, learned))
+    return float(max(percent / 100, learned_noise(base.step_noise, base)))
 
 
 def other_checks(base: Measurement, new: Measurement, scale: Scale, settings: Settings) -> Iterator[Check]:

@@ -13,12 +13,13 @@ from .._base.index import NO_ROW
 from .._base.records import records
 from .._tables.cores import CORE_FREQUENCY
 from .._view import Device, common_names, lacks_collectives, on_ai_cpu
-from .measurement import DETAILS, IN_PREFILL, KERNEL, NAME, ON_AI_CPU, OUTSIDE_STEPS, PART, Unit
+from .measurement import DETAILS, IN_PREFILL, KERNEL, NAME, ON_AI_CPU, OUTSIDE_STEPS, PART, TUNING, Unit
 from .robust import kernel_figures
 from .steps import MeasuredSteps, measured_steps, once_in_a_step, step_times, unit_of, whole_run
 from .tuning import tuning_calls
 
-_PARTS = ("", ON_AI_CPU, IN_PREFILL, f"{IN_PREFILL}, {ON_AI_CPU}", OUTSIDE_STEPS)
+_PARTS = ("", ON_AI_CPU, IN_PREFILL, f"{IN_PREFILL}, {ON_AI_CPU}", OUTSIDE_STEPS, TUNING)
+WITHOUT_DURATION = "with a duration of zero"
 
 
 class Mode(NamedTuple):
@@ -58,9 +59,10 @@ def device_figures(device: Device, mode: Mode) -> DeviceFigures:
     has_steps = mode.use_steps and unit is not Unit.RUN
     steps = measured_steps(device, mode.has_parts) if has_steps else whole_run(device)
     counts = (steps.of_kernel != NO_ROW) | steps.is_outside | (not len(steps.rows))
+    is_untimed = _is_untimed(kernels)
     has_layers = unit is Unit.INFERRED or (unit is Unit.RUN and len(device.layers.numbers) > 0)
     is_one_pass = len(steps.rows) < 2 and (unit.is_step or has_layers)
-    by_name, by_shape = _kernel_tables(device, steps, counts, mode, is_one_pass)
+    by_name, by_shape = _kernel_tables(device, steps, counts & ~is_untimed, mode, is_one_pass)
     totals, step_error = step_times(device, steps) if len(steps.rows) else ({}, 0.0)
     figures = DeviceFigures(
         rank=device.identity.rank,
@@ -80,19 +82,32 @@ def device_figures(device: Device, mode: Mode) -> DeviceFigures:
         by_shape=by_shape,
         totals=_totals(device, steps) | totals,
         step_error=step_error,
-        skipped=steps.skipped,
+        skipped=steps.skipped | {WITHOUT_DURATION: int(is_untimed.sum())},
         impossible=device.impossible_kernels,
     )
     if unit is Unit.MARKED or has_layers or not (tuning := tuning_calls(kernels))[0].any():
         return figures
-    by_name, by_shape = _kernel_tables(device, whole_run(device), ~tuning[0], mode, is_one_pass=False)
+    by_name, by_shape = _kernel_tables(device, whole_run(device), ~is_untimed, mode, False, tuning[0])
     rest = figures._replace(steps=0, by_name=by_name, by_shape=by_shape, skipped={}, units=1)
     whole = {name: ns for name, ns in figures.totals.items() if name.startswith(("run_", "peak_"))}
     return figures._replace(after_tuning=rest._replace(totals=whole), phases=tuning[1])
 
 
+def _is_untimed(kernels: pa.RecordBatch) -> Mask:
+    """Calls of no duration, of a kernel whose other calls have one. Their time is lost."""
+    names = ints(kernels[NAME].indices)
+    is_zero: Mask = ints(kernels["duration_ns"]) == 0
+    is_zero[is_zero] = np.isin(names[is_zero], names[~is_zero])
+    return is_zero
+
+
 def _kernel_tables(
-    device: Device, steps: MeasuredSteps, counts: Mask, mode: Mode, is_one_pass: bool
+    device: Device,
+    steps: MeasuredSteps,
+    counts: Mask,
+    mode: Mode,
+    is_one_pass: bool,
+    is_tuning: Mask | bool = False,
 ) -> tuple[pa.RecordBatch, pa.RecordBatch | None]:
     kernels = device.kernels
     names, is_cpu = ints(kernels[NAME].indices), on_ai_cpu(kernels) & mode.has_parts
@@ -101,6 +116,7 @@ def _kernel_tables(
     is_prefill = np.append(steps.is_prefill, False)[steps.of_kernel]
     prefills = int(steps.is_prefill[steps.rows].sum())
     parts = np.where(steps.is_outside, _PARTS.index(OUTSIDE_STEPS), is_cpu + 2 * is_prefill)
+    parts = np.where(is_tuning, _PARTS.index(TUNING), parts)
     rows = arrays.with_columns(
         kernels.select([NAME, *DETAILS, "duration_ns"]),
         **{PART: arrays.text(arrays.strings(_PARTS), arrays.from_numpy(parts))},

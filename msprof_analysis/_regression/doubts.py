@@ -7,10 +7,10 @@ import pandas as pd
 
 from .._base.wording import counted, duration, listed, percent, ranges
 from .checks import Check, optional_totals, step_allowance
-from .kernels import total_time
-from .measurement import NAME, Measurement, common_details
+from .measurement import NAME, PART, TUNING, Measurement, common_details
 from .scaling import Scale
 from .settings import Settings
+from .verdicts import total_time
 
 _LEAST_EVENNESS = 0.8
 _SURELY_TIMED_NS = 500
@@ -68,8 +68,9 @@ def blind_spots(
     base: Measurement, new: Measurement, kernels: pd.DataFrame, steps: list[Check], settings: Settings
 ) -> Iterator[str]:
     """Why finding no regression is no pass."""
-    is_gated = base.unit.is_step and "window_ns" in base.totals
-    if (is_gated or settings.step_percent is not None) and not (new.has_timeline and base.has_timeline):
+    is_gated = base.unit.is_step and base.has_parts
+    is_wanted = is_gated or new.unit.is_step or settings.step_percent is not None
+    if is_wanted and not (new.has_timeline and base.has_timeline):
         yield "the step time cannot be judged, since start times are unusable"
     elif (
         is_gated
@@ -80,12 +81,22 @@ def blind_spots(
         yield f"new: takes {change:.0%} longer, which may be warm-up, since it has no steps"
     if "prefill_window_ns" in base.totals and new.steps and "prefill_window_ns" not in new.totals:
         yield "new: has no prefill step, unlike the base"
-    # Nothing else shows that a CSV was cut between two lines of its only step.
+    first = kernels[(kernels[PART] == TUNING) & ~kernels["waived"]]
+    changes = first["after_mean_ns"] / first["before_mean_ns"] - 1
+    if (
+        is_slower := changes
+        > first[["chance", "learned"]].max(axis=1).clip(lower=first["kernel_percent"] / 100)
+    ).any():
+        yield (
+            f"new: the first calls of {listed(first[NAME][is_slower].unique(), most=2)} are "
+            f"{changes[is_slower].max():.0%} slower; if they are mere tuning, leave them out with --start-ms"
+        )
+    # Nothing else shows that a CSV was cut between two lines of its only step, or before its last loop.
     rows = kernels[~kernels["ignored"]]
     ends_sooner = base.last_kernel not in (None, new.last_kernel) and (rows["missing"] > 0).any()
     if (
         new.setup.get("source") == "csv"
-        and new.units == 1
+        and (new.units == 1 or not base.steps)
         and ends_sooner
         and not (rows["missing"] < 0).any()
     ):
@@ -107,7 +118,9 @@ def notes(base: Measurement, new: Measurement, scale: Scale, kernels: pd.DataFra
     if base.devices != new.devices:
         yield f"devices changed from {base.devices} to {new.devices}"
     if scale.length != 1 and np.isfinite(scale.repetitions):
-        yield f"the new figures are of {scale.length:.3g} times the repetitions, so its counts were scaled"
+        before_units, after_units = (run.units if run.steps else 1 for run in (base, new))
+        if (ratio := f"{scale.length * after_units / before_units:.3g}") != "1":
+            yield f"the new run has {ratio} times the repetitions, so its counts were scaled"
     elif base.units != new.units and base.steps and not base.unit.is_step and scale.length == 1:
         yield f"the base has {counted(base.units, base.unit.value)}, and the new run {new.units:,}"
     if not base.has_parts:

@@ -15,6 +15,7 @@ from .measurement import DETAILS
 from .outcome import CANNOT_JUDGE, PASS, REGRESSION, Outcome, kernel_label
 
 _MOST_ROWS, _MOST_RUNS = 10, 3
+_STATISTICS = {"mean": " (mean)", "slowest": " (slowest device)"}
 _TITLES = {
     "regressed": "slower",
     "added": "added",
@@ -23,7 +24,7 @@ _TITLES = {
     "overlapped": "slower beside a collective, in a faster step",
     "improved": "faster",
     "removed": "removed",
-    "ignored": "skipped: ignored, or beyond what the other side records",
+    "ignored": "skipped: ignored, tuning, or beyond what the other side records",
 }
 
 
@@ -64,7 +65,7 @@ def _label(kernel: Mapping[Any, Any], details: tuple[str, ...]) -> str:
 def _kernel_cells(kernel: Mapping[Any, Any]) -> list[str]:
     calls = [f"{round(kernel[side], 2):,g}" for side in ("before_calls", "after_calls")]
     times = ["" if pd.isna(kernel[side]) else duration(kernel[side]) for side in ("before_ns", "after_ns")]
-    change = _signed(kernel["change"]) + (" (mean)" if kernel["statistic"] == "mean" else "")
+    change = _signed(kernel["change"]) + _STATISTICS.get(kernel["statistic"], "")
     return [*times, change, _signed(kernel["share"], 2), " -> ".join(dict.fromkeys(calls))]
 
 

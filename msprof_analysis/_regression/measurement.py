@@ -12,7 +12,7 @@ import pandas as pd
 
 NAME, PART = "op_name", "part"
 """The part tells calls of one name apart that are not comparable. It is "" for nearly all."""
-ON_AI_CPU, IN_PREFILL, OUTSIDE_STEPS = "AI CPU", "prefill", "outside the steps"
+ON_AI_CPU, IN_PREFILL, OUTSIDE_STEPS, TUNING = "AI CPU", "prefill", "outside the steps", "tuning"
 KERNEL = [NAME, PART]
 DETAILS = ("input_shapes", "input_data_types", "input_formats")
 AVERAGED = (
@@ -20,10 +20,12 @@ AVERAGED = (
     "median_error",
     "mean_ns",
     "mean_error",
+    "slowest_ns",
     "noise",
     "low_ns",
     "high_ns",
     "max_ns",
+    "burst",
     "overlap",
     "order",
 )
@@ -84,12 +86,12 @@ class Measurement:
     step_noise: float = 0.0
     step_error: float = 0.0
     after_tuning: "Measurement | None" = None
-    """The same without the slower calls with which a benchmark begins, if there are such."""
+    """The same, with the slower calls with which a benchmark begins as a part, if there are such."""
     phases: str = ""
     """Those calls and the rest, in words."""
+    has_timeline: bool = True
     # A baseline has none of the rest.
     start_ns: int | None = None
-    has_timeline: bool = True
     flaws: list[str] = field(default_factory=list)
     """Why it cannot be judged."""
     notes: list[str] = field(default_factory=list)

@@ -18,7 +18,7 @@ from .._base.wording import counted
 from .._tables import reasons
 from .._tables.workload import OPS, PMU
 from .._view import Profile, Run, RunProblem, check_device, steps_without_work, worded
-from .devices import DeviceFigures, Mode, device_figures
+from .devices import WITHOUT_DURATION, DeviceFigures, Mode, device_figures
 from .measurement import AVERAGED, DETAILS, FIGURES, KERNEL, Measurement, Unit, no_kernels
 
 _MAKES_IT_PARTIAL = (
@@ -81,7 +81,7 @@ def measure(run: Run, problems: Iterable[RunProblem], mode: Mode) -> Measurement
         no_kernels(*KERNEL, *DETAILS),
         has_parts=mode.has_parts,
         calls=calls,
-        lost_calls=lost,
+        lost_calls=lost + skipped[WITHOUT_DURATION],
         chip=" and ".join(sorted({own.entry.chip for own in run.selected if own.entry.chip})) or None,
         ranks=sorted({device.rank for device in devices if device.rank is not None}),
         devices=len(devices),
@@ -163,13 +163,14 @@ def _of_profile(mode: Mode, profile: Profile) -> _Found:
 
 
 def _pooled(of_devices: list[pa.RecordBatch | None], keys: list[str]) -> pd.DataFrame:
-    """The mean over the devices. Each has its own median, so that one slow rank among several still shows."""
+    """The mean over the devices, and the median of the slowest, so that one slow rank among many shows."""
     if not (parts := [part for part in of_devices if part is not None]):
         return no_kernels(*keys)
     rows = arrays.concat(parts)
     unknown = arrays.repeated("", len(rows))
     groups = Groups(arrays.batch_of(**{key: arrays.coalesce(rows[key], unknown) for key in keys}), keys)
-    own = rows.drop_columns(keys).to_pandas().assign(noise=0.0)
+    own = rows.drop_columns(keys).to_pandas().assign(noise=0.0, slowest_ns=0.0)
+    slowest = own["median_ns"].groupby(groups.of_row).max()
     own[list(AVERAGED)] = own[list(AVERAGED)].mul(own["calls"], axis=0)
     own[["median_error", "mean_error"]] **= 2
     sums: pd.DataFrame = own.groupby(groups.of_row).sum()
@@ -179,7 +180,7 @@ def _pooled(of_devices: list[pa.RecordBatch | None], keys: list[str]) -> pd.Data
     }
     sums = sums.assign(**{name: sums[name] / sums["calls"] for name in AVERAGED} | errors)
     names = {key: groups.keys[key].dictionary_decode().to_pandas() for key in keys}
-    sums = sums.assign(**names, calls=sums["calls"] / len(of_devices))
+    sums = sums.assign(**names, slowest_ns=slowest, calls=sums["calls"] / len(of_devices))
     return sums[[*keys, *FIGURES]].sort_values(keys, ignore_index=True)
 
 

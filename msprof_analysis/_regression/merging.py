@@ -15,6 +15,7 @@ from .measurement import (
     OUTSIDE_STEPS,
     PART,
     PER_UNIT,
+    TUNING,
     Measurement,
     common_details,
     no_kernels,
@@ -23,8 +24,9 @@ from .names import with_names_of
 from .outcome import PASS, judge
 from .scaling import scale_of
 from .settings import Settings
+from .verdicts import GROSS_CHANGE, MOST_NOISE
 
-_GROSS = Settings(kernel_percent=50, total_percent=25)
+_GROSS = Settings(kernel_percent=100 * GROSS_CHANGE, total_percent=100 * MOST_NOISE)
 _SAME_START_NS, _SAME_TIME = 10_000, 1e-4
 
 
@@ -70,9 +72,9 @@ def merged(runs: list[Measurement]) -> Measurement:
     runs = [with_names_of(runs[0], run) for run in runs]
     lengths, details = [scale_of(runs[0], run).length for run in runs], common_details(*runs)
     by_shape = _merged_kernels(runs, lengths, details) if details else no_kernels(*KERNEL)
-    totals = pd.DataFrame([run.totals for run in runs]).dropna(axis=1)
+    totals = pd.DataFrame([run.totals for run in runs])
     totals.update(totals.filter(items=PER_UNIT).div(lengths, axis=0))
-    in_steps = (run.by_name[run.by_name[PART] != OUTSIDE_STEPS] for run in runs)
+    in_steps = (run.by_name[~run.by_name[PART].isin((OUTSIDE_STEPS, TUNING))] for run in runs)
     kernel_times = np.divide([(own["calls"] * own["mean_ns"]).sum() for own in in_steps], lengths)
     step_times = totals.get("period_ns", totals.get("window_ns", np.ones(len(runs))))
     return replace(
@@ -80,10 +82,11 @@ def merged(runs: list[Measurement]) -> Measurement:
         by_name=_merged_kernels(runs, lengths, []),
         by_shape=by_shape.reindex(columns=[*KERNEL, *DETAILS, *FIGURES], fill_value=""),
         runs=len(runs),
+        has_timeline=any(run.has_timeline for run in runs),
         chip=next((run.chip for run in runs if run.chip), None),
         totals={str(name): float(value) for name, value in totals.median().items()},
         total_noise=float(np.log(np.maximum(kernel_times, 1)).std(ddof=1)),
-        step_noise=float(np.log(np.maximum(step_times, 1)).std(ddof=1)),
+        step_noise=float(np.nan_to_num(pd.Series(np.log(np.maximum(step_times, 1))).std())),
         after_tuning=merged(tuned) if tuned else None,
     )
 

@@ -1,6 +1,7 @@
 """The same kernel under another name: compilers put serial numbers and hashes into names."""
 
 import re
+import zlib
 from collections import defaultdict
 from dataclasses import replace
 
@@ -8,19 +9,21 @@ import numpy as np
 import pandas as pd
 
 from .._base.arrays import Floats
-from .measurement import NAME, Measurement
+from .measurement import DETAILS, NAME, Measurement, common_details
 
 # A hash; a number between separators; or one at the end of a part, unless it is a version.
 _VARYING = re.compile(
-    r"(?<![A-Za-z0-9])(?=[a-f]*[0-9])[0-9a-f]{8,}(?![A-Za-z0-9])|(?<![A-Za-z0-9])[0-9]+(?![A-Za-z0-9])|(?<![Vv0-9])[0-9]+(?=/|$)"
+    r"(?<![A-Za-z0-9])(?:(?=[A-Fa-f]*[0-9])[0-9A-Fa-f]{8,}|[0-9]+)(?![A-Za-z0-9])|(?<![Vv0-9])[0-9]+(?=/|$)"
 )
-_RENAMING_COST = 0.02
+_RENAMING_COST, _OTHER_WORK, _FAR_BETTER = 0.02, 0.5, 4
 _MOST_CELLS = 10**7
+_Traits = dict[str, Floats]
+"""By name: the logarithms of its duration and its calls, and a number for its shape."""
 
 
 def with_names_of(new: Measurement, base: Measurement) -> Measurement:
     """The base, with its kernels called as the new run calls them."""
-    before, after = _by_stem(base), _by_stem(new)
+    before, after = (_by_stem(run, bool(common_details(base, new))) for run in (base, new))
     names: dict[str, str] = {}
     for stem in before.keys() & after.keys():
         if before[stem].keys() != after[stem].keys():
@@ -38,47 +41,66 @@ def with_names_of(new: Measurement, base: Measurement) -> Measurement:
     )
 
 
-def _by_stem(run: Measurement) -> dict[str, dict[str, float]]:
-    """The logarithm of each name's duration, in the order of the first calls."""
-    found: defaultdict[str, dict[str, float]] = defaultdict(dict)
-    rows = run.by_name.sort_values("order", kind="stable")
-    for name, ns in zip(rows[NAME], np.log(rows["mean_ns"].clip(lower=1)), strict=True):
-        found[name if name.startswith("aclnn") else _VARYING.sub("#", name)].setdefault(name, ns)
+def _by_stem(run: Measurement, has_shapes: bool) -> dict[str, _Traits]:
+    """In the order of the first calls."""
+    shapes = run.by_shape.groupby(NAME)[DETAILS[0]].min().to_dict() if has_shapes else {}
+    rows = run.by_name.sort_values("order", kind="stable").drop_duplicates(NAME)
+    stems = rows[NAME].map(lambda name: name if name.startswith("aclnn") else _VARYING.sub("#", name))
+    traits = np.column_stack(
+        [
+            np.log(rows["mean_ns"].clip(lower=1)),
+            np.log(rows["calls"] / rows["calls"].groupby(stems).transform("min")),
+            [zlib.crc32(ascii(shapes.get(name)).encode()) for name in rows[NAME]],
+        ]
+    )
+    found: defaultdict[str, _Traits] = defaultdict(dict)
+    for stem, name, own in zip(stems, rows[NAME], traits, strict=True):
+        found[stem][name] = own
     return found
 
 
-def _matched(before: dict[str, float], after: dict[str, float]) -> dict[str, str]:
+def _distance(one: Floats, other: Floats) -> Floats:
+    apart = np.abs(one - other)
+    distance: Floats = apart[..., 0] + _OTHER_WORK * apart[..., 1:].clip(max=1).sum(axis=-1)
+    return distance
+
+
+def _matched(before: _Traits, after: _Traits) -> dict[str, str]:
     """Equal names go together, and the rest by their order; or all by their order, if that fits better."""
 
     def cost(pairs: dict[str, str]) -> float:
         return sum(
-            abs(before[old] - after[own]) + _RENAMING_COST * (old != own) for old, own in pairs.items()
+            float(_distance(before[old], after[own])) + _RENAMING_COST * (old != own)
+            for old, own in pairs.items()
         )
 
     gone, come = (
-        {name: ns for name, ns in own.items() if name not in other}
+        {name: traits for name, traits in own.items() if name not in other}
         for own, other in ((before, after), (after, before))
     )
-    by_name = {name: name for name in before if name in after} | _in_order(gone, come)
+    rest = _in_order(gone, come)
+    # Kernels may have changed places too. A slowdown can look a little like that, but not this much.
+    by_size = _in_order(*(dict(sorted(own.items(), key=lambda item: item[1][0])) for own in (gone, come)))
+    by_name = {name: name for name in before if name in after}
+    by_name |= by_size if _FAR_BETTER * cost(by_size) < cost(rest) else rest
     by_order = _in_order(before, after)
     pairs = by_order if len(by_order) == len(by_name) and cost(by_order) < cost(by_name) else by_name
     # One that was removed must not be taken for the one that has its number now.
     return {name: f"{name} (of the base)" for name in before if name in after} | pairs
 
 
-def _in_order(before: dict[str, float], after: dict[str, float]) -> dict[str, str]:
-    """Of the longer list, those are left out with which the durations agree best."""
+def _in_order(before: _Traits, after: _Traits) -> dict[str, str]:
+    """Of the longer list, those are left out with which the traits agree best."""
     if len(before) > len(after):
         return {old: own for own, old in _in_order(after, before).items()}
     spare, longer = len(after) - len(before), list(after)
     if len(before) * (spare + 1) > _MOST_CELLS:
         return {}
-    durations: Floats = np.array([*after.values()])
+    others: Floats = np.array([*after.values()])
     costs = np.zeros((len(before) + 1, spare + 1))
-    for place, ns in enumerate(before.values()):
-        costs[place + 1] = np.minimum.accumulate(costs[place]) + np.abs(
-            durations[place : place + spare + 1] - ns
-        )
+    for place, traits in enumerate(before.values()):
+        distances = _distance(others[place : place + spare + 1], traits)
+        costs[place + 1] = np.minimum.accumulate(costs[place]) + distances
     pairs = {}
     for place, name in reversed(list(enumerate(before))):
         spare = int(costs[place + 1, : spare + 1].argmin())

@@ -10,14 +10,16 @@ import pandas as pd
 from .._base.wording import counted, listed, shortened
 from .checks import Check, kernel_checks, other_checks, step_checks
 from .doubts import blind_spots, notes, obstacles
-from .kernels import STATUSES, excused_by_overlap, side_by_side
-from .measurement import DETAILS, NAME, PART, Measurement, Unit, with_cores_alike
+from .kernels import side_by_side
+from .measurement import DETAILS, NAME, PART, TUNING, Measurement, Unit, with_cores_alike
 from .names import with_names_of
 from .scaling import scale_of
 from .settings import Settings
+from .verdicts import STATUSES, excused_by_overlap
 
 PASS, REGRESSION, CANNOT_JUDGE = "pass", "regression", "cannot_judge"
 _FIGURES = ("before_ns", "after_ns", "change", "share", "before_calls", "after_calls", "statistic")
+_MOST_CALLS = 0.75
 _COLUMNS = [NAME, *DETAILS, "status", *_FIGURES, PART]
 
 
@@ -73,7 +75,7 @@ def judge(base: Measurement, new: Measurement, settings: Settings) -> Outcome:
     scale = scale_of(base, new, settings.scale_counts)
     rows = side_by_side(base, new, scale, settings)
     steps = list(step_checks(base, new, scale, rows, settings))
-    if steps and (steps[0].change or 0) < -settings.total_percent / 100:
+    if steps and _is_faster(base, steps[0], settings):
         rows = excused_by_overlap(rows)
     kernels, remarks = _worst_first(rows, _COLUMNS), [*phases, *notes(base, new, scale, rows)]
     unit = base.unit.value.rpartition(" ")[2] if base.steps else Unit.RUN.value
@@ -89,11 +91,24 @@ def judge(base: Measurement, new: Measurement, settings: Settings) -> Outcome:
     return Outcome(REGRESSION if reasons else PASS, reasons, kernels, totals, remarks, unit, names)
 
 
+def _is_faster(base: Measurement, step: Check, settings: Settings) -> bool:
+    """The gain is held against the step's work, since a long pause between steps dwarfs any."""
+    work_ns = min(step.before, base.totals.get("window_ns", np.inf))
+    return bool(step.before - step.after > work_ns * settings.total_percent / 100)
+
+
 def _without_tuning(base: Measurement, new: Measurement) -> tuple[Measurement, Measurement, list[str]]:
     """If the calls are equally many, the slower ones are the same in both runs, and may be another size."""
     if base.calls == new.calls and base.after_tuning and new.after_tuning:
         base, new = (run.with_kernels(_without_spread) for run in (base, new))
     if base.calls in (0, new.calls):
+        return base, new, []
+    # Tuning that is new comes on top of the benchmark's calls. In their place, it is a slowdown.
+    if (
+        new.after_tuning
+        and not base.after_tuning
+        and _steady_calls(new.after_tuning) < _MOST_CALLS * base.calls
+    ):
         return base, new, []
     sides = (("base", base), ("new", new))
     phases = [
@@ -102,6 +117,10 @@ def _without_tuning(base: Measurement, new: Measurement) -> tuple[Measurement, M
         if run.after_tuning
     ]
     return base.after_tuning or base, new.after_tuning or new, phases
+
+
+def _steady_calls(run: Measurement) -> float:
+    return float(run.by_name["samples"][run.by_name[PART] != TUNING].sum() / run.runs)
 
 
 def _without_spread(kernels: pd.DataFrame, _: list[str]) -> pd.DataFrame:
@@ -121,7 +140,11 @@ def _slower_kernels(rows: pd.DataFrame) -> Iterator[str]:
             len(slower) - len(family),
         )
     else:
-        reason, rest = f"{kernel_label(worst, 80)} is {worst['change']:.0%} slower", len(slower) - 1
+        # Where calls came or went, a median may be that of another size now.
+        is_bound = round(worst["least"], 2) < round(worst["change"], 2)
+        slowdown = f"at least {worst['least']:.0%}" if is_bound else f"{worst['change']:.0%}"
+        where = " on the slowest device" if worst["statistic"] == "slowest" else ""
+        reason, rest = f"{kernel_label(worst, 80)} is {slowdown} slower{where}", len(slower) - 1
     yield reason + (f", and {counted(rest, 'more kernel')} regressed" if rest else "")
 
 

@@ -34,9 +34,15 @@ def scale_of(base: Measurement, new: Measurement, scale_counts: bool = True) -> 
             ratios.nunique() == 1
             and min(before[counting].min(), after[counting].min()) >= _FEWEST_REPETITIONS
         )
-    if not counting.any():
+    # A kernel that comes every few repetitions makes one repetition of them all.
+    is_regrouped = (
+        not counting.any() and base.unit is new.unit is Unit.REPETITION and bool(base.steps and new.steps)
+    )
+    if not (counting := before.index.isin(base.once + new.once) if is_regrouped else counting).any():
         return Scale()
     length = float(np.sort((after / before)[counting].to_numpy())[(counting.sum() - 1) // 2])
+    if is_regrouped and abs(np.log(length * new.units / base.units)) >= abs(np.log(new.units / base.units)):
+        return Scale()
     # Between steps, a ratio near 1 is that of a lost call.
     is_same_step = base.steps and new.steps and 2 / 3 < length < 3 / 2
     return Scale() if is_same_step else Scale(length, float(before[counting].median()))

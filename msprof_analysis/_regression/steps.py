@@ -9,7 +9,7 @@ from .._base.arrays import MISSING, Ints, Mask, ints, span, take_ints
 from .._base.index import NO_ROW
 from .._view import PREFILL, REPETITION, Device, hulls
 from .measurement import Unit
-from .robust import relative_error
+from .robust import mean_of_cycles, relative_error
 
 _WHOLE_STEP = 0.9
 
@@ -39,7 +39,8 @@ def unit_of(device: Device) -> Unit:
 
 def measured_steps(device: Device, has_parts: bool) -> MeasuredSteps:
     marks, whole = device.marks, device.whole
-    steps, is_outside = _with_kernels_between(whole) if has_parts else (whole.kernel_step_rows, None)
+    counts_between = has_parts or not len(whole.recorded_marks)  # Format 1 left out only what marks did.
+    steps, is_outside = _with_kernels_between(whole) if counts_between else (whole.kernel_step_rows, None)
     steps = device.of_selected_kernels(steps)
     is_prefill = arrays.is_any(device.step_kinds, PREFILL) & has_parts
     selected, counts = (
@@ -83,7 +84,7 @@ def whole_run(device: Device) -> MeasuredSteps:
 
 
 def _with_kernels_between(device: Device) -> tuple[Ints, Mask]:
-    """Each kernel's step, where one between steps is of the step before; and which are of no step's kind."""
+    """Each kernel's step, also for one between steps; and which are of no step's kind."""
     steps, names = device.kernel_step_rows, ints(device.kernels["op_name"].indices) + 1
     if not len(inside := np.flatnonzero(steps != NO_ROW)) or len(inside) == len(steps):
         return steps, np.zeros(len(steps), np.bool_)
@@ -93,7 +94,9 @@ def _with_kernels_between(device: Device) -> tuple[Ints, Mask]:
     # After the last step, only what follows the others too is a part of it.
     if steps[inside].min() < steps[inside].max() or not len(device.recorded_marks):
         is_between &= ~is_after | np.isin(names, names[is_between & ~is_after])
-    steps = np.where(is_between, before, steps)
+    # What does not follow the last step must precede the next, or there is one step more than it has calls.
+    following = steps[inside[np.searchsorted(inside, places).clip(max=len(inside) - 1)]]
+    steps = np.where(is_between, np.where(np.isin(names, names[is_after]), before, following), steps)
     # Marks say that what precedes them is of no interest.
     is_outside = (steps == NO_ROW) & (is_after | (not len(device.recorded_marks)))
     return steps, is_outside & ~np.isin(names, names[steps != NO_ROW])
@@ -134,6 +137,7 @@ def step_times(device: Device, steps: MeasuredSteps) -> tuple[dict[str, float], 
             totals["period_ns"] = float(np.median(periods))
             if not steps.is_prefill.any():  # A server also waits for requests.
                 totals["mean_period_ns"] = float(periods.clip(max=np.sort(periods)[-2:][0]).mean())
+                totals |= {"cycle_period_ns": ns} if (ns := mean_of_cycles(periods)) else {}
         error = relative_error(times)
     if "period_ns" not in totals and arrays.bools(marks["on_host"]).all():
         totals["host_window_ns"] = float(

@@ -210,7 +210,7 @@ def test_tuning_calls_are_left_out_and_a_first_size_is_not(make):
 
     base = benchmark(100, 300_000)
     assert "100 calls of 300 us and then 130 calls of 100 us" in repr(
-        result := ma.compare(base, benchmark(130, 350_000))
+        result := ma.compare(base, benchmark(130, 310_000))
     )
     assert result.verdict == ma.compare(benchmark(0, 0), base).verdict == "pass"
     assert ma.compare(base, benchmark(130, 300_000, 120_000)).verdict == "regression"
@@ -266,7 +266,7 @@ def test_a_baseline_refuses_a_copy(make, tmp_path):
 def test_a_baseline_keeps_both_phases_of_a_tuned_benchmark(make, tmp_path):
     base, new = (make({"gemm": [300] * count + [100] * 30}, marked=False) for count in (20, 50))
     path = ma.baseline(base, tmp_path / "baseline.json")
-    assert json.loads(path.read_text())["after_tuning"]["by_name"][0]["samples"] == 30
+    assert [own["samples"] for own in json.loads(path.read_text())["after_tuning"]["by_name"]] == [30, 20]
     assert ma.compare(path, new)
 
 

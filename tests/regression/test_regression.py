@@ -280,7 +280,7 @@ def test_baseline_format_1_still_judges(tmp_path):
 def test_baseline_format_2_still_judges(tmp_path):
     for batch, slowdown in ((1, 1.0), (16, 1.3)):
         write_capture(
-            tmp_path / f"batch{batch}/PROF", Spec(seed=50 + batch, tasks=200, optimizer_slowdown=slowdown)
+            tmp_path / f"batch{batch}/PROF_1", Spec(seed=50 + batch, tasks=200, optimizer_slowdown=slowdown)
         )
     runs = ma.compare(ROOT / "fixtures/baselines/format-2.json", tmp_path).to_dict()["runs"]
     assert [(own["label"], own["verdict"]) for own in runs] == [("batch1", "pass"), ("batch16", "regression")]
@@ -341,7 +341,7 @@ def test_many_slow_steps_count_and_one_does_not(make):
 
 
 def test_the_noise_of_the_only_kernel_does_not_fail_the_total(make):
-    spread = np.linspace(5_000, 15_000, 20)
+    spread = np.random.default_rng(0).permutation(np.linspace(5_000, 15_000, 20))
     assert ma.compare(make({"gemm": spread}, marked=False), make({"gemm": spread * 1.13}, marked=False))
 
 
