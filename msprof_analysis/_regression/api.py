@@ -116,7 +116,9 @@ def compare_selected(base: Source, new: Source, settings: Settings, selection: S
         parts = select_all(
             [(name, opened(own)) for name, own in sources.items() if name not in files], selection
         )
-        sides = files | {part.name: Side.of_input(part) for part in parts}
+        folders = {folder for side in files.values() for folder in side.by_folder}
+        folders.update(*(part.by_folder for part in parts))
+        sides = files | {part.name: Side.of_input(part, folders) for part in parts}
         outcomes, notes = judge_runs(sides["base"], sides["new"], settings)
         notes += (note for part in parts for note in part.notes)
     except InputError as error:

@@ -1,6 +1,6 @@
 """Which run of the base goes with which new one. Each pair is judged alone."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -35,9 +35,9 @@ class Side(NamedTuple):
     """Why, by the folder of which nothing could be read."""
 
     @classmethod
-    def of_input(cls, runs: SelectedRuns) -> "Side":
-        # Whatever could not be read may be a part of the only run.
-        is_alone = len(runs.by_folder) == 1
+    def of_input(cls, runs: SelectedRuns, folders: Container[str] = ()) -> "Side":
+        """What could not be read may be a part of the only run, unless it is among the `folders` of runs."""
+        is_alone = len(runs.by_folder) == 1 and not any(str(own.run) in folders for own in runs.unreadable)
         problems = [
             msgspec.structs.replace(own, run=None) if is_alone and own in runs.unreadable else own
             for own in runs.problems
