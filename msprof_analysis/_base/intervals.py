@@ -85,7 +85,8 @@ class Intervals:
 def depth(starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
     """The instants at which the number of open intervals can change, and that number from then on."""
     starts, ends = np.sort(starts), np.sort(np.maximum(starts, ends))
-    instants = np.union1d(starts, ends)
+    instants = np.sort(np.concatenate([starts, ends]), kind="stable")  # `union1d` hashes, far more slowly.
+    instants = instants[np.diff(instants, append=instants[-1:] + 1) > 0]
     return instants, np.searchsorted(starts, instants, "right") - np.searchsorted(ends, instants, "right")
 
 

@@ -40,11 +40,15 @@ def kernel_figures(calls: pa.RecordBatch, keys: Sequence[str], is_one_pass: bool
     mean_error[(steps < _FEW) & (groups.counts <= _FEW_USES * steps)] = 0
     if (steps >= _FEW).any():
         # A step repeats the same mix of sizes under one name, so its mean varies far less than its calls.
-        in_steps = Groups(arrays.batch_of(group=groups.of_row, step=calls["step"]), ["group", "step"])
-        by_step, means = Groups(in_steps.keys, ["group"]), in_steps.sums(durations) // in_steps.counts
+        codes = groups.of_row << 32 | ints(calls["step"]) + 1
+        order = np.argsort(codes, kind="stable")  # A benchmark has too many steps to hash.
+        firsts = np.flatnonzero(np.diff(codes[order], prepend=-1))
+        in_step = np.diff(firsts, append=len(order))
+        by_step = Groups(arrays.batch_of(group=groups.of_row[order[firsts]]), ["group"])
+        means = np.add.reduceat(durations[order], firsts) // in_step
         repeats = by_step.counts >= _FEW
         mean[repeats], mean_error[repeats] = (part[repeats] for part in _mean(by_step, means, _FEW, repeats))
-        counts = by_step.sorted(in_steps.counts)
+        counts = by_step.sorted(in_step)
         burst = by_step.quantile(counts, 1.0) - by_step.quantile(counts, 0.0) * (by_step.counts >= steps)
     return arrays.with_columns(
         groups.keys,

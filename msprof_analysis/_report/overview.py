@@ -8,7 +8,6 @@ import pyarrow as pa
 from .._analysis import largest_first
 from .._base import arrays
 from .._base.arrays import ints, share_of
-from .._base.groups import rows_by
 from .._base.wording import listed
 from .._summary import findings, grouped_problems
 from .._view import STEP, Identity, RunProblem, worded
@@ -98,10 +97,9 @@ def by_step(run: RunSubject) -> Iterator[Block]:
                 "No steps were marked, by the framework, by mstx or in a step trace, and no kernels repeat."
             )
         return
-    windows = ints(steps["window_ns"])
-    slowest = arrays.take(
-        steps, np.array([own[windows[own].argmax()] for _, own in rows_by(ints(steps["step_id"]))])
-    )
+    numbers = ints(steps["step_id"])
+    order = np.lexsort((-ints(steps["window_ns"], 0), numbers))
+    slowest = arrays.take(steps, order[np.unique(numbers[order], return_index=True)[1]])
     if len(slowest) > 1:
         if len(slowest) < len(steps):
             yield note("The plot shows each step on the device where it took longest.")
