@@ -14,6 +14,7 @@ def _one_run(capture: Path) -> dict[str, float]:
         figures = command("export", "export", capture, "-o", inventory)
         figures |= command("summary", "summary", inventory)
         figures |= command("compare", "compare", inventory, inventory)
+        figures |= command("diff", "diff", inventory, inventory)
         figures |= command("report", "report", inventory, "-o", report := Path(out, "report.html"))
         figures["report_file_mb"] = report.stat().st_size / 2**20
         for form, name in (("csv", "csv"), ("trace", "trace.json"), ("db", "unified.db")):

@@ -12,12 +12,14 @@ if TYPE_CHECKING:
     from . import analysis, errors, processors
     from ._api import Inventory, export, open
     from ._convert import convert
+    from ._diff import Diff, diff
     from ._regression import Comparison, baseline, compare
     from ._report import report
     from ._summary import Summary, summary
 
 __all__ = [
     "Comparison",
+    "Diff",
     "Inventory",
     "Summary",
     "__version__",
@@ -25,6 +27,7 @@ __all__ = [
     "baseline",
     "compare",
     "convert",
+    "diff",
     "errors",
     "export",
     "open",
@@ -36,6 +39,7 @@ __all__ = [
 _HOMES = {
     "_api": ("Inventory", "export", "open"),
     "_convert": ("convert",),
+    "_diff": ("Diff", "diff"),
     "_regression": ("Comparison", "baseline", "compare"),
     "_report": ("report",),
     "_summary": ("Summary", "summary"),

@@ -14,8 +14,9 @@ LAYERS = [
     {"__main__"},
     {"_cli"},
     {"__init__"},
+    {"_diff"},
     {"analysis", "processors", "_report", "_regression", "_convert"},
-    {"_summary"},
+    {"_summary", "_comparing"},
     {"_api"},
     {"_analysis", "_export"},
     {"_view", "_processors"},
@@ -110,7 +111,7 @@ def test_no_private_attribute_of_another_object_is_used():
     ("library", "users"),
     [
         (r"pyarrow\.(parquet|dataset)", {"_storage"}),
-        ("pandas", {"_base", "_api", "_regression"}),
+        ("pandas", {"_base", "_api", "_comparing", "_diff", "_regression"}),
         ("sqlalchemy", {"_sources"}),
     ],
 )

@@ -50,8 +50,8 @@ def test_every_option_is_documented_under_its_own_command(command):
 
 
 def test_completion_offers_the_public_names_and_only_those():
-    classes, modules = {"Comparison", "Inventory", "Summary"}, {"analysis", "errors", "processors"}
-    commands = {"baseline", "compare", "convert", "export", "open", "report", "summary"}
+    classes, modules = {"Comparison", "Diff", "Inventory", "Summary"}, {"analysis", "errors", "processors"}
+    commands = {"baseline", "compare", "convert", "diff", "export", "open", "report", "summary"}
     assert set(dir(ma)) == {"__version__", *classes, *modules, *commands}
     assert all(hasattr(ma, name) for name in dir(ma))
 

@@ -3,7 +3,7 @@
 from .attribution import time_by_operator, time_by_range
 from .idle import Queues
 from .layers import layer_kernels, time_by_layer
-from .limits import kernel_limits
+from .limits import Counters, kernel_limits
 from .memory import memory_holders, memory_peaks, memory_series
 from .modules import time_by_module
 from .overlap import overlap
@@ -19,6 +19,7 @@ from .time import split, time_by_device, time_by_step
 
 __all__ = [
     "KERNEL_KEYS",
+    "Counters",
     "DeviceLinks",
     "Matching",
     "Participation",

@@ -1,10 +1,12 @@
 """Which pipe of the cores a kernel keeps busiest."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pyarrow as pa
 
 from .._base import arrays
-from .._base.arrays import Floats, ints
+from .._base.arrays import Floats, Ints, ints
 from .._base.index import NO_ROW
 from .._tables.workload import PMU
 from .._view import Device, waits_for_ranks
@@ -16,47 +18,63 @@ PIPES = {
     "scalar": ("scalar",),
     "memory": ("mte1", "mte2", "mte3", "fixpipe"),
 }
+_CELLS_AT_ONCE = 2**21
 
 
 def kernel_limits(device: Device, by: str, with_spread: bool = False) -> pa.RecordBatch:
     """For each kernel its totals and its limit; `with_spread` adds the other columns of `kernel_stats`."""
-    kernels, whole = device.kernels, device.whole
-    groups, durations, (counters, _) = (
-        kernel_groups(device, by),
-        ints(kernels["duration_ns"]),
-        device.counters,
-    )
-    # The pipes of a kernel that waits for other ranks only show it polling.
-    waits = waits_for_ranks(kernels)
-    counted = (counters != NO_ROW) & ~waits
-    counters, group, weights = counters[counted], groups.of_row[counted], durations[counted] + 1e-9
-    stored, unknown = device.reader.as_stored(PMU).schema.names, np.full(len(groups.counts), np.nan)
-
-    def mean_ratio(metric: str) -> Floats:
-        ratios = arrays.floats(whole.read(PMU, [metric])[metric])[counters]
-        known = np.isfinite(ratios)
-        sums, total = (
-            np.bincount(group[known], own[known], len(unknown)) for own in (ratios * weights, weights)
-        )
-        means: Floats = np.divide(sums, total, out=unknown.copy(), where=total > 0)
-        return means
-
-    def busiest(pipe: str) -> Floats:
-        # On the 910B's two kinds of cores, on chips with one kind, and on the 310B.
-        names = [f"aic_{pipe}_ratio", f"aiv_{pipe}_ratio", f"{pipe}_ratio", f"{pipe}_exe_ratio"]
-        most: Floats = np.fmax.reduce([unknown, *(mean_ratio(name) for name in names if name in stored)])
-        return most
-
-    pipes = {f"{pipe}_ratio": busiest(pipe) for own in PIPES.values() for pipe in own}
-    ratios = np.array([np.fmax.reduce([pipes[f"{pipe}_ratio"] for pipe in own]) for own in PIPES.values()])
-    highest = np.fmax.reduce(ratios)
-    codes = arrays.from_numpy(np.nan_to_num(ratios, nan=-1).argmax(axis=0), missing=~(highest > 0))
+    groups, durations = kernel_groups(device, by), ints(device.kernels["duration_ns"])
+    counters = Counters(device, groups.of_row, len(groups.counts))
     limits = arrays.with_columns(
         (duration_stats if with_spread else duration_totals)(groups, durations),
-        limit=arrays.text(arrays.strings(list(PIPES)), codes),
-        limit_ratio=np.where(highest > 0, highest, np.nan),
-        **pipes,
-        counted_ns=groups.sums(np.where(counted, durations, 0)),
-        waits_for_ranks=groups.sums(waits.astype(np.int64)) > 0,
+        **counters.limits(),
+        counted_ns=groups.sums(np.where(counters.is_counted, durations, 0)),
+        waits_for_ranks=groups.sums(waits_for_ranks(device.kernels).astype(np.int64)) > 0,
     )
     return largest_first(limits)
+
+
+class Counters:
+    """Those of `count` groups of a device's kernels. A kernel whose group is negative is left out."""
+
+    def __init__(self, device: Device, groups: Ints, count: int) -> None:
+        self._count, (rows, _) = count, device.counters
+        # The pipes of a kernel that waits for other ranks only show it polling.
+        self.is_counted = (rows != NO_ROW) & ~waits_for_ranks(device.kernels) & (groups >= 0)
+        rows, groups = rows[self.is_counted], groups[self.is_counted]
+        weights = ints(device.kernels["duration_ns"])[self.is_counted] + 1e-9
+        self.means: dict[str, Floats] = {}
+        """Of the ratios and rates, weighted by the durations; NaN where no kernel has one."""
+        for name, column in _rates(device.whole):
+            known = np.isfinite(values := arrays.floats(column)[rows])
+            sums, total = (
+                np.bincount(groups[known], own[known], count) for own in (values * weights, weights)
+            )
+            self.means[name] = np.divide(sums, total, out=np.full(count, np.nan), where=total > 0)
+
+    def _busiest(self, pipe: str) -> Floats:
+        # On the 910B's two kinds of cores, on chips with one kind, and on the 310B.
+        names = [f"aic_{pipe}_ratio", f"aiv_{pipe}_ratio", f"{pipe}_ratio", f"{pipe}_exe_ratio"]
+        means = (self.means[name] for name in names if name in self.means)
+        most: Floats = np.fmax.reduce([np.full(self._count, np.nan), *means])
+        return most
+
+    def limits(self) -> dict[str, pa.Array | Floats]:
+        """The busiest kind of pipe, its ratio, and the ratio of each pipe."""
+        pipes = {f"{pipe}_ratio": self._busiest(pipe) for own in PIPES.values() for pipe in own}
+        ratios = np.array(
+            [np.fmax.reduce([pipes[f"{pipe}_ratio"] for pipe in own]) for own in PIPES.values()]
+        )
+        highest = np.fmax.reduce(ratios)
+        codes = arrays.from_numpy(np.nan_to_num(ratios, nan=-1).argmax(axis=0), missing=~(highest > 0))
+        limit = arrays.text(arrays.strings(list(PIPES)), codes)
+        return {"limit": limit, "limit_ratio": np.where(highest > 0, highest, np.nan), **pipes}
+
+
+def _rates(device: Device) -> Iterator[tuple[str, pa.Array]]:
+    """A few at a time: each read opens the file, and all at once can be large."""
+    stored = device.reader.as_stored(PMU).schema.names
+    names = [name for name in stored if name.endswith(("_ratio", "_rate", "_per_s"))]
+    at_once = max(_CELLS_AT_ONCE // max(len(device.kernels), 1), 1)
+    for first in range(0, len(names), at_once):
+        yield from arrays.columns_of(device.read(PMU, names[first : first + at_once])).items()

@@ -83,8 +83,8 @@ def open(path: Source) -> Inventory:
     return Inventory(with_warning(view) if is_fresh else view)
 
 
-def opened(source: Source, progress: Progress | None = None) -> View:
-    """The view of whatever `open` takes. It leaves warning of failures to the caller."""
+def opened(source: Source, progress: Progress | None = None, tables: list[str] | None = None) -> View:
+    """The view of whatever `open` takes; of a capture, only these `tables`. It does not warn of failures."""
     if isinstance(source, Inventory):
         return view_of(source)
     if not (given := several("the source", source, Inventory | str | os.PathLike, "an Inventory or a path")):
@@ -93,7 +93,7 @@ def opened(source: Source, progress: Progress | None = None) -> View:
     for own in given:
         if not isinstance(own, Inventory):
             path = Path(os.path.abspath(user_path(own)))
-            found[path] = found.get(path) or _stored(user_path(own), progress)
+            found[path] = found.get(path) or _stored(user_path(own), progress, tables)
         elif view_of(own).is_whole:
             for one in view_of(own).inventories:
                 found[Path(os.path.abspath(one.input if one.input and one.scratch else one.path))] = one
@@ -104,7 +104,7 @@ def opened(source: Source, progress: Progress | None = None) -> View:
     return View(Contents(list(zip(folders, found.values(), strict=True))))
 
 
-def _stored(path: Path, progress: Progress | None) -> StoredInventory:
+def _stored(path: Path, progress: Progress | None, tables: list[str] | None) -> StoredInventory:
     if manifest := read_manifest(path):
         return StoredInventory(path.absolute(), manifest)
     from .._export import Options, export_inventory
@@ -112,7 +112,9 @@ def _stored(path: Path, progress: Progress | None) -> StoredInventory:
     scratch = _Scratch()
     target = scratch.path / "inventory"
     try:
-        return StoredInventory(target, export_inventory(path, target, Options(), progress), path, scratch)
+        return StoredInventory(
+            target, export_inventory(path, target, Options(tables), progress), path, scratch
+        )
     except BaseException:
         shutil.rmtree(scratch.path, ignore_errors=True)
         raise

@@ -11,6 +11,7 @@ __all__ = [
     "index",
     "intervals",
     "lookup",
+    "markdown",
     "output",
     "paths",
     "problems",

@@ -1,7 +1,7 @@
 """Small pieces of the messages and tables that people read."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 _BOUNDARIES = [re.compile(own) for own in (r"[\s_/;:]+", r"[\s_/;:.,-]+|(?<=[a-z0-9])(?=[A-Z])")]
 """Between the parts of a name; and between their words."""
@@ -20,6 +20,15 @@ def listed(names: Iterable[str], most: int = 5) -> str:
     names = list(names)
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
+
+
+def shared_notes(by_run: Mapping[str, Iterable[str]], most: int = 5) -> list[str]:
+    """Each note once, after the runs that it is about unless that is all."""
+    runs: dict[str, list[str]] = {}
+    for label, notes in by_run.items():
+        for note in dict.fromkeys(notes):
+            runs.setdefault(note, []).append(label)
+    return [note if len(of) == len(by_run) else f"{listed(of, most)}: {note}" for note, of in runs.items()]
 
 
 def cause(error: OSError) -> str:

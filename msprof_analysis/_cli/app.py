@@ -11,6 +11,7 @@ from .baseline import baseline
 from .boundary import error_boundary, wants_json
 from .compare import CompareCommand, compare
 from .convert import convert
+from .diff import diff
 from .export import export
 from .query import query
 from .report import report
@@ -23,7 +24,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (export, summary, query, report, baseline, compare, convert):
+for command in (export, summary, diff, query, report, baseline, compare, convert):
     # SQL that begins with a comment looks like an option.
     settings = {"ignore_unknown_options": command is query}
     app.command(cls=CompareCommand if command is compare else None, context_settings=settings)(

@@ -1,6 +1,7 @@
 """The regression gate. docs/regression.md has its rules."""
 
 from .api import baseline, compare, compare_selected, unjudged, write_baseline
+from .baseline_file import looks_like_baseline
 from .forms import is_junit, is_markdown
 from .result import Comparison
 from .settings import load_settings
@@ -13,6 +14,7 @@ __all__ = [
     "is_junit",
     "is_markdown",
     "load_settings",
+    "looks_like_baseline",
     "unjudged",
     "write_baseline",
 ]

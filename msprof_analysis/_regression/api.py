@@ -12,6 +12,7 @@ from .._base.arguments import several
 from .._base.output import OutputFile
 from .._base.paths import FilePath, user_path, without_folder
 from .._base.wording import listed, printable
+from .._comparing import select_all
 from .._view import Selection
 from ..errors import CaptureWarning, InputError, UsageError
 from . import baseline_file
@@ -20,7 +21,6 @@ from .merging import merged, misfits
 from .outcome import CANNOT_JUDGE, Outcome, overall
 from .pairing import WHOLE_INPUT, Side, judge_runs, measured_alike, paired_folders
 from .result import Comparison
-from .selecting import select_all
 from .settings import Settings, load_settings
 
 Reruns = Inventory | FilePath | Iterable[Inventory | FilePath]

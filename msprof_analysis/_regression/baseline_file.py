@@ -13,9 +13,10 @@ import pandas as pd
 
 from .._base.paths import read_at_most
 from .._base.wording import cause
+from .._comparing import Unit
 from .._sources import CSV_SUFFIXES, DB_SUFFIXES
 from ..errors import InputError
-from .measurement import DETAILS, FIGURES, KERNEL, NAME, Amount, Measurement, Unit, no_kernels
+from .measurement import DETAILS, FIGURES, KERNEL, NAME, Amount, Measurement, no_kernels
 
 FORMAT = "msprof-analysis baseline"
 FORMAT_VERSION = 2

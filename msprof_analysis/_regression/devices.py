@@ -11,12 +11,11 @@ from .._base.arrays import Mask, ints, span
 from .._base.groups import Groups
 from .._base.index import NO_ROW
 from .._base.records import records
-from .._tables.cores import CORE_FREQUENCY
+from .._comparing import MeasuredSteps, Unit, frequency_of, measured_steps, tuning_calls, unit_of, whole_run
 from .._view import Device, common_names, lacks_collectives, on_ai_cpu
-from .measurement import DETAILS, IN_PREFILL, KERNEL, NAME, ON_AI_CPU, OUTSIDE_STEPS, PART, TUNING, Unit
+from .measurement import DETAILS, IN_PREFILL, KERNEL, NAME, ON_AI_CPU, OUTSIDE_STEPS, PART, TUNING
 from .robust import kernel_figures
-from .steps import MeasuredSteps, measured_steps, once_in_a_step, step_times, unit_of, whole_run
-from .tuning import tuning_calls
+from .steps import once_in_a_step, step_times
 
 _PARTS = ("", ON_AI_CPU, IN_PREFILL, f"{IN_PREFILL}, {ON_AI_CPU}", OUTSIDE_STEPS, TUNING)
 WITHOUT_DURATION = "with a duration of zero"
@@ -77,7 +76,7 @@ def device_figures(device: Device, mode: Mode) -> DeviceFigures:
         knows_cores=kernels["task_type"].null_count < len(kernels),
         has_timeline=device.has_timeline,
         last_kernel=kernels[NAME][np.flatnonzero(counts & ~steps.is_outside)[-1]].as_py(),
-        frequency_mhz=_frequency(device),
+        frequency_mhz=frequency_of(device),
         by_name=by_name,
         by_shape=by_shape,
         totals=_totals(device, steps) | totals,
@@ -133,15 +132,6 @@ def _kernel_tables(
 def _node_types(kernels: pa.RecordBatch) -> dict[str, str]:
     pairs = Groups(arrays.batch_of(name=kernels[NAME], common=common_names(kernels)), ["name", "common"])
     return {own["name"]: own["common"] for own in records(pairs.keys) if own["name"] != own["common"]}
-
-
-def _frequency(device: Device) -> float | None:
-    """That at which most kernels began. An idle chip slows down, which does no harm."""
-    samples = device.whole.timed(CORE_FREQUENCY, ["frequency_mhz"])
-    if not len(samples := arrays.filter(samples, arrays.floats(samples["frequency_mhz"]) > 0)):
-        return None
-    rows = np.searchsorted(ints(samples["timestamp_ns"]), ints(device.kernels["start_ns"]), "right") - 1
-    return float(np.median(arrays.floats(samples["frequency_mhz"])[rows.clip(min=0)]))
 
 
 def _totals(device: Device, steps: MeasuredSteps) -> dict[str, float]:

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 
 import pandas as pd
 
+from .._base.markdown import code, table_lines
 from .._base.wording import aligned, counted, duration, printable, shortened, size
 from .checks import ALWAYS_SHOWN, KERNEL_TIME, MEAN_STEP_TIME, STEP_TIME, Check
 from .measurement import DETAILS
@@ -47,6 +48,12 @@ def _reasons(outcome: Outcome) -> list[str]:
     rest = len(outcome.reasons) - _MOST_ROWS
     more = [f"{rest:,} more reasons are in --json"] if rest > 0 else []
     return [passed] if outcome.verdict == PASS else outcome.reasons[:_MOST_ROWS] + more
+
+
+def _notes(outcome: Outcome) -> list[str]:
+    selection = " with --run" if outcome.is_suite else ""
+    hint = f"`msprof-analyze diff` of the two captures{selection} explains the change"
+    return outcome.notes + [hint] * (outcome.verdict == REGRESSION)
 
 
 def _signed(change: float | None, decimals: int = 1) -> str:
@@ -131,35 +138,24 @@ def as_text(outcome: Outcome) -> str:
     sections.append(
         [
             line
-            for note in outcome.notes
+            for note in _notes(outcome)
             for line in textwrap.wrap(f"note: {printable(note)}", 110, subsequent_indent="  ")
         ]
     )
     return "\n\n".join("\n".join(map(printable, lines)) for lines in sections if lines)
 
 
-def _code(text: str) -> str:
-    """Text from a capture, in which neither Markdown, HTML, links nor mentions take effect."""
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence} {printable(text)} {fence}"
-
-
 def as_markdown(outcome: Outcome) -> str:
     sections = [
         [f"### Kernel performance: {_verdict(outcome)}"],
-        [f"- {_code(reason)}" for reason in _reasons(outcome)],
+        [f"- {code(reason)}" for reason in _reasons(outcome)],
     ]
     for table in _tables(outcome, name_width=120, shape_width=60):
         header, *rows = table.rows
-        cells = [
-            header,
-            ["---", *["---:"] * (len(header) - 1)],
-            *([_code(row[0]).replace("|", "\\|"), *row[1:]] for row in rows),
-        ]
-        sections.append([f"{_code(table.run)}:"] if table.run else [])
-        sections.append([f"| {' | '.join(row)} |" for row in cells])
+        sections.append([f"{code(table.run)}:"] if table.run else [])
+        sections.append(table_lines(header, [[code(row[0]), *row[1:]] for row in rows]))
         sections.append([f"And {table.omitted:,} more."] if table.omitted else [])
-    sections.append([f"- Note: {_code(note)}" for note in outcome.notes])
+    sections.append([f"- Note: {code(note)}" for note in _notes(outcome)])
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
 
 

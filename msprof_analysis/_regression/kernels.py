@@ -6,7 +6,8 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pandas as pd
 
-from .measurement import IN_PREFILL, NAME, OUTSIDE_STEPS, PART, TUNING, Measurement, Unit, common_details
+from .._comparing import Unit
+from .measurement import IN_PREFILL, NAME, OUTSIDE_STEPS, PART, TUNING, Measurement, common_details
 from .scaling import Scale
 from .settings import PER_KERNEL, Settings
 from .verdicts import GROSS_CHANGE, SIDES, judged, learned_noise

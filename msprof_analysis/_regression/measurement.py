@@ -3,12 +3,13 @@
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from enum import Enum
 from typing import Annotated
 
 import msgspec
 import numpy as np
 import pandas as pd
+
+from .._comparing import Unit, renamed
 
 NAME, PART = "op_name", "part"
 """The part tells calls of one name apart that are not comparable. It is "" for nearly all."""
@@ -35,19 +36,6 @@ PER_UNIT = ("communication_ns", "idle_ns", "window_ns")
 """The totals that are of one step, or without steps of the run."""
 Amount = Annotated[float, msgspec.Meta(ge=0, le=sys.float_info.max)]
 """The bounds also refuse NaN, which compares as never too slow."""
-
-
-class Unit(str, Enum):
-    """What a run consists of."""
-
-    MARKED = "marked step"
-    INFERRED = "inferred step"
-    REPETITION = "repetition"
-    RUN = "run"
-
-    @property
-    def is_step(self) -> bool:
-        return self in (Unit.MARKED, Unit.INFERRED)
 
 
 @dataclass(frozen=True)
@@ -119,6 +107,28 @@ def _pooled(kernels: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     weighted = kernels.assign(**{name: kernels[name] * kernels["calls"] for name in AVERAGED})
     sums = weighted.groupby(keys)[list(FIGURES)].sum()
     return sums.assign(**{name: sums[name] / sums["calls"] for name in AVERAGED})
+
+
+def with_names_of(new: Measurement, base: Measurement) -> Measurement:
+    """The base, with its kernels called as the new run calls them."""
+    has_shapes = bool(common_details(base, new))
+    if not (names := renamed(_first_calls(base, has_shapes), _first_calls(new, has_shapes))):
+        return base
+
+    def with_names(kernels: pd.DataFrame, _: list[str]) -> pd.DataFrame:
+        return kernels.assign(**{NAME: [names.get(name, name) for name in kernels[NAME]]})
+
+    return replace(
+        base.with_kernels(with_names),
+        once=[names.get(name, name) for name in base.once],
+        last_kernel=base.last_kernel and names.get(base.last_kernel, base.last_kernel),
+    )
+
+
+def _first_calls(run: Measurement, has_shapes: bool) -> pd.DataFrame:
+    shapes = run.by_shape.groupby(NAME)[DETAILS[0]].min().to_dict() if has_shapes else {}
+    rows = run.by_name.sort_values("order", kind="stable").drop_duplicates(NAME)
+    return rows.assign(**{DETAILS[0]: [shapes.get(name, "") for name in rows[NAME]]})
 
 
 def with_cores_alike(base: Measurement, new: Measurement) -> tuple[Measurement, Measurement]:

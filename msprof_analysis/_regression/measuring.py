@@ -15,11 +15,12 @@ from .._base import arrays
 from .._base.groups import Groups
 from .._base.problems import Problem, ProblemKind
 from .._base.wording import counted
+from .._comparing import Unit, chip_of, setup_of
 from .._tables import reasons
-from .._tables.workload import OPS, PMU
+from .._tables.workload import OPS
 from .._view import Profile, Run, RunProblem, check_device, steps_without_work, worded
 from .devices import WITHOUT_DURATION, DeviceFigures, Mode, device_figures
-from .measurement import AVERAGED, DETAILS, FIGURES, KERNEL, Measurement, Unit, no_kernels
+from .measurement import AVERAGED, DETAILS, FIGURES, KERNEL, Measurement, no_kernels
 
 _MAKES_IT_PARTIAL = (
     ProblemKind.FAILED,
@@ -37,14 +38,6 @@ _MAKES_IT_PARTIAL = (
 _MAY_BE_SMALL = (ProblemKind.LOST_RECORDS, ProblemKind.MISSING_KERNELS, ProblemKind.MISSING_NAMES)
 _DAMAGE = (reasons.DAMAGED_RECORD.name, reasons.MALFORMED_LINE.name)
 _MOST_LOST = 0.01
-# Sources differ in the columns that they keep of a group, so it is told by a word in their names.
-_METRIC_GROUPS = {
-    "scalar_": "pipe",
-    "_fops": "arithmetic",
-    "_cflt_": "conflict",
-    "_bytes": "memory",
-    "_hit": "L2 cache",
-}
 
 
 class _Found(NamedTuple):
@@ -54,7 +47,6 @@ class _Found(NamedTuple):
     problems: list[RunProblem]
     damaged_records: int
     lost_kernels: int
-    metrics: set[str]
 
 
 def measure(run: Run, problems: Iterable[RunProblem], mode: Mode) -> Measurement:
@@ -82,10 +74,10 @@ def measure(run: Run, problems: Iterable[RunProblem], mode: Mode) -> Measurement
         has_parts=mode.has_parts,
         calls=calls,
         lost_calls=lost + skipped[WITHOUT_DURATION],
-        chip=" and ".join(sorted({own.entry.chip for own in run.selected if own.entry.chip})) or None,
+        chip=chip_of(run),
         ranks=sorted({device.rank for device in devices if device.rank is not None}),
         devices=len(devices),
-        setup=_setup(run, {metric for own in found for metric in own.metrics}, devices),
+        setup=setup_of(run, (device.frequency_mhz for device in devices)),
         flaws=list(dict.fromkeys(flaws if devices else [*flaws, "no kernel ran"])),
         notes=notes,
     )
@@ -158,7 +150,6 @@ def _of_profile(mode: Mode, profile: Profile) -> _Found:
         problems,
         sum(count.rows for count in dropped if count.reason in _DAMAGE),
         silent + of_ops[reasons.INVALID_TIME.name],
-        set(profile.reader.as_stored(PMU).schema.names) - set(PMU.schema.names),
     )
 
 
@@ -182,20 +173,3 @@ def _pooled(of_devices: list[pa.RecordBatch | None], keys: list[str]) -> pd.Data
     names = {key: groups.keys[key].dictionary_decode().to_pandas() for key in keys}
     sums = sums.assign(**names, slowest_ns=slowest, calls=sums["calls"] / len(of_devices))
     return sums[[*keys, *FIGURES]].sort_values(keys, ignore_index=True)
-
-
-def _setup(run: Run, metrics: set[str], devices: list[DeviceFigures]) -> dict[str, str]:
-    profiles = [reader.entry for reader in run.selected]
-    groups = [group for word, group in _METRIC_GROUPS.items() if any(word in name for name in metrics)]
-    facts: dict[str, list[str | None]] = {
-        **{
-            f"{name} version": [p.versions.get(name.lower()) for p in profiles]
-            for name in ("CANN", "driver", "torch_npu")
-        },
-        "profiling level": [profile.level for profile in profiles],
-        "counters": [" and ".join(groups) or ("other" if metrics else "none")],
-        "core frequency": [f"{own.frequency_mhz:.0f} MHz" for own in devices if own.frequency_mhz],
-        "source": [profile.source for profile in profiles],
-    }
-    known = {name: sorted({value for value in values if value}) for name, values in facts.items()}
-    return {name: ", ".join(values) for name, values in known.items() if values}

@@ -19,8 +19,8 @@ from .measurement import (
     Measurement,
     common_details,
     no_kernels,
+    with_names_of,
 )
-from .names import with_names_of
 from .outcome import PASS, judge
 from .scaling import scale_of
 from .settings import Settings

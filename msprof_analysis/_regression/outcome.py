@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._base.wording import counted, listed, shortened
+from .._base.wording import counted, shared_notes, shortened
+from .._comparing import Unit
 from .checks import Check, kernel_checks, other_checks, step_checks
 from .doubts import blind_spots, notes, obstacles
 from .kernels import side_by_side
-from .measurement import DETAILS, NAME, PART, TUNING, Measurement, Unit, with_cores_alike
-from .names import with_names_of
+from .measurement import DETAILS, NAME, PART, TUNING, Measurement, with_cores_alike, with_names_of
 from .scaling import scale_of
 from .settings import Settings
 from .verdicts import STATUSES, excused_by_overlap
@@ -53,11 +53,7 @@ def overall(runs: dict[str, Outcome], remarks: list[str]) -> Outcome:
     worst = ranked[0][1]
     if len(runs) == 1:
         return replace(worst, notes=[*worst.notes, *remarks], runs=runs)
-    noted: dict[str, list[str]] = {}
-    for label, own in runs.items():
-        for note in own.notes:
-            noted.setdefault(note, []).append(label)
-    shared = [note if len(of) == len(runs) else f"{listed(of)}: {note}" for note, of in noted.items()]
+    shared = shared_notes({label: own.notes for label, own in runs.items()})
     frames = [own.kernels.assign(run=label) for label, own in runs.items() if len(own.kernels)]
     return Outcome(
         worst.verdict,

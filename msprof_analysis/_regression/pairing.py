@@ -8,6 +8,7 @@ import msgspec
 import pandas as pd
 
 from .._base.wording import listed
+from .._comparing import SelectedRuns
 from .._view import Selection, worded
 from ..errors import UsageError
 from .devices import Mode
@@ -15,7 +16,6 @@ from .kernels import matching
 from .measurement import Measurement
 from .measuring import measure
 from .outcome import CANNOT_JUDGE, Outcome, judge
-from .selecting import SelectedRuns
 from .settings import Settings
 
 WHOLE_INPUT = "."

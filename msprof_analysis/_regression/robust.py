@@ -8,14 +8,15 @@ import pyarrow as pa
 from .._base import arrays
 from .._base.arrays import Floats, Ints, Mask, ints
 from .._base.groups import Groups
+from .._comparing import SIGMA_PER_QUARTILE_RANGE, error_of_mean
 
 _FEW, _FEW_USES, _MANY_USES = 3, 5, 20
 _SPIKES = 0.005
 _LONGEST_CYCLE, _FEWEST_IN_A_CYCLE, _WIDE = 16, 6, 0.1
 _CHANCE_OF_A_CYCLE = 3
 """The least of many estimates of one noise is hardly ever this many times too small."""
-# For normal noise: the deviation by the distance of quartiles or of two values; a median's error by a mean's.
-_SIGMA_PER_QUARTILE_RANGE, _SIGMA_PER_MEAN_DISTANCE, _MEDIAN_PENALTY = 0.7413, 0.8862, 1.2533
+# For normal noise: the deviation by the distance of two values; a median's error by a mean's.
+_SIGMA_PER_MEAN_DISTANCE, _MEDIAN_PENALTY = 0.8862, 1.2533
 
 
 def kernel_figures(calls: pa.RecordBatch, keys: Sequence[str], is_one_pass: bool) -> pa.RecordBatch:
@@ -55,7 +56,7 @@ def kernel_figures(calls: pa.RecordBatch, keys: Sequence[str], is_one_pass: bool
         samples=groups.counts,
         calls=groups.counts / steps.clip(min=1),
         median_ns=groups.quantile(in_order, 0.5),
-        median_error=_MEDIAN_PENALTY * _error_of_mean(groups, in_order),
+        median_error=_MEDIAN_PENALTY * error_of_mean(groups, in_order),
         mean_ns=mean,
         mean_error=mean_error,
         low_ns=groups.quantile(in_order, 0.05),
@@ -70,7 +71,7 @@ def kernel_figures(calls: pa.RecordBatch, keys: Sequence[str], is_one_pass: bool
 def relative_error(values: Ints) -> float:
     """Of their median; 0 if there are too few to tell."""
     low, median, high = np.quantile(values, [0.25, 0.5, 0.75])
-    error = _MEDIAN_PENALTY * _SIGMA_PER_QUARTILE_RANGE * (high - low) / np.sqrt(len(values))
+    error = _MEDIAN_PENALTY * SIGMA_PER_QUARTILE_RANGE * (high - low) / np.sqrt(len(values))
     return float(error / max(median, 1)) if len(values) >= _FEW else 0.0
 
 
@@ -80,7 +81,7 @@ def mean_of_cycles(values: Ints) -> float | None:
     if len(values) < _FEWEST_IN_A_CYCLE or high - low <= _WIDE * median:
         return None
     sigmas, cycles = _noise_in_cycles(np.zeros(len(values), np.int64), values, np.array([len(values)]))
-    is_regular = _CHANCE_OF_A_CYCLE * sigmas[0] < _SIGMA_PER_QUARTILE_RANGE * (high - low)
+    is_regular = _CHANCE_OF_A_CYCLE * sigmas[0] < SIGMA_PER_QUARTILE_RANGE * (high - low)
     return float(values[len(values) % cycles[0] :].mean()) if is_regular else None
 
 
@@ -109,20 +110,13 @@ def _without_warm_up(groups: Groups, durations: Ints) -> Ints:
     return capped
 
 
-def _error_of_mean(groups: Groups, in_order: Ints) -> Floats:
-    """By the quartiles, so that a few calls of a much larger size do not pass for noise."""
-    spread = groups.quantile(in_order, 0.75) - groups.quantile(in_order, 0.25)
-    error: Floats = _SIGMA_PER_QUARTILE_RANGE * spread / np.sqrt(groups.counts)
-    return error
-
-
 def _mean(groups: Groups, values: Ints, enough: Ints | int, needs_error: Mask) -> tuple[Floats, Floats]:
     """Of `enough` values or more, the very highest count as much as the next."""
     in_order = groups.sorted(values)
     spikes = np.where(groups.counts >= enough, np.ceil(_SPIKES * groups.counts), 0).astype(np.int64)
     ceiling = in_order[np.cumsum(groups.counts) - 1 - spikes]
     means = groups.sums(np.minimum(values, ceiling[groups.of_row])) / groups.counts
-    errors = _error_of_mean(groups, in_order)
+    errors = error_of_mean(groups, in_order)
     # A regular mix of sizes is no noise.
     if (is_wide := needs_error & (errors * np.sqrt(groups.counts) > _WIDE * means)).any():
         rows = np.flatnonzero(is_wide[groups.of_row])

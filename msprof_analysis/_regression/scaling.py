@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from .measurement import NAME, ON_AI_CPU, PART, Measurement, Unit
+from .._comparing import Unit
+from .measurement import NAME, ON_AI_CPU, PART, Measurement
 
 _FEWEST_REPETITIONS = 5
 

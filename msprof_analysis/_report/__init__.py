@@ -2,4 +2,4 @@
 
 from .write import report, report_file
 
-__all__ = ["report", "report_file"]
+__all__ = ["blocks", "page", "report", "report_file"]

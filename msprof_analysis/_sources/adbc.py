@@ -5,16 +5,17 @@ reading is implemented here on its low-level API.
 """
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import adbc_driver_manager as manager
 import adbc_driver_sqlite as driver
 import pyarrow as pa
 import sqlalchemy as sa
-from sqlalchemy.dialects import registry
 from sqlalchemy.dialects.sqlite.base import SQLiteDialect
+from sqlalchemy.util import LRUCache
 
 from .._base import arrays
 
@@ -91,26 +92,26 @@ class _Dialect(SQLiteDialect):
     driver = "adbc"
     supports_statement_cache = True
 
-    @classmethod
-    def import_dbapi(cls) -> Any:
-        return sys.modules[__name__]
-
-    def _get_server_version_info(self, connection: sa.Connection) -> tuple[int, ...]:
-        return sqlite_version_info
-
     def do_execute(self, cursor: Any, statement: str, parameters: Any, context: Any = None) -> None:
         if context is not None:
             cursor.arraysize = context.execution_options.get("batch_rows", cursor.arraysize)
         cursor.execute(statement, parameters)
 
 
-registry.register("sqlite.msprof_adbc", __name__, _Dialect.__name__)
+# All databases share these, so that a query is compiled once. Over many small captures that adds up.
+_DIALECT, _URL = _Dialect(dbapi=sys.modules[__name__]), sa.make_url("sqlite://")
+_COMPILED = LRUCache[Any, Any](1000)
 
 
-def read_only_engine(path: Path) -> sa.Engine:
+@contextmanager
+def read_only_engine(path: Path) -> Iterator[sa.Engine]:
     # `immutable` takes no lock and creates no -shm or -wal file; it also ignores an existing -wal.
     uri = f"{path.absolute().as_uri()}?mode=ro&immutable=1"
-    return sa.create_engine("sqlite+msprof_adbc://", creator=lambda: _Connection(uri), poolclass=sa.NullPool)
+    pool = sa.QueuePool(cast(Any, lambda: _Connection(uri)), max_overflow=-1, dialect=_DIALECT)
+    try:
+        yield sa.Engine(pool, _DIALECT, _URL, execution_options={"compiled_cache": _COMPILED})
+    finally:
+        pool.dispose()
 
 
 def fetch_arrow(engine: sa.Engine, query: sa.Select[Any], most_rows: int) -> pa.Table:

@@ -198,7 +198,7 @@ class Database:
         if source.name not in self._column_names:
             query = sa.select(sa.func.pragma_table_xinfo(source.name).table_valued("name"))
             with _database_errors(self._path), self._engine.connect() as connection:
-                self._column_names[source.name] = [name.lower() for name in connection.scalars(query)]
+                self._column_names[source.name] = [name.lower() for name in connection.scalars(query).all()]
         return self._column_names[source.name]
 
     def scan(self, source: ParserTable) -> SqliteScan | None:
@@ -219,10 +219,10 @@ class Database:
         ]
         query = sa.select(*columns).select_from(sa.table(source.name)).limit(most_rows)
         with _database_errors(self._path), self._engine.connect() as connection:
-            return [tuple(row) for row in connection.execute(query)]
+            return [tuple(row) for row in connection.execute(query).all()]
 
 
 @contextmanager
 def open_database(path: Path) -> Iterator[Database]:
-    with with_journal_applied(path) as readable:
-        yield Database(read_only_engine(readable), path)
+    with with_journal_applied(path) as readable, read_only_engine(readable) as engine:
+        yield Database(engine, path)

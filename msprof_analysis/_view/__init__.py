@@ -2,6 +2,7 @@
 
 from .collectives import is_point_to_point, is_transfer
 from .device import Device, Identity
+from .grouping import folder_of, natural_key
 from .kernels import ATTENTION, MATMUL, common_names, on_ai_cpu, waits_for_ranks
 from .launches import EXECUTION_KEY, LAUNCH_KEY, TASK_KEY, Launches, same_executions
 from .operators import Launchers
@@ -56,10 +57,12 @@ __all__ = [
     "check_device",
     "common_names",
     "described",
+    "folder_of",
     "hulls",
     "is_point_to_point",
     "is_transfer",
     "lacks_collectives",
+    "natural_key",
     "nothing_in_window",
     "on_ai_cpu",
     "problem_rows",

@@ -217,6 +217,13 @@ class Device:
     def _sequence(self) -> Sequence:
         return Sequence.of(self.kernels)
 
+    @property
+    def is_on_main_stream(self) -> Mask:
+        """For each of `kernels`. The others run beside those, so that their order among them is chance."""
+        whole, is_main = self.whole, np.zeros(len(self.whole.kernels), np.bool_)
+        is_main[whole._sequence.rows] = True
+        return self.of_selected_kernels(is_main)
+
     @_of_the_whole
     def step_kinds(self) -> pa.Array:
         """For each of `marks`: `step`, `repetition`, or what tells it from the other steps."""

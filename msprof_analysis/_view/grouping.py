@@ -168,7 +168,9 @@ def _labelled(groups: list[Group]) -> dict[str, Group]:
         own.folder /= names[own]
     sharing, uses = Counter(group.folder for group in groups), Counter[str]()
     labelled = {}
-    for group in sorted(groups, key=lambda g: (_natural(g.folder), g.span if sharing[g.folder] > 1 else ())):
+    for group in sorted(
+        groups, key=lambda g: (natural_key(g.folder), g.span if sharing[g.folder] > 1 else ())
+    ):
         label = group.folder.as_posix()
         if sharing[group.folder] > 1:
             start = datetime.fromtimestamp(max(group.span[0], 0) // SECOND, timezone.utc)
@@ -178,6 +180,6 @@ def _labelled(groups: list[Group]) -> dict[str, Group]:
     return labelled
 
 
-def _natural(folder: PurePath) -> list[str]:
+def natural_key(folder: PurePath) -> list[str]:
     """A key that puts `batch2` before `batch16`."""
     return [re.sub("[0-9]+", lambda digits: digits[0].zfill(20), part) for part in folder.parts]

@@ -40,7 +40,12 @@ def show(browser, tmp_path):
     browser.get("about:blank")
     for log in ("browser", "performance"):
         browser.get_log(log)  # Reading empties it.
-    yield lambda source: browser.get(ma.report(source, path).as_uri())
+
+    def draw(source, make=ma.report):
+        make(source, output=path)
+        browser.get(path.as_uri())
+
+    yield draw
     assert browser.get_log("browser") == []
     events = [json.loads(entry["message"])["message"] for entry in browser.get_log("performance")]
     urls = {e["params"]["request"]["url"] for e in events if e["method"] == "Network.requestWillBeSent"}
@@ -163,3 +168,27 @@ def test_a_job_shows_its_straggler_its_slow_link_and_a_heat_map(browser, show, t
     values = browser.execute_script("return document.querySelector('#ranks-by-step .plot').data[0].z")
     assert [column.index(max(column)) for column in zip(*values, strict=True)] == [2] * 6
     click(browser, "ranks-by-step", "Free")
+
+
+def benchmarks(folder, *durations):
+    loops = ([kernel(n * 9000, n * 9000 + ns, MARKUP) for n in range(9)] for ns in durations)
+    names = ("<b>_n1", "<b>_n2", "x_n1", "x_n2")
+    return [inventory_of(folder / name, ops=ops) for name, ops in zip(names, loops, strict=False)]
+
+
+def plotted(browser, section, *keys):
+    script = "return [...document.querySelectorAll(arguments[0])].map((plot) => plot.data[0])"
+    return [[trace[key] for key in keys] for trace in browser.execute_script(script, f"#{section} .plot")]
+
+
+def test_a_diff_of_two_runs_is_a_waterfall(browser, show, tmp_path):
+    show(benchmarks(tmp_path, 5000, 3000), ma.diff)
+    assert plotted(browser, "changes", "base", "x") == [[[0, 5, 0], [5, -2, 3]]]
+    assert texts(browser, "#changes .ytick")[0] == "<b>_n1"
+    assert browser.execute_script("return window.ran") is None
+
+
+def test_a_diff_of_variants_has_a_plot_for_each_size(browser, show, tmp_path):
+    show(benchmarks(tmp_path, 1000, 2000, 3000, 4000), ma.diff)
+    assert texts(browser, "#runs h3") == ["n1", "n2"]
+    assert plotted(browser, "runs", "x") == [[[1, 3]], [[2, 4]]]

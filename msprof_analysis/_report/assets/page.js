@@ -11,6 +11,8 @@ const DRAW = {
   heat_map: drawHeatMap,
   lines: drawLines,
   timeline: drawTimeline,
+  waterfall: drawWaterfall,
+  variants: drawVariants,
 };
 
 function drawBlocks(blocks, parent) {

@@ -3,13 +3,11 @@
 import re
 import zlib
 from collections import defaultdict
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from .._base.arrays import Floats
-from .measurement import DETAILS, NAME, Measurement, common_details
 
 # A hash; a number between separators; or one at the end of a part, unless it is a version.
 _VARYING = re.compile(
@@ -21,40 +19,32 @@ _Traits = dict[str, Floats]
 """By name: the logarithms of its duration and its calls, and a number for its shape."""
 
 
-def with_names_of(new: Measurement, base: Measurement) -> Measurement:
-    """The base, with its kernels called as the new run calls them."""
-    before, after = (_by_stem(run, bool(common_details(base, new))) for run in (base, new))
+def renamed(before: pd.DataFrame, after: pd.DataFrame) -> dict[str, str]:
+    """What the second run calls the kernels of the first, where that may differ.
+
+    Each has a row for each `op_name`, in the order of the first calls, with its `mean_ns`, its `calls`, and
+    its least `input_shapes` if both runs have those.
+    """
+    old, new = _by_stem(before), _by_stem(after)
     names: dict[str, str] = {}
-    for stem in before.keys() & after.keys():
-        if before[stem].keys() != after[stem].keys():
-            names |= _matched(before[stem], after[stem])
-    if not names:
-        return base
-
-    def renamed(kernels: pd.DataFrame, _: list[str]) -> pd.DataFrame:
-        return kernels.assign(**{NAME: [names.get(name, name) for name in kernels[NAME]]})
-
-    return replace(
-        base.with_kernels(renamed),
-        once=[names.get(name, name) for name in base.once],
-        last_kernel=base.last_kernel and names.get(base.last_kernel, base.last_kernel),
-    )
+    for stem in old.keys() & new.keys():
+        if old[stem].keys() != new[stem].keys():
+            names |= _matched(old[stem], new[stem])
+    return names
 
 
-def _by_stem(run: Measurement, has_shapes: bool) -> dict[str, _Traits]:
-    """In the order of the first calls."""
-    shapes = run.by_shape.groupby(NAME)[DETAILS[0]].min().to_dict() if has_shapes else {}
-    rows = run.by_name.sort_values("order", kind="stable").drop_duplicates(NAME)
-    stems = rows[NAME].map(lambda name: name if name.startswith("aclnn") else _VARYING.sub("#", name))
+def _by_stem(kernels: pd.DataFrame) -> dict[str, _Traits]:
+    names = kernels["op_name"]
+    stems = names.map(lambda name: name if name.startswith("aclnn") else _VARYING.sub("#", name))
     traits = np.column_stack(
         [
-            np.log(rows["mean_ns"].clip(lower=1)),
-            np.log(rows["calls"] / rows["calls"].groupby(stems).transform("min")),
-            [zlib.crc32(ascii(shapes.get(name)).encode()) for name in rows[NAME]],
+            np.log(kernels["mean_ns"].clip(lower=1)),
+            np.log(kernels["calls"] / kernels["calls"].groupby(stems).transform("min")),
+            [zlib.crc32(ascii(shapes).encode()) for shapes in kernels["input_shapes"]],
         ]
     )
     found: defaultdict[str, _Traits] = defaultdict(dict)
-    for stem, name, own in zip(stems, rows[NAME], traits, strict=True):
+    for stem, name, own in zip(stems, names, traits, strict=True):
         found[stem][name] = own
     return found
 

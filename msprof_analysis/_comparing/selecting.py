@@ -1,4 +1,4 @@
-"""One selection for all inputs of the gate, and the runs that it leaves of each."""
+"""One selection for all inputs, and the runs that it leaves of each."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
