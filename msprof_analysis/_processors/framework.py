@@ -19,6 +19,7 @@ from .._tables.framework import (
     FRAMEWORK_LAUNCHES,
     FRAMEWORK_MEMORY,
     FRAMEWORK_OPS,
+    GARBAGE_COLLECTIONS,
     STEPS,
 )
 from .context import Context, Recipe
@@ -223,4 +224,5 @@ RECIPES = [
     Recipe(FRAMEWORK_LAUNCHES, [_LINKS], _launch_rows),
     _in_any_spelling(_memory),
     _in_any_spelling(_allocations),
+    imported(GARBAGE_COLLECTIONS, _of_framework("GC_RECORD"), thread_id=THREAD, **SPAN),
 ]

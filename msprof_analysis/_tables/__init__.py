@@ -52,6 +52,7 @@ TABLES: dict[str, Table] = {
         framework.FRAMEWORK_LAUNCHES,
         framework.FRAMEWORK_MEMORY,
         framework.FRAMEWORK_ALLOCATIONS,
+        framework.GARBAGE_COLLECTIONS,
         communication.MC2_GROUPS,
         communication.KFC_TURNS,
         workload.AUXILIARY_OPS,

@@ -82,3 +82,12 @@ FRAMEWORK_ALLOCATIONS = table(
     ),
     _STREAM_ADDRESS,
 )
+
+GARBAGE_COLLECTIONS = table(
+    "garbage_collections",
+    "one run of Python's garbage collector",
+    Evidence.NONE,
+    THREAD_ID._replace(meaning="The id of the process, which is that of its main thread"),
+    *SPAN,
+    note="Recorded only with the profiler's `gc_detect_threshold`, and only those that last as long.",
+)

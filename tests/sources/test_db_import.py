@@ -354,6 +354,15 @@ def test_memory_tables_in_snake_case(imported):
     ]
 
 
+def test_garbage_collections_are_imported_and_written_back(imported, tmp_path):
+    pause = {"startNs": T + 3, "endNs": T + 2_000_003, "globalTid": PID << 32 | PID}
+    inventory = imported(TASK=[run(1)], NPU_INFO=[{"id": 0, "name": "Ascend910B"}], GC_RECORD=[pause])
+    path = ma.convert(inventory, "db", tmp_path / "again.db")
+    for own in (inventory, export(path, tmp_path / "again")):
+        found = rows(own, "garbage_collections", "thread_id", "start_ns", "duration_ns")
+        assert found == [(PID, T + 3, 2_000_000)]
+
+
 @pytest.mark.parametrize("columns", [("inputShapes", "inputDtypes"), ("inputDtypes", "inputShapes")])
 def test_shapes_and_types_are_told_apart_by_content(tmp_path, columns):
     stored = [("8,4;\r\n", "float;\r\nScalar"), ("", "int64")]

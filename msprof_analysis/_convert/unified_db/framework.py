@@ -11,6 +11,7 @@ from ..._tables.framework import (
     FRAMEWORK_LAUNCHES,
     FRAMEWORK_MEMORY,
     FRAMEWORK_OPS,
+    GARBAGE_COLLECTIONS,
     STEPS,
 )
 from .draft import Draft, Field, Fields
@@ -77,6 +78,7 @@ def write_framework(draft: Draft) -> None:
         _write_ops(draft)
     draft.copy(FRAMEWORK_MEMORY, "MEMORY_RECORD", _MEMORY_RECORD)
     draft.copy(FRAMEWORK_ALLOCATIONS, "OP_MEMORY", _ALLOCATION)
+    draft.copy(GARBAGE_COLLECTIONS, "GC_RECORD", {**SPAN, "globalTid": global_tid})
 
 
 def _write_steps(draft: Draft) -> None:
