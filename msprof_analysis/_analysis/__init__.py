@@ -7,6 +7,7 @@ from .limits import Counters, kernel_limits
 from .memory import memory_holders, memory_peaks, memory_series
 from .modules import time_by_module
 from .overlap import overlap
+from .peaks import Peaks, check_chip, peaks_of
 from .ranks.clocks import clock_offsets
 from .ranks.links import DeviceLinks, links_of, slow_links
 from .ranks.matching import Matching, Participation, collective_waits, participation
@@ -14,6 +15,7 @@ from .ranks.outliers import outliers
 from .ranks.stages import absent_stages, device_stages, stage_rows
 from .ranks.stragglers import Verdict, judge, overall, rank_label
 from .results import labelled, map_devices, only_selected
+from .roofline import Roofline
 from .stats import KERNEL_KEYS, collective_stats, host_call_stats, kernel_groups, kernel_stats, largest_first
 from .time import split, time_by_device, time_by_step
 
@@ -23,9 +25,12 @@ __all__ = [
     "DeviceLinks",
     "Matching",
     "Participation",
+    "Peaks",
     "Queues",
+    "Roofline",
     "Verdict",
     "absent_stages",
+    "check_chip",
     "clock_offsets",
     "collective_stats",
     "collective_waits",
@@ -48,6 +53,7 @@ __all__ = [
     "overall",
     "overlap",
     "participation",
+    "peaks_of",
     "rank_label",
     "slow_links",
     "split",

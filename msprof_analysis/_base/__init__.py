@@ -20,6 +20,7 @@ __all__ = [
     "setup",
     "text",
     "threads",
+    "variants",
     "version",
     "wording",
 ]

@@ -6,9 +6,8 @@ import numpy as np
 
 from .._base import arrays
 from .._base.arrays import ints
-from .._tables.cores import CORE_FREQUENCY
 from .._tables.workload import PMU
-from .._view import Device, Run
+from .._view import Device, Run, frequency_samples
 
 # Sources differ in the columns that they keep of a group, so it is told by a word in their names.
 _METRIC_GROUPS = {
@@ -26,8 +25,7 @@ def chip_of(run: Run) -> str | None:
 
 def frequency_of(device: Device) -> float | None:
     """That at which most kernels began. An idle chip slows down, which does no harm."""
-    samples = device.whole.timed(CORE_FREQUENCY, ["frequency_mhz"])
-    if not len(samples := arrays.filter(samples, arrays.floats(samples["frequency_mhz"]) > 0)):
+    if not len(samples := frequency_samples(device)):
         return None
     rows = np.searchsorted(ints(samples["timestamp_ns"]), ints(device.kernels["start_ns"]), "right") - 1
     return float(np.median(arrays.floats(samples["frequency_mhz"])[rows.clip(min=0)]))

@@ -27,6 +27,9 @@ from .structure.kinds import PREFILL
 from .tables import VIEWS, described, profiles_for, row_counts, rows_of, table_names
 from .times import time_columns
 from .view import Contents, StoredInventory, View, nothing_in_window
+from .work.cores import Cores, cores_of, frequency_samples
+from .work.kernels import Work
+from .work.tensors import Tensor, tensors
 
 __all__ = [
     "ATTENTION",
@@ -42,6 +45,7 @@ __all__ = [
     "TASK_KEY",
     "VIEWS",
     "Contents",
+    "Cores",
     "Device",
     "DeviceCheck",
     "Identity",
@@ -52,12 +56,16 @@ __all__ = [
     "RunProblem",
     "Selection",
     "StoredInventory",
+    "Tensor",
     "View",
+    "Work",
     "all_problems",
     "check_device",
     "common_names",
+    "cores_of",
     "described",
     "folder_of",
+    "frequency_samples",
     "hulls",
     "is_point_to_point",
     "is_transfer",
@@ -73,6 +81,7 @@ __all__ = [
     "same_executions",
     "steps_without_work",
     "table_names",
+    "tensors",
     "time_columns",
     "waits_for_ranks",
     "worded",

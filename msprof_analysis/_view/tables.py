@@ -22,6 +22,8 @@ from .profile import Profile
 from .reader import stored_table
 from .structure.device import DIRECTIONS
 from .view import View
+from .work.cores import cores_of
+from .work.kernels import Work
 
 _BATCH_ROWS = 2**17
 _RUN = Column("run", Kind.TEXT, "Label of the [run](selection.md#runs)")
@@ -39,8 +41,8 @@ KERNELS = table(
     Column(
         "source_line", Kind.TEXT, "The innermost frame of the user's program, such as `main.py(75): train`"
     ),
-    Column("flops", Kind.INT, "Floating-point operations; not filled yet"),
-    Column("bytes", Kind.INT, "Data read and written; not filled yet"),
+    Column("flops", Kind.INT, "[Operations](roofline.md#flops) of a matmul, convolution or attention"),
+    Column("bytes", Kind.INT, "[Data](roofline.md#bytes) read and written, by its shapes"),
     note="Before these come the columns of `ops` and `pmu`. `op_name`, `op_type` and `task_type` are "
     "[filled at level 0 too](analysis.md).",
 )
@@ -116,6 +118,7 @@ def _kernels(device: Device, table: Table, columns: list[str]) -> Iterator[pa.Re
     kernels = whole.read_kernels(own for own in OPS.schema.names if own in columns)
     kernels = arrays.filter(kernels, device.is_selected(OPS, kernels))
     launchers = cache(lambda: Launchers(device.reader, kernels))
+    work = Work(device)
     derived: dict[str, Callable[[], pa.Array]] = {
         "run": lambda: arrays.repeated(device.identity.run, len(kernels)),
         "step_id": lambda: arrays.nullable(device.step_ids(kernels)),
@@ -125,11 +128,12 @@ def _kernels(device: Device, table: Table, columns: list[str]) -> Iterator[pa.Re
         "module": lambda: launchers().modules,
         "module_path": lambda: launchers().module_paths,
         "source_line": lambda: launchers().source_lines,
+        "flops": lambda: arrays.nullable(
+            device.of_selected_kernels(work.on_cube(cores_of(work).cycles_per_s).flops)
+        ),
+        "bytes": lambda: arrays.nullable(device.of_selected_kernels(work.bytes)),
     }
-    unknown = {own.name: pa.nulls(len(kernels), storage_type(own)) for own in KERNELS.own_columns}
-    rows = arrays.with_columns(
-        kernels, **unknown | {name: make() for name, make in derived.items() if name in columns}
-    )
+    rows = arrays.with_columns(kernels, **{name: make() for name, make in derived.items() if name in columns})
     if not metrics:
         yield rows.select(columns)
         return
