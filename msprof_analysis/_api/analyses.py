@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable
 from numbers import Integral
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -106,6 +107,14 @@ def kernel_limits(source: Source, by: str = "shape") -> pd.DataFrame:
     """Whether cube, vector, scalar or memory transfer limits each kernel, with the ratios that say so."""
     _check_grouping(by)
     return _by_device(source, lambda device: analysis.kernel_limits(device, by))
+
+
+def roofline(source: Source, chip: str | None = None) -> pd.DataFrame:
+    """FLOPs and bytes by shape against the peaks, the most wasteful first. `chip` is such as "910B2"."""
+    analysis.check_chip(chip)
+    return _by_device(
+        source, lambda device: analysis.Roofline(device, chip).shapes(np.ones(len(device.kernels), np.bool_))
+    )
 
 
 def time_by_operator(source: Source) -> pd.DataFrame:

@@ -17,6 +17,7 @@ _UNIT_BY_SUFFIX = {
     "_ns": "ns",
     "_bytes": "bytes",
     "_bytes_per_s": "rate",
+    "flops_per_s": "flops",
     "_ratio": "share",
     "share": "share",
 }

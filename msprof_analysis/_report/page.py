@@ -8,7 +8,7 @@ from importlib import resources
 from string import Template
 from typing import Any
 
-_SCRIPTS = ("text.js", "table.js", "plots.js", "timeline.js", "diff.js", "page.js")
+_SCRIPTS = ("text.js", "table.js", "plots.js", "timeline.js", "diff.js", "roofline.js", "page.js")
 
 
 def is_report(content: bytes) -> bool:

@@ -13,6 +13,7 @@ const DRAW = {
   timeline: drawTimeline,
   waterfall: drawWaterfall,
   variants: drawVariants,
+  roofline: drawRoofline,
 };
 
 function drawBlocks(blocks, parent) {

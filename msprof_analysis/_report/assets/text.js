@@ -23,6 +23,7 @@ function shortened(text, width) {
 
 const TIME_UNITS = { step: 1000, names: ["ns", "us", "ms", "s"] };
 const SIZE_UNITS = { step: 1024, names: ["B", "KiB", "MiB", "GiB", "TiB"] };
+const FLOP_UNITS = { step: 1000, names: ["FLOP", "kFLOP", "MFLOP", "GFLOP", "TFLOP"] };
 
 // The largest unit that leaves a digit before the point.
 function unitFor(value, { step, names }) {
@@ -46,5 +47,6 @@ const FORMATS = {
   ns: (value) => (value ? scaled(value, TIME_UNITS) : "0"),
   bytes: (value) => scaled(value, SIZE_UNITS),
   rate: (value) => `${scaled(value, SIZE_UNITS)}/s`,
+  flops: (value) => `${scaled(value, FLOP_UNITS)}/s`,
   share: (value) => (value > 0 && value < 0.0005 ? "<0.1%" : `${(100 * value).toFixed(1)}%`),
 };
