@@ -10,6 +10,7 @@ from ._base.version import __version__
 
 if TYPE_CHECKING:
     from . import analysis, errors, processors
+    from ._advice import Advice, advise, what_if
     from ._api import Inventory, export, open
     from ._convert import convert
     from ._diff import Diff, diff
@@ -18,11 +19,13 @@ if TYPE_CHECKING:
     from ._summary import Summary, summary
 
 __all__ = [
+    "Advice",
     "Comparison",
     "Diff",
     "Inventory",
     "Summary",
     "__version__",
+    "advise",
     "analysis",
     "baseline",
     "compare",
@@ -34,9 +37,11 @@ __all__ = [
     "processors",
     "report",
     "summary",
+    "what_if",
 ]
 
 _HOMES = {
+    "_advice": ("Advice", "advise", "what_if"),
     "_api": ("Inventory", "export", "open"),
     "_convert": ("convert",),
     "_diff": ("Diff", "diff"),

@@ -16,8 +16,9 @@ LAYERS = [
     {"__init__"},
     {"_diff"},
     {"analysis", "processors", "_report", "_regression", "_convert"},
+    {"_advice"},
     {"_summary", "_comparing"},
-    {"_api"},
+    {"_api", "_replay"},
     {"_analysis", "_export"},
     {"_view", "_processors"},
     {"_sources", "_storage"},
@@ -111,7 +112,8 @@ def test_no_private_attribute_of_another_object_is_used():
     ("library", "users"),
     [
         (r"pyarrow\.(parquet|dataset)", {"_storage"}),
-        ("pandas", {"_base", "_api", "_comparing", "_diff", "_regression"}),
+        ("pandas", {"_base", "_advice", "_api", "_comparing", "_diff", "_regression"}),
+        ("scipy", {"_replay"}),
         ("sqlalchemy", {"_sources"}),
     ],
 )

@@ -21,6 +21,7 @@ PACKAGE = ROOT / "msprof_analysis"
     [
         (["export", "PROF_sample", "--tables", "tasks"], "pandas"),
         (["summary", str(ROOT / "fixtures/inventories/format-1")], "pandas"),
+        (["advise", str(ROOT / "fixtures/inventories/format-1")], "pandas"),
         (["--help"], "pyarrow"),
     ],
 )
@@ -50,8 +51,22 @@ def test_every_option_is_documented_under_its_own_command(command):
 
 
 def test_completion_offers_the_public_names_and_only_those():
-    classes, modules = {"Comparison", "Diff", "Inventory", "Summary"}, {"analysis", "errors", "processors"}
-    commands = {"baseline", "compare", "convert", "diff", "export", "open", "report", "summary"}
+    classes, modules = (
+        {"Advice", "Comparison", "Diff", "Inventory", "Summary"},
+        {"analysis", "errors", "processors"},
+    )
+    commands = {
+        "advise",
+        "baseline",
+        "compare",
+        "convert",
+        "diff",
+        "export",
+        "open",
+        "report",
+        "summary",
+        "what_if",
+    }
     assert set(dir(ma)) == {"__version__", *classes, *modules, *commands}
     assert all(hasattr(ma, name) for name in dir(ma))
 

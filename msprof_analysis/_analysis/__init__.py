@@ -1,29 +1,34 @@
 """Pure functions of a device or a run, which give Arrow rows. docs/analysis.md defines every figure."""
 
 from .attribution import time_by_operator, time_by_range
-from .idle import Queues
+from .idle import BOOKKEEPING_TASKS, WAIT_TASKS, Queues
 from .layers import layer_kernels, time_by_layer
 from .limits import Counters, kernel_limits
 from .memory import memory_holders, memory_peaks, memory_series
 from .modules import time_by_module
 from .overlap import overlap
 from .peaks import Peaks, check_chip, peaks_of
+from .ranks.balance import imbalance_of
 from .ranks.clocks import clock_offsets
 from .ranks.links import DeviceLinks, links_of, slow_links
-from .ranks.matching import Matching, Participation, collective_waits, participation
+from .ranks.matching import Matching, Participation, collective_waits, matched_collectives, participation
 from .ranks.outliers import outliers
+from .ranks.sequences import Participant, described_collectives
 from .ranks.stages import absent_stages, device_stages, stage_rows
 from .ranks.stragglers import Verdict, judge, overall, rank_label
-from .results import labelled, map_devices, only_selected
+from .results import device_rows, labelled, map_devices, only_selected
 from .roofline import Roofline
 from .stats import KERNEL_KEYS, collective_stats, host_call_stats, kernel_groups, kernel_stats, largest_first
 from .time import split, time_by_device, time_by_step
 
 __all__ = [
+    "BOOKKEEPING_TASKS",
     "KERNEL_KEYS",
+    "WAIT_TASKS",
     "Counters",
     "DeviceLinks",
     "Matching",
+    "Participant",
     "Participation",
     "Peaks",
     "Queues",
@@ -34,8 +39,11 @@ __all__ = [
     "clock_offsets",
     "collective_stats",
     "collective_waits",
+    "described_collectives",
+    "device_rows",
     "device_stages",
     "host_call_stats",
+    "imbalance_of",
     "judge",
     "kernel_groups",
     "kernel_limits",
@@ -45,6 +53,7 @@ __all__ = [
     "layer_kernels",
     "links_of",
     "map_devices",
+    "matched_collectives",
     "memory_holders",
     "memory_peaks",
     "memory_series",

@@ -18,8 +18,8 @@ from .time import if_timed
 CAUSES = ("host", "wait", "unknown")
 # A task that finds its stream empty still takes a moment to start. Launched earlier, it would not have.
 _DISPATCH_NS = 100_000
-_WAITS = "(?i)wait|^MODEL_EXECUTE$"
-_BOOKKEEPING = (
+WAIT_TASKS = "(?i)wait|^MODEL_EXECUTE$"
+BOOKKEEPING_TASKS = (
     "(?i)record|reset|profil|place_holder|write.value|label|timeout|maintenance|ringbuffer"
     "|stream_(?:active|switch)"
 )
@@ -30,9 +30,9 @@ class Queues:
 
     def __init__(self, device: Device) -> None:
         self._device, tasks = device, device.whole.tasks
-        is_wait = matches(tasks["task_type"], _WAITS)
+        is_wait = matches(tasks["task_type"], WAIT_TASKS)
         self._waits = arrays.filter(tasks, is_wait)
-        is_work = ~is_wait & ~matches(tasks["task_type"], _BOOKKEEPING)
+        is_work = ~is_wait & ~matches(tasks["task_type"], BOOKKEEPING_TASKS)
         self._work = arrays.filter(tasks, is_work) if len(tasks) else device.whole.kernels  # As in a CSV.
         self._work = self._work[: None if device.has_timeline else 0]
         self._launches = self._on_device_clock(self._work)

@@ -42,7 +42,8 @@ class Roofline:
         moved = _known(self.bytes)
         self.memory_ns: Floats = np.maximum(moved - (peaks.l2_bytes or 0), 0) / self._bytes_per_ns
         """A floor: only what L2 cannot hold has to pass the memory."""
-        streaming_ns = moved / (_MEMORY_SHARE * self._bytes_per_ns)
+        self.streaming_ns = streaming_ns = moved / (_MEMORY_SHARE * self._bytes_per_ns)
+        """What a good kernel needs for its bytes."""
         needed_ns = np.where(self.is_cube, self.compute_ns / _CUBE_SHARE, streaming_ns)
         # Neither roof holds for a kernel that waits, or for the engine that makes random numbers.
         is_apart = waits_for_ranks(self._kernels) | arrays.matches(self._kernels["task_type"], "DSA")

@@ -10,8 +10,7 @@ import pyarrow as pa
 
 from .. import _analysis as analysis
 from .._analysis import Queues, labelled
-from .._base import arrays
-from .._base.records import to_frame
+from .._base.records import frame_of
 from .._view import (
     LACKS_COLLECTIVES,
     Device,
@@ -32,7 +31,7 @@ def completeness(source: Source) -> pd.DataFrame:
     """What the capture lacks, the worst first. It has no rows if nothing is missing."""
     view = opened(source)
     checks = [check for run in view.runs for own in run.map(_checks) for check in own]
-    return _frame([problem_rows(all_problems(view, checks))])
+    return frame_of([problem_rows(all_problems(view, checks))])
 
 
 def time_by_device(source: Source) -> pd.DataFrame:
@@ -141,7 +140,7 @@ def stragglers(source: Source) -> pd.DataFrame:
     """The ranks that hold the others up, the latest first. `attrs` has the `verdict` and its `reason`."""
     view = _measured(source)
     verdicts = {run.label: analysis.judge(run, analysis.Matching.of(run)) for run in view.runs}
-    frame = _frame([verdict.stragglers for verdict in verdicts.values()])
+    frame = frame_of([verdict.stragglers for verdict in verdicts.values()])
     frame.attrs.update(analysis.overall(verdicts).items())
     return frame
 
@@ -209,12 +208,4 @@ def _by_device(
 
 
 def _by_run(view: View, analyse: Callable[[Run], list[pa.RecordBatch]]) -> pd.DataFrame:
-    return _frame([rows for run in view.runs for rows in analyse(run)])
-
-
-def _frame(parts: list[pa.RecordBatch]) -> pd.DataFrame:
-    rows = pa.Table.from_batches(parts)
-    texts = [field.name for field in rows.schema if field.type == arrays.TEXT]
-    plain = pa.schema(field.with_type(pa.string()) if field.name in texts else field for field in rows.schema)
-    ids = {name: "Int64" for name in ("rank", "device_id") if name in plain.names}
-    return to_frame(rows.cast(plain)).astype(dict.fromkeys(texts, "string") | ids)
+    return frame_of([rows for run in view.runs for rows in analyse(run)])

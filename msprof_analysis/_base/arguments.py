@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from itertools import islice
+from numbers import Integral
 from typing import Any
 
 from ..errors import UsageError
@@ -29,3 +30,8 @@ def check_progress(progress: object) -> None:
 
 def _shown(value: object) -> str:
     return f"{value!r:.60}" if isinstance(value, str | int | float | None) else type(value).__name__
+
+
+def check_top(top: object) -> None:
+    if top is not None and (not isinstance(top, Integral) or isinstance(top, bool) or top < 1):
+        raise UsageError(f"top takes a whole number from 1, not {top!r}")

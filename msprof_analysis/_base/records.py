@@ -54,3 +54,12 @@ def to_frame(rows: pa.Table) -> "pd.DataFrame":
     ]
     frame: pd.DataFrame = pd.concat(columns, axis=1).set_axis(rows.column_names, axis=1)
     return frame
+
+
+def frame_of(parts: list[pa.RecordBatch]) -> "pd.DataFrame":
+    """The rows of a result, with plain text, and ids that may be missing."""
+    rows = pa.Table.from_batches(parts)
+    texts = [field.name for field in rows.schema if field.type == arrays.TEXT]
+    plain = pa.schema(field.with_type(pa.string()) if field.name in texts else field for field in rows.schema)
+    ids = {name: "Int64" for name in ("rank", "device_id") if name in plain.names}
+    return to_frame(rows.cast(plain)).astype(dict.fromkeys(texts, "string") | ids)

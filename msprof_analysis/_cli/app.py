@@ -7,6 +7,7 @@ import typer
 
 from .._base.version import __version__
 from ..errors import UsageError
+from .advise import advise
 from .baseline import baseline
 from .boundary import error_boundary, wants_json
 from .compare import CompareCommand, compare
@@ -24,7 +25,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (export, summary, diff, query, report, baseline, compare, convert):
+for command in (export, summary, advise, diff, query, report, baseline, compare, convert):
     # SQL that begins with a comment looks like an option.
     settings = {"ignore_unknown_options": command is query}
     app.command(cls=CompareCommand if command is compare else None, context_settings=settings)(

@@ -2,17 +2,22 @@
 
 from .cluster import DOING
 from .findings import findings
-from .gather import Evidence, gather
+from .gather import Evidence, gather, needs_all_ranks
 from .result import Summary, summary
-from .screen import grouped_problems, run_facts
+from .screen import grouped_problems, problem_lines, run_facts, wrapped
+from .sentences import capitalized
 
 __all__ = [
     "DOING",
     "Evidence",
     "Summary",
+    "capitalized",
     "findings",
     "gather",
     "grouped_problems",
+    "needs_all_ranks",
+    "problem_lines",
     "run_facts",
     "summary",
+    "wrapped",
 ]

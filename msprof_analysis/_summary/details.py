@@ -11,7 +11,6 @@ from .._base import arrays
 from .._base.arrays import ints, span
 from .._base.intervals import Intervals
 from .._base.records import Record, records
-from .._tables.framework import FRAMEWORK_OPS
 from .._view import Device, Identity, common_names, on_ai_cpu
 
 GROUPINGS = ("kernel", "name", "type", "shape", "operator", "module", "layer")
@@ -137,7 +136,7 @@ def _before_first_kernel(device: Device) -> Record | None:
         return None
     began = ints(marks["start_ns"])[ints(marks["step_id"]) == steps["step_id"][0].as_py()][0]
     before = Intervals.between(began, device.window.starts[0]) & device.selected_time
-    calls = device.reader.read(FRAMEWORK_OPS, "name start_ns end_ns")
+    calls = device.reader.operators
     loading = Intervals.of(
         *span(arrays.filter(calls, arrays.matches(calls["name"], r"^enumerate\(DataLoader\)")))
     )

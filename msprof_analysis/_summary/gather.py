@@ -68,7 +68,7 @@ def gather(view: View, by: str = "kernel") -> tuple[list[Evidence], list[RunProb
     """The evidence of each run, and the problems of all."""
     evidence, checks = [], []
     for run in view.runs:
-        all_ranks = _needs_all_ranks(run)
+        all_ranks = needs_all_ranks(run)
         found = run.map(partial(_of_profile, all_ranks, by if len(run.selected) == 1 else None), all_ranks)
         evidence.append(_merged(run, found, by))
         checks += [check for own in found for check in own.checks]
@@ -78,7 +78,7 @@ def gather(view: View, by: str = "kernel") -> tuple[list[Evidence], list[RunProb
     return evidence, all_problems(view, checks)
 
 
-def _needs_all_ranks(run: Run) -> bool:
+def needs_all_ranks(run: Run) -> bool:
     """Lateness is judged against all ranks. Where they do not communicate, the others need not be read."""
     if run.selection.ranks is run.selection.devices is None or any(
         own.row_count(COMM_OPS) for own in run.readers

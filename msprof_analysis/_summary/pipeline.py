@@ -1,14 +1,12 @@
 """What a summary says of a pipeline: its slowest stage, and its bubble."""
 
-from statistics import fmean, median
+from statistics import fmean
 
+from .._analysis import imbalance_of
 from .._base.records import Record
 from .._base.wording import duration, listed, percent, ranges
 from .gather import Evidence
 from .sentences import WORTH_SAYING, Finding
-
-_HEAVY_RATIO, _AS_HEAVY = 1.1, 0.95
-_LEAST_SAVING = 0.02
 
 
 def _named(stage: Record) -> str:
@@ -21,31 +19,11 @@ def pipeline_line(stages: list[Record]) -> str:
     return f"pipeline, compute / waiting: {listed(times, 4)}"
 
 
-def _loads(stages: list[Record]) -> tuple[list[int], float]:
-    """The compute of each stage, and the ratio from which one is heavier than another."""
-    counts = [own["steps"] for own in stages]
-    if min(counts) and max(counts) - min(counts) <= 1:
-        return [own["step_compute_ns"] for own in stages], _HEAVY_RATIO
-    # While a pipeline fills or drains, one stage is some micro-batches ahead of another.
-    batches = max(min(own["sends_and_receives"] for own in stages) / 2, 1)
-    doubt = 2 * (len(stages) - 1) / batches if any(own["is_cut"] for own in stages) else 0
-    return [own["compute_ns"] for own in stages], _HEAVY_RATIO * (1 + doubt) ** 2
-
-
 def imbalance(evidence: Evidence, whole: str) -> Finding | None:
-    if len(stages := evidence.stages) < 2:
+    if not (found := imbalance_of(stages := evidence.stages)):
         return None
-    loads, least_ratio = _loads(stages)
-    heavy, most = stages[loads.index(max(loads))], max(loads)
-    lighter = [own for own, load in zip(stages, loads, strict=True) if load < _AS_HEAVY * most]
-    if not lighter or not (usual := median(load for load in loads if load < _AS_HEAVY * most)):
-        return None
-    victim = max(lighter, key=lambda own: own["exposed_communication_ns"] / own["window_ns"])
-    extra, saving = (heavy["compute_ns"] * (1 - own / most) for own in (usual, fmean(loads)))
-    # Ranks that were profiled for different times differ in compute too, but then nobody waits for it.
-    waits = victim["exposed_communication_ns"] - heavy["exposed_communication_ns"] >= extra / 2
-    if not waits or most < least_ratio * usual or saving < _LEAST_SAVING * (window := victim["window_ns"]):
-        return None
+    heavy, lighter, victim, _, ratio, saving = found
+    window, extra = victim["window_ns"], heavy["compute_ns"] * (1 - 1 / ratio)
     equals = [str(own["stage"]) for own in stages if own is not heavy and own not in lighter]
     text = f"Pipeline {_named(heavy)} is the slowest" + (
         f", together with stage {listed(equals)}" if equals else ""
@@ -58,7 +36,7 @@ def imbalance(evidence: Evidence, whole: str) -> Finding | None:
     ]
     if len(heavy["ranks"]) < 2:
         lines.append("only one of its ranks is in the input, so a slow chip would look the same as more work")
-    text += f": it computes {most / usual:.2f} times as long as {against}"
+    text += f": it computes {ratio:.2f} times as long as {against}"
     return Finding("pipeline_imbalance", min(extra / window, 1.0), text, lines + _numbering(stages))
 
 

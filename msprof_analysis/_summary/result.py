@@ -1,7 +1,6 @@
 """`summary`, and what it returns."""
 
 import html
-from numbers import Integral
 from typing import Any
 
 import pyarrow as pa
@@ -9,6 +8,7 @@ import pyarrow as pa
 from .._analysis import overall
 from .._api import Source, opened
 from .._base import arrays
+from .._base.arguments import check_top
 from .._base.groups import Groups
 from .._base.index import occurrence
 from .._base.records import Record, records
@@ -36,8 +36,7 @@ def summary(source: Source, *, top: int | None = None, by: str = "kernel") -> "S
     """
     if by not in list(GROUPINGS):
         raise UsageError(f"cannot group by {by!r}; the choices are: {', '.join(GROUPINGS)}")
-    if top is not None and (not isinstance(top, Integral) or isinstance(top, bool) or top < 1):
-        raise UsageError(f"top takes a whole number from 1, not {top!r}")
+    check_top(top)
     return Summary(opened(source), top, by)  # It names what is missing itself, so there is no warning.
 
 

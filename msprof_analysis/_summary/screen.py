@@ -15,7 +15,7 @@ from .._base.groups import Groups, rows_by
 from .._base.problems import ProblemKind, Severity
 from .._base.records import Record, records
 from .._base.wording import aligned, counted, duration, listed, percent, printable
-from .._view import INFERRED, REPETITION, STEP, Identity, RunProblem, View, worded
+from .._view import INFERRED, REPETITION, STEP, Identity, Run, RunProblem, View, worded
 from .breakdown import context_lines, top_lines
 from .cluster import cluster_lines
 from .details import Details
@@ -44,17 +44,19 @@ def screen(
 ) -> str:
     sections: list[Iterable[str]]
     if len(runs) > 1:
-        sections = [_wrapped(f"{len(runs):,} runs. Look into one with --run LABEL or --latest.")]
-        sections.append([*_wrapped(run_facts(view, runs)), *_run_lines(runs, findings)])
+        sections = [wrapped(f"{len(runs):,} runs. Look into one with --run LABEL or --latest.")]
+        sections.append([*wrapped(run_facts(view, runs)), *_run_lines(runs, findings)])
     else:
         [evidence] = runs
         sections = [_finding_lines(findings[evidence.run.label])]
-        sections.append([*_wrapped(run_facts(view, runs)), *_time_lines(evidence)])
-        sections.append(line for text in cluster_lines(evidence) for line in _wrapped(text))
+        sections.append([*wrapped(run_facts(view, runs)), *_time_lines(evidence)])
+        sections.append(line for text in cluster_lines(evidence) for line in wrapped(text))
         if details := evidence.details:
             sections.append(top_lines(details, by, top, _where(evidence, details)))
-            sections.append(line for text in context_lines(details, by) for line in _wrapped(text))
-    sections.append(_problem_lines(problems, runs))
+            sections.append(line for text in context_lines(details, by) for line in wrapped(text))
+    sections.append(problem_lines(problems, [own.run for own in runs]))
+    if any(own.details for own in runs):
+        sections.append(["What to change, and what it would save: msprof-analyze advise"])
     return "\n\n".join(text for lines in sections if (text := "\n".join(map(printable, lines))))
 
 
@@ -76,7 +78,7 @@ def grouped_problems(problems: Iterable[RunProblem]) -> list[list[RunProblem]]:
     return list(groups.values())
 
 
-def _wrapped(text: str, indent: str = "") -> list[str]:
+def wrapped(text: str, indent: str = "") -> list[str]:
     return textwrap.wrap(
         text, WIDTH, initial_indent=indent, subsequent_indent=f"{indent}  ", break_on_hyphens=False
     )
@@ -84,9 +86,9 @@ def _wrapped(text: str, indent: str = "") -> list[str]:
 
 def _finding_lines(findings: list[Finding]) -> Iterator[str]:
     for finding in findings:
-        yield from _wrapped(f"{finding.text}.")
+        yield from wrapped(f"{finding.text}.")
         for line in finding.evidence:
-            yield from _wrapped(line, "    ")
+            yield from wrapped(line, "    ")
 
 
 def _run_lines(runs: list[Evidence], findings: Mapping[str, list[Finding]]) -> Iterator[str]:
@@ -124,7 +126,7 @@ def _time_lines(evidence: Evidence) -> Iterator[str]:
     if has_lead and evidence.details and (lead := evidence.details.before_first_kernel) and lead["ns"]:
         loading = f" (data loader: {duration(lead['loader_ns'])})" if lead["loader_ns"] else ""
         line = f"the host's step begins {duration(lead['ns'])} before the first kernel"
-        yield from _wrapped(line + _where(evidence, evidence.details) + loading)
+        yield from wrapped(line + _where(evidence, evidence.details) + loading)
 
 
 def _typical_steps(steps: pa.RecordBatch) -> Iterator[tuple[str, Record]]:
@@ -161,9 +163,9 @@ def _time_cells(times: Record) -> list[str]:
     return [duration(window), *parts, duration(times["hidden_communication_ns"])]
 
 
-def _problem_lines(problems: list[RunProblem], runs: list[Evidence]) -> Iterator[str]:
+def problem_lines(problems: list[RunProblem], runs: list[Run]) -> Iterator[str]:
     groups = grouped_problems(problems)
-    several = len(runs) > 1 or len(runs[0].devices) > 1 or len(runs[0].run.selected) > 1
+    several = len(runs) > 1 or sum(len(own) or 1 for own in runs[0].selected.values()) > 1
     # The missing ranks are never cut.
     missing = [group for group in groups[_MOST_PROBLEMS:] if group[0].kind is ProblemKind.MISSING_RANKS][:1]
     for same in groups[: _MOST_PROBLEMS - len(missing)] + missing:
@@ -173,11 +175,11 @@ def _problem_lines(problems: list[RunProblem], runs: list[Evidence]) -> Iterator
             is_placed = len(places) < len(runs)
         else:
             devices = (Identity(p.profile_id, p.rank, p.device_id, "") for p in same if p.profile_id)
-            places = [runs[0].run.label_of(device) for device in devices]
+            places = [runs[0].label_of(device) for device in devices]
             is_placed = several and first.severity is not Severity.NOTE
         if len(places) > 1 and any(own.message != first.message for own in same):
             places[1], is_placed = f"and similarly {places[1]}", True
         place = f" ({listed(places, most=2)})" if places and is_placed else ""
-        yield from _wrapped(f"{first.severity.value}: {name(worded(first), 3 * WIDTH - 40)}{place}")
+        yield from wrapped(f"{first.severity.value}: {name(worded(first), 3 * WIDTH - 40)}{place}")
     if len(groups) > _MOST_PROBLEMS:
         yield f"{len(groups) - _MOST_PROBLEMS:,} more are in --json"

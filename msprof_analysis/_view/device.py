@@ -61,14 +61,21 @@ def _of_the_whole(find: Callable[["Device"], T]) -> "cached_property[T]":
 class Device:
     """Its rows are sorted by start, and lack those whose times are impossible."""
 
-    def __init__(self, reader: Reader, device_id: int, run: str, period: Period | None = None) -> None:
+    def __init__(
+        self,
+        reader: Reader,
+        device_id: int,
+        run: str,
+        period: Period | None = None,
+        whole: "Device | None" = None,
+    ) -> None:
         self.reader, self.device_id, self.period = reader, device_id, period
         number, rank = (
             None if device_id == MISSING else device_id,
             reader.ranks.get(device_id, reader.entry.rank),
         )
         self.identity = Identity(reader.entry.profile_id, rank, number, run)
-        self._whole = Device(reader, device_id, run) if period else None
+        self._whole = (whole or Device(reader, device_id, run)) if period else None
         self.launches: LaunchFinder = self._whole.launches if self._whole else LaunchFinder(reader, device_id)
         self.impossible: Counter[str] = self._whole.impossible if self._whole else Counter()
         """The rows left out, by table, once it has been read."""
@@ -79,6 +86,14 @@ class Device:
     def whole(self) -> "Device":
         """The same device, in all steps and at all times."""
         return self._whole or self
+
+    def during(self, period: Period | None) -> "Device":
+        """The same device at another time. What has been read is shared."""
+        return (
+            Device(self.reader, self.device_id, self.identity.run, period, self.whole)
+            if period
+            else self.whole
+        )
 
     def read(self, table: Table, columns: Names) -> pa.RecordBatch:
         """The selected rows as they are stored."""
@@ -138,7 +153,7 @@ class Device:
 
     @cached_property
     def collectives(self) -> pa.RecordBatch:
-        facts = "op_name op_type group_name data_type element_count rank_size origin"
+        facts = "op_name op_type group_name data_type element_count rank_size origin retried"
         return self.timed(COMM_OPS, f"{facts} model_id connection_id duration_ns")
 
     @cached_property

@@ -12,7 +12,7 @@ from .._base.arrays import Ints, Mask, ints, span, take_ints
 from .._base.groups import rows_by
 from .._base.index import NO_ROW, Index
 from .._base.intervals import innermost_by, parents
-from .._tables.framework import FRAMEWORK_LAUNCHES, FRAMEWORK_OPS
+from .._tables.framework import FRAMEWORK_LAUNCHES
 from .reader import Reader
 
 _MODULE = "nn.Module: "
@@ -26,13 +26,18 @@ class Launchers:
     """What the framework was doing when it launched each of some kernels."""
 
     def __init__(self, reader: Reader, kernels: pa.RecordBatch) -> None:
-        columns = "op_id name kind thread_id start_ns end_ns sequence_number forward_thread_id"
-        self.rows = rows = reader.read(FRAMEWORK_OPS, columns)
+        """In place of kernels it takes calls of the host, which have a `thread_id`."""
+        self.rows = rows = reader.operators
+        self.of_kernel: Ints
+        """For each kernel, its place in `rows`."""
+        if "thread_id" in kernels.schema.names:
+            places = ints(kernels["thread_id"]), ints(kernels["start_ns"])
+            self.of_kernel = innermost_by(ints(rows["thread_id"]), *span(rows), *places)
+            return
         links = reader.read(FRAMEWORK_LAUNCHES, "op_id connection_id")
         links = arrays.filter(links, ~arrays.is_null(links["connection_id"]))
         link = Index([ints(links["connection_id"])]).first([ints(kernels["connection_id"])])
         self.of_kernel = take_ints(Index([ints(rows["op_id"])]).first([ints(links["op_id"])]), link)
-        """For each kernel, its place in `rows`."""
 
     def names(self, rows: Ints) -> pa.Array:
         return arrays.take_column(self.rows["name"], rows)

@@ -17,6 +17,7 @@ from .._storage import ProfileEntry, RowCount, TableFile
 from .._tables import TABLES, Table
 from .._tables.communication import COMM_OPS
 from .._tables.conform import storage_type
+from .._tables.framework import FRAMEWORK_OPS
 from .._tables.model import END_NS, PROFILE_COLUMNS, TIMESTAMP_NS, Column
 from .._tables.workload import API_CALLS, OPS, TASK_KEY
 from .times import SECOND, is_possible, time_columns
@@ -105,6 +106,11 @@ class Reader:
     def calls(self) -> pa.RecordBatch:
         calls = self.read(API_CALLS, "name level thread_id start_ns end_ns connection_id")
         return arrays.filter(calls, np.less_equal(*span(calls)))
+
+    @cached_property
+    def operators(self) -> pa.RecordBatch:
+        columns = "op_id name kind thread_id start_ns end_ns sequence_number forward_thread_id queue_id"
+        return self.read(FRAMEWORK_OPS, columns)
 
     @cached_property
     def _calls_by_connection(self) -> Index:

@@ -99,7 +99,7 @@ def sequences_of(device: Device, participant: Participant) -> Iterator[tuple[Seq
     """Each with the rows of `device.collectives` at its places; `NO_ROW` where a record is lost."""
     whole = device.whole
     if len(device.collectives) and device.has_timeline:
-        ops = described(whole.collectives)
+        ops = described_collectives(whole.collectives)
         transfers, awaited, *_ = whole.collective_parts
         waits = np.where(transfers == MISSING, MISSING, ints(whole.collectives["duration_ns"]) - transfers)
         ops = arrays.with_columns(ops, wait=waits, awaited=awaited)
@@ -184,7 +184,7 @@ def _membership(device: Device, name: str | None, tag: str | None, size: int) ->
     return Membership(local_rank, peers, size, declared)
 
 
-def described(collectives: pa.RecordBatch) -> pa.RecordBatch:
+def described_collectives(collectives: pa.RecordBatch) -> pa.RecordBatch:
     """With the parts of the names, and the digests. Without numbers in its name, a repeat is `MISSING`."""
     names = collectives["op_name"]
     kind, tag, index, repeat = (

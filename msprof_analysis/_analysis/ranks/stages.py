@@ -17,7 +17,7 @@ from ..._base.intervals import Intervals
 from ..._base.records import Record, records
 from ..._view import ATTENTION, REPETITION, Device, is_point_to_point, waits_for_ranks
 from ..results import device_rows
-from .sequences import Participant, described
+from .sequences import Participant, described_collectives
 
 _LEAST_BUBBLE = 0.02
 _TIMES = ("window_ns", "compute_ns", "waiting_ns", "exposed_communication_ns", "free_ns")
@@ -57,7 +57,7 @@ def sends_of(device: Device) -> Sends:
     ops = arrays.filter(device.collectives, is_point_to_point(device.collectives) & device.has_timeline)
     if not len(ops) or (pipeline and not ranks):
         return known
-    groups = Groups(described(ops), ("group_name", "tag"))
+    groups = Groups(described_collectives(ops), ("group_name", "tag"))
     keys = [(key["group_name"], key["tag"]) for key in groups.keys.to_pylist()]
     # Context parallelism sends and receives too.
     wanted = [

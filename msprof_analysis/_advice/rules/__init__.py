@@ -1,0 +1,13 @@
+"""The rules by topic. Importing a module adds its rules to `RULES`; docs/rules.md is made from them."""
+
+from . import collectives, fusion, host, kernels, ranks, shapes, stalls
+
+TOPICS = {
+    "The host": host,
+    "Stalls of the host": stalls,
+    "Fusable sequences": fusion,
+    "Matmuls far from the roofline": shapes,
+    "Other kernels": kernels,
+    "Ranks": ranks,
+    "Collectives": collectives,
+}

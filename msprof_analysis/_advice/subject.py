@@ -1,0 +1,115 @@
+"""What a rule looks at: one replayed device, with the rest of its job at hand."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from .._analysis import Roofline, Verdict
+from .._base import arrays
+from .._base.arrays import Floats, Ints, Mask, ints, span
+from .._base.index import NO_ROW
+from .._base.records import Record
+from .._replay import Edit, Timeline, analysed_steps, calls_named
+from .._view import Device, Launchers, Run
+from .sequences import KernelSequence
+
+
+@dataclass(eq=False)
+class Subject:
+    """Kernels are given as rows of `device.kernels`, or as a mask over them."""
+
+    timeline: Timeline
+    run: Run
+    chip: str | None
+    everyone: list["Subject"]
+    """All that are replayed, itself included."""
+    verdict: Verdict
+    stages: list[Record]
+    stage: int | None
+
+    @property
+    def device(self) -> Device:
+        return self.timeline.device
+
+    @property
+    def kernels(self) -> pa.RecordBatch:
+        return self.device.kernels
+
+    @property
+    def label(self) -> str:
+        return self.run.label_of(self.device.identity)
+
+    @property
+    def is_selected(self) -> bool:
+        return self.run.selection.wants_device(*self.device.identity[1:3])
+
+    @property
+    def measured_ns(self) -> int:
+        return self.timeline.tasks.time.length
+
+    @cached_property
+    def steps(self) -> pa.RecordBatch:
+        return analysed_steps(self.device)
+
+    @cached_property
+    def is_analysed(self) -> Mask:
+        return np.not_equal(self.timeline.tasks.of_kernels, NO_ROW)
+
+    @cached_property
+    def durations(self) -> Ints:
+        return ints(self.kernels["duration_ns"])
+
+    @cached_property
+    def sequence(self) -> KernelSequence:
+        return KernelSequence(self.device, self.is_analysed)
+
+    @cached_property
+    def roofline(self) -> Roofline:
+        return Roofline(self.device, self.chip)
+
+    @cached_property
+    def is_pytorch(self) -> bool:
+        reader = self.device.reader
+        return "torch_npu" in reader.entry.versions or len(reader.operators) > 0
+
+    @cached_property
+    def trains(self) -> bool:
+        has_gradients = arrays.matches(self.kernels["op_name"], "Grad|Backward|Backprop|Apply(Adam|Momentum)")
+        return bool(has_gradients.any() or len(self.calls(r"^Optimizer\.|^autograd::")))
+
+    def setting(self, variable: str) -> str:
+        """From the environment that the profiler recorded; empty if it was unset, or not recorded."""
+        return self.device.reader.entry.setup.environment.get(variable, "").strip()
+
+    def typed(self, pattern: str) -> Mask:
+        """The analysed kernels whose type holds the regular expression."""
+        found: Mask = arrays.matches(self.kernels["op_type"], pattern) & self.is_analysed
+        return found
+
+    def calls(self, pattern: str) -> pa.RecordBatch:
+        """The host's calls and operators of such a name."""
+        return self.on_host(calls_named(self.device, pattern))
+
+    def on_host(self, rows: pa.RecordBatch) -> pa.RecordBatch:
+        """Those that reach into the time in which the host launched the analysed work."""
+        return arrays.filter(rows, self.timeline.host.time.overlaps(*span(rows)))
+
+    def launchers(self, rows: pa.RecordBatch) -> Launchers:
+        return Launchers(self.device.reader, rows)
+
+    def nodes(self, kernels: Ints | Mask) -> Ints:
+        return self.timeline.task_nodes[self.timeline.tasks.of_kernels[kernels]]
+
+    def with_durations(self, kernels: Ints | Mask, ns: Floats | Ints | float) -> Edit:
+        return self.timeline.scaled(self.nodes(kernels), ns / self.durations[kernels].clip(min=1))
+
+    def without(self, kernels: Ints | Mask, launched: Ints | Mask | None = None) -> Edit:
+        """See `Timeline.without`."""
+        places = self.timeline.tasks.of_kernels
+        return self.timeline.without(places[kernels], None if launched is None else places[launched])
+
+    def without_time(self, calls: pa.RecordBatch, keeping_ns: int = 0) -> Edit:
+        starts, ends = span(calls)
+        return self.timeline.calls_scaled(ints(calls["thread_id"]), starts, ends - keeping_ns)

@@ -1,0 +1,50 @@
+"""Whether one stage of a pipeline has so much more work that the others wait for it."""
+
+from statistics import fmean, median
+from typing import NamedTuple
+
+from ..._base.records import Record
+
+_HEAVY_RATIO, _AS_HEAVY = 1.1, 0.95
+_LEAST_SAVING = 0.02
+
+
+class Imbalance(NamedTuple):
+    heavy: Record
+    lighter: list[Record]
+    victim: Record
+    loads: list[int]
+    """The compute of every stage, in a step or in all."""
+    ratio: float
+    """Of the heavy stage's load to the median of the lighter ones."""
+    saving_ns: float
+    """What an even split would take off the heavy stage's compute."""
+
+
+def imbalance_of(stages: list[Record]) -> Imbalance | None:
+    """Among the rows of `stage_rows`."""
+    if len(stages) < 2:
+        return None
+    loads, least_ratio = _loads(stages)
+    heavy, most = stages[loads.index(max(loads))], max(loads)
+    lighter = [own for own, load in zip(stages, loads, strict=True) if load < _AS_HEAVY * most]
+    if not lighter or not (usual := median(load for load in loads if load < _AS_HEAVY * most)):
+        return None
+    victim = max(lighter, key=lambda own: own["exposed_communication_ns"] / own["window_ns"])
+    extra, saving = (heavy["compute_ns"] * (1 - own / most) for own in (usual, fmean(loads)))
+    # Ranks that were profiled for different times differ in compute too, but then nobody waits for it.
+    waits = victim["exposed_communication_ns"] - heavy["exposed_communication_ns"] >= extra / 2
+    if not waits or most < least_ratio * usual or saving < _LEAST_SAVING * victim["window_ns"]:
+        return None
+    return Imbalance(heavy, lighter, victim, loads, most / usual, saving)
+
+
+def _loads(stages: list[Record]) -> tuple[list[int], float]:
+    """The compute of each stage, and the ratio from which one is heavier than another."""
+    counts = [own["steps"] for own in stages]
+    if min(counts) and max(counts) - min(counts) <= 1:
+        return [own["step_compute_ns"] for own in stages], _HEAVY_RATIO
+    # While a pipeline fills or drains, one stage is some micro-batches ahead of another.
+    batches = max(min(own["sends_and_receives"] for own in stages) / 2, 1)
+    doubt = 2 * (len(stages) - 1) / batches if any(own["is_cut"] for own in stages) else 0
+    return [own["compute_ns"] for own in stages], _HEAVY_RATIO * (1 + doubt) ** 2

@@ -1,0 +1,24 @@
+"""A step rebuilt from its dependencies, so that it can be edited and played again. See docs/replay.md."""
+
+from .graph import Kind
+from .host_calls import ACLOP, ALLOCATIONS, FETCHES, calls_named, garbage_collections, stalls
+from .job import MOST_ERROR, Replay
+from .tasks import analysed_steps, analysed_time
+from .timeline import Edit, Timeline, combined
+
+__all__ = [
+    "ACLOP",
+    "ALLOCATIONS",
+    "FETCHES",
+    "MOST_ERROR",
+    "Edit",
+    "Kind",
+    "Replay",
+    "Timeline",
+    "analysed_steps",
+    "analysed_time",
+    "calls_named",
+    "combined",
+    "garbage_collections",
+    "stalls",
+]
