@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from .._base.problems import Severity
+from .._base.problems import ProblemKind, Severity
 from .._base.records import Record, records
 from .._base.wording import aligned, counted, duration, listed, percent, printable, shortened
 from .._summary import problem_lines, wrapped
@@ -18,12 +18,7 @@ _WASTEFUL = 0.01
 
 
 def screen(runs: list[RunAdvice], problems: list[RunProblem], top: int | None) -> str:
-    # What a capture lacks is told by the rules that it stops.
-    warnings = [
-        *problem_lines(
-            [own for own in problems if own.severity is not Severity.NOTE], [own.run for own in runs]
-        )
-    ]
+    warnings = [*problem_lines([own for own in problems if _is_news(own)], [own.run for own in runs])]
     sections: list[Iterable[str]]
     if len(runs) > 1:
         sections = [
@@ -40,6 +35,11 @@ def screen(runs: list[RunAdvice], problems: list[RunProblem], top: int | None) -
         room = _HEIGHT - len(head) - len(facts) - len(notes) - len(warnings) - 4
         sections = [head, _advice_lines(own, top, room), facts, notes]
     return "\n\n".join(text for lines in (*sections, warnings) if (text := "\n".join(map(printable, lines))))
+
+
+def _is_news(problem: RunProblem) -> bool:
+    """What a capture lacks is told by the rules that it stops, and the profiler's pauses by their own."""
+    return problem.severity is not Severity.NOTE and problem.kind is not ProblemKind.PROFILER_OVERHEAD
 
 
 def _share(share: float) -> str:

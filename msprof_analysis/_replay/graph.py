@@ -21,13 +21,15 @@ class Kind(IntEnum):
     KERNEL = 1
     COPY = 2
     TRANSFER = 3
-    WAIT = 4
+    COLLECTIVE = 4
+    """Transfer and waiting, which the capture does not tell apart."""
+    WAIT = 5
     """For ranks that are not replayed, and that are taken to gain as much from an edit."""
-    ABSENT_RANK = 5
+    ABSENT_RANK = 6
     """The work of a late rank that is not in the input. No edit of the others changes it."""
-    HOST = 6
-    SYNC = 7
-    IDLE = 8
+    HOST = 7
+    SYNC = 8
+    IDLE = 9
     """A gap that no launch explains, since none is recorded."""
 
 

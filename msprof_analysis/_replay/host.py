@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._base import arrays
-from .._base.arrays import MISSING, Ints, Mask, ints, matches, span, take_ints
+from .._base.arrays import MISSING, Ints, Mask, span, take_ints
 from .._base.groups import rows_by
-from .._base.index import NO_ROW, Index
-from .._base.intervals import Intervals, innermost_by
+from .._base.index import NO_ROW
+from .._base.intervals import Intervals
+from .._view import Launches
 from .graph import DROPPED, Kind, Nodes
 from .host_calls import SYNCS, calls_named
 from .tasks import Tasks
@@ -45,6 +45,8 @@ class Host:
             self._add_launching_thread(launched, enqueued, is_held)
         else:
             self.launch_nodes, self.launching = self.operator_nodes, self.program
+        self.time = Intervals.of(self.program.since[:1], self.launching.until[-1:])
+        """In which it launched the tasks, on its own clock."""
 
     def _add_program(self, launched: Ints, enqueued: Ints, is_held: Mask) -> None:
         """The threads that run operators take turns, so they are one chain."""
@@ -69,8 +71,6 @@ class Host:
         since = np.append(until[order][:1] - costs[:1], until[order])[:-1]
         self.program = Chain(chain[~is_sync], since[~is_sync], until[order][~is_sync])
         self.syncs = Chain(chain[is_sync], syncs.starts, syncs.ends)
-        self.time = Intervals.of(since, until[order]).hull
-        """In which it launched the tasks, on its own clock."""
         self._drained_at = returned - own_ns
         self._lead = min(-int(times[order[0]]), tasks.time.length - int(times.max())) if len(times) else 0
 
@@ -131,15 +131,11 @@ def _latency(tasks: Tasks, launched: Ints) -> int:
 
 def _enqueued(tasks: Tasks, launched: Ints) -> Ints:
     """When the operator of each of these tasks was done with it: at its `Enqueue`, or else at its launch."""
-    rows, ends = tasks.device.reader.operators, tasks.launch_ends[launched]
-    rows = arrays.filter(rows, arrays.is_any(rows["kind"], "queue") & ~arrays.is_null(rows["queue_id"]))
-    if not len(rows):
-        return ends
-    takes, puts = (arrays.filter(rows, matches(rows["name"], own)) for own in ("^Dequeue", "^Enqueue"))
-    places = tasks.launch_threads[launched], tasks.launch_starts[launched]
-    take = innermost_by(ints(takes["thread_id"]), *span(takes), *places)
-    put = Index([ints(puts["queue_id"])]).first([take_ints(ints(takes["queue_id"]), take)])
-    return np.where(put == NO_ROW, ends, np.minimum(ends, take_ints(ints(puts["end_ns"]), put)))
+    calls = Launches(
+        *(own[launched] for own in (tasks.launch_starts, tasks.launch_ends, tasks.launch_threads))
+    )
+    enqueued = tasks.device.launches.enqueued(calls)
+    return np.where(enqueued == MISSING, calls.ends, np.minimum(calls.ends, enqueued))
 
 
 def _is_held_back(tasks: Tasks, launched: Ints, latency: int) -> Mask:

@@ -19,6 +19,7 @@ _CAUSES = {
     Kind.HOST: "host",
     Kind.SYNC: "host",
     Kind.TRANSFER: "transfer",
+    Kind.COLLECTIVE: "collectives",
     Kind.WAIT: "other_ranks",
     Kind.ABSENT_RANK: "other_ranks",
     Kind.COPY: "copies",

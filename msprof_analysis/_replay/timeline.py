@@ -35,7 +35,8 @@ class Timeline:
         self.knows_host = 2 * np.count_nonzero(tasks.launch_ends != MISSING) > len(tasks)
         is_kernel, costs = tasks.kernel_rows != NO_ROW, tasks.ends - tasks.starts
         costs[meetings.places] = meetings.transfers
-        kinds = np.select([tasks.meets, is_kernel], [Kind.TRANSFER, Kind.KERNEL], Kind.COPY)
+        kinds = np.where(tasks.meets, Kind.TRANSFER, np.where(is_kernel, Kind.KERNEL, Kind.COPY))
+        kinds[meetings.places[~meetings.is_split]] = Kind.COLLECTIVE
         self.task_nodes = nodes.add(kinds, costs)
         self._link_tasks(nodes)
         self._add_meetings(nodes)

@@ -55,7 +55,7 @@ def _straggler(evidence: Evidence, stragglers: list[Record]) -> Finding:
         started = ", or began profiling later" if first["times_last"] == 1 else ""
         lines = [last, f"collect {label} to see whether it is slow{started}, or waits for another itself"]
     if extra := evidence.extra_compute:
-        lines.append(_extra_compute(run, extra))
+        lines.append(extra_compute_line(run, extra))
         stands_out = extra["ratio"] - 1 > 3 * abs((extra["rest_ratio"] or extra["ratio"]) - 1)
         if stands_out and re.search(_EXPERTS, extra["op_name"] or ""):
             text += ", because its experts take longer, as when one is hot"
@@ -68,7 +68,7 @@ def _straggler(evidence: Evidence, stragglers: list[Record]) -> Finding:
     return Finding("straggler", share, text, lines, Identity.of(first) if first["in_input"] else None)
 
 
-def _extra_compute(run: Run, extra: Record) -> str:
+def extra_compute_line(run: Run, extra: Record) -> str:
     line = (
         f"against {run.label_of(extra['peer'])}, {name(extra['op_name'])} takes {extra['ratio']:.2f} times "
         f"as long (+{duration(extra['extra_ns'])})"

@@ -9,13 +9,15 @@ from .gather import Evidence
 from .sentences import WORTH_SAYING, Finding
 
 
-def _named(stage: Record) -> str:
+def stage_name(stage: Record) -> str:
     ranks = stage["ranks"]
     return f"stage {stage['stage']}" + (f" (rank{'s' * (len(ranks) > 1)} {ranges(ranks)})" if ranks else "")
 
 
 def pipeline_line(stages: list[Record]) -> str:
-    times = (f"{_named(own)} {duration(own['compute_ns'])} / {duration(own['waiting_ns'])}" for own in stages)
+    times = (
+        f"{stage_name(own)} {duration(own['compute_ns'])} / {duration(own['waiting_ns'])}" for own in stages
+    )
     return f"pipeline, compute / waiting: {listed(times, 4)}"
 
 
@@ -25,10 +27,10 @@ def imbalance(evidence: Evidence, whole: str) -> Finding | None:
     heavy, lighter, victim, _, ratio, saving = found
     window, extra = victim["window_ns"], heavy["compute_ns"] * (1 - 1 / ratio)
     equals = [str(own["stage"]) for own in stages if own is not heavy and own not in lighter]
-    text = f"Pipeline {_named(heavy)} is the slowest" + (
+    text = f"Pipeline {stage_name(heavy)} is the slowest" + (
         f", together with stage {listed(equals)}" if equals else ""
     )
-    against = _named(lighter[0]) if len(lighter) == 1 else "the median of the others"
+    against = stage_name(lighter[0]) if len(lighter) == 1 else "the median of the others"
     lines = [
         f"stage {victim['stage']} is the victim: it communicates for "
         f"{percent(victim['exposed_communication_ns'] / window)} of {whole} because it waits",
@@ -65,5 +67,7 @@ def bubble(evidence: Evidence, whole: str, is_explained: bool) -> Finding | None
         shares = [ns / own["window_ns"] for ns, own in zip(times, stages, strict=True)]
         if max(shares) - sorted(shares)[-2] >= 2 * WORTH_SAYING:
             stage = stages[shares.index(max(shares))]
-            lines.append(f"unlike the others, {_named(stage)} {doing} for {percent(max(shares))} of {whole}")
+            lines.append(
+                f"unlike the others, {stage_name(stage)} {doing} for {percent(max(shares))} of {whole}"
+            )
     return Finding("pipeline_bubble", share, text, lines)

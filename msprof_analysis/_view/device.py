@@ -264,13 +264,13 @@ class Device:
 
     def step_rows(self, rows: pa.RecordBatch) -> Ints:
         """For each of some tasks, kernels or collectives, its row in `marks`."""
-        return step_rows(self.marks, rows, lambda: self.launches(rows))
+        return step_rows(self.marks, rows, lambda: self.launches.submitted(self.launches(rows)))
 
     @cached_property
     def kernel_step_rows(self) -> Ints:
         if self._whole:
             return self.of_selected_kernels(self._whole.kernel_step_rows)
-        return step_rows(self.marks, self.kernels, lambda: self.kernel_launches)
+        return step_rows(self.marks, self.kernels, lambda: self.launches.submitted(self.kernel_launches))
 
     def step_ids(self, rows: pa.RecordBatch) -> Ints:
         return arrays.take_ints(ints(self.marks["step_id"]), self.step_rows(rows))

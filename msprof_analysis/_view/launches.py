@@ -7,10 +7,12 @@ import numpy as np
 import pyarrow as pa
 
 from .._base import arrays
-from .._base.arrays import MISSING, Ints, int_columns, ints, take_ints
+from .._base.arrays import MISSING, Ints, int_columns, ints, span, take_ints
 from .._base.index import NO_ROW, Index
+from .._base.intervals import innermost_by
+from .._tables.framework import FRAMEWORK_OPS
 from .._tables.workload import HOST_TASKS, TASKS
-from .reader import Reader
+from .reader import Reader, gathered
 
 LAUNCH_KEY = ("device_id", "stream_id", "task_id", "batch_id")
 TASK_KEY = (*LAUNCH_KEY, "context_id")
@@ -45,6 +47,33 @@ class LaunchFinder:
             for own, of_graph in zip(found, launches, strict=True):
                 own[replayed] = take_ints(of_graph, latest)
         return found
+
+    def enqueued(self, launches: Launches) -> Ints:
+        """For each launch, when its operator put it into the task queue; `MISSING` if that is unknown."""
+        takes, puts = self._queue
+        if not len(takes):
+            return np.full(len(launches.starts), MISSING)
+        take = innermost_by(ints(takes["thread_id"]), *span(takes), launches.threads, launches.starts)
+        put = Index([ints(puts["queue_id"])]).first([take_ints(ints(takes["queue_id"]), take)])
+        return take_ints(ints(puts["end_ns"]), put)
+
+    def submitted(self, launches: Launches) -> Ints:
+        """When the program asked for each. The queue may launch it only after its step has ended."""
+        enqueued = self.enqueued(launches)
+        return np.where(enqueued == MISSING, launches.starts, np.minimum(enqueued - 1, launches.starts))
+
+    @cached_property
+    def _queue(self) -> tuple[pa.RecordBatch, pa.RecordBatch]:
+        """The `Dequeue` and the `Enqueue` rows."""
+        columns = "name thread_id start_ns end_ns queue_id"
+        batches = self._reader.scan(FRAMEWORK_OPS, columns)
+        rows = gathered(
+            (arrays.filter(own, ~arrays.is_null(own["queue_id"])) for own in batches), FRAMEWORK_OPS, columns
+        )
+        takes, puts = (
+            arrays.filter(rows, arrays.matches(rows["name"], own)) for own in ("^Dequeue", "^Enqueue")
+        )
+        return takes, puts
 
     def _direct(self, rows: pa.RecordBatch) -> Launches:
         calls, call_rows = self._reader.calls, self._reader.call_rows(ints(rows["connection_id"]))

@@ -109,7 +109,7 @@ class Reader:
 
     @cached_property
     def operators(self) -> pa.RecordBatch:
-        columns = "op_id name kind thread_id start_ns end_ns sequence_number forward_thread_id queue_id"
+        columns = "op_id name kind thread_id start_ns end_ns sequence_number forward_thread_id"
         return self.read(FRAMEWORK_OPS, columns)
 
     @cached_property

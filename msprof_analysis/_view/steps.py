@@ -13,7 +13,6 @@ from .._base.index import NO_ROW
 from .._base.intervals import Intervals, innermost, parents
 from .._tables.framework import STEPS
 from .._tables.markers import MARKERS, STEP_TRACE
-from .launches import Launches
 from .reader import Reader
 from .structure.device import STEP
 from .times import NEVER
@@ -79,13 +78,13 @@ def _of_step_trace(reader: Reader, device_id: int) -> pa.RecordBatch:
     return arrays.with_columns(steps, step_id=steps["iteration_id"], on_host=np.zeros(len(steps), np.bool_))
 
 
-def step_rows(marks: pa.RecordBatch, rows: pa.RecordBatch, launches: Callable[[], Launches]) -> Ints:
+def step_rows(marks: pa.RecordBatch, rows: pa.RecordBatch, submitted: Callable[[], Ints]) -> Ints:
     """For each of some work, its row in `marks`: by its launch if that is known, else by its start."""
     if not len(marks):
         return np.full(len(rows), NO_ROW)
     instants = ints(rows["start_ns"])
     if arrays.bools(marks["on_host"]).any():
-        launched = launches().starts
+        launched = submitted()
         instants = np.where(launched == MISSING, instants, launched)
     return innermost(*span(marks), instants)
 

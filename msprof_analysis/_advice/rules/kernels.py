@@ -36,27 +36,58 @@ def _by_type(subject: Subject, rows: Ints | Mask) -> str:
     )
 
 
+def _is_for_precision(subject: Subject) -> Mask:
+    """Casts to `FLOAT` before a norm, a softmax or a loss, and back after it."""
+    types = subject.kernels["input_data_types"]
+    is_precise, is_wide = (
+        matches(subject.kernels["op_type"], _PRECISE),
+        matches(types, r"^(DT_)?FLOAT(32)?\b"),
+    )
+    is_wide |= arrays.is_null(types)
+    found: Mask = subject.sequence.has("Cast") & (
+        np.roll(is_precise & is_wide, -1) | (np.roll(is_precise, 1) & is_wide)
+    )
+    return found
+
+
+def _needless(subject: Subject, wanted: Mask) -> str:
+    """The end of the sentence: how many undo an earlier one, and how many convert a weight."""
+    device, sides = subject.device, ("input", "output")
+    columns = [f"{side}_{fact}" for side in sides for fact in ("data_types", "formats")]
+    if arrays.is_null(subject.kernels["input_formats"])[wanted].all():
+        return ""
+    rows = device.read_kernels(columns).select(columns)
+    rows = arrays.take(rows, device.of_selected_kernels(np.arange(len(rows)))[wanted])
+    states = arrays.concat(
+        own.rename_columns(["type", "format"]) for own in (rows.select(columns[:2]), rows.select(columns[2:]))
+    )
+    before, after = np.split(Groups(states, ["type", "format"]).of_row, 2)
+    undoes = (before != after)[1:] & (before[1:] == after[:-1]) & (after[1:] == before[:-1])
+    counts = {
+        "undo the one before": undoes.sum(),
+        "lay out a weight": matches(rows["output_formats"], "^FRACTAL_Z").sum(),
+    }
+    return "".join(f"; {count:,} {what}" for what, count in counts.items() if count)
+
+
 @rule(
     fix="x = x.contiguous()  # once, before a view is used again and again\n"
     "model = model.to(torch.bfloat16)  # convert weights once; keep one type and one layout",
     risk="some are needed, and those within an operator may have no switch",
 )
 def conversions(subject: Subject) -> Hit | None:
-    """Kernels that only change a type or a layout. Those of fusable sequences, and casts for precision, are left.
+    """Kernels that only change a type or a layout.
 
-    Only one with a call of its own costs the host anything.
+    Those of fusable sequences, and casts for precision, are left alone. Only one with a call of its own costs the host anything.
     """
     kernels, sequence = subject.kernels, subject.sequence
-    wanted, is_precise = (
-        subject.typed(_CONVERSIONS) & ~on_ai_cpu(kernels),
-        matches(kernels["op_type"], _PRECISE),
-    )
-    wanted &= ~(sequence.has("Cast") & (np.roll(is_precise, 1) | np.roll(is_precise, -1)))
+    wanted = subject.typed(_CONVERSIONS) & ~on_ai_cpu(kernels) & ~_is_for_precision(subject)
     for find in (rms_norms, ropes, attentions) if wanted.any() else ():
         wanted[sequence.with_copies(find(subject)).kernels] = False
     if not wanted.any():
         return None
     text = f"{counted(int(wanted.sum()), 'kernel')} only convert or copy tensors: {_by_type(subject, wanted)}"
+    text += _needless(subject, wanted)
     edit = subject.without(wanted, wanted & matches(kernels["op_name"], _OWN_CALLS))
     hit = Hit(text, int(wanted.sum()), edit, wanted, is_bound=True)
     is_mostly_formats = (

@@ -11,9 +11,10 @@ from ..._replay import ACLOP, ALLOCATIONS, FETCHES, combined, garbage_collection
 from ..needs import COLLECTIONS, HOST_CALLS, OPERATORS, TWO_STEPS
 from ..rule import Hit, rule
 from ..subject import Subject
-from .host import input_copies
+from .syncs import input_copies
 
 _PLAIN_CALL_NS = 20_000
+_ALIKE = 1.5
 _NO_JIT = "torch.npu.set_compile_mode(jit_compile=False)"
 
 
@@ -56,7 +57,8 @@ def data_loader(subject: Subject) -> Hit | None:
 @rule(
     HOST_CALLS,
     COLLECTIONS,
-    fix="gc.freeze(); gc.disable()  # after the set-up\nif step % 1000 == 0: gc.collect()  # at the same step on every rank",
+    fix="gc.freeze(); gc.disable()  # after the set-up\n"
+    "if step % 1000 == 0: gc.collect()  # at the same step on every rank",
     risk="cyclic garbage, and the tensors in it, stay until the next collection",
 )
 def garbage_collection(subject: Subject) -> Hit | None:
@@ -72,11 +74,15 @@ def garbage_collection(subject: Subject) -> Hit | None:
     risk="if the memory is nearly full, only a smaller batch helps",
 )
 def allocation_churn(subject: Subject) -> Hit | None:
-    """Calls that allocate or free memory after the first step."""
+    """Calls that allocate or free memory, if they go on after the first step."""
     if not len(subject.steps):
         return None
-    calls = _after_first_step(subject, subject.calls(ALLOCATIONS))
-    hit = _stall(subject, calls, "After the first step, memory is allocated or freed {count}, for {time}")
+    calls = subject.calls(ALLOCATIONS)
+    later = _after_first_step(subject, calls)
+    # The first step allocates anyway. It counts only if it does no more of that than the others.
+    later_ns, all_ns = (Intervals.of(*span(own)).length for own in (later, calls))
+    calls = calls if (all_ns - later_ns) * max(len(subject.steps) - 1, 1) <= _ALIKE * later_ns else later
+    hit = _stall(subject, calls, "Memory is allocated or freed in the loop, {count}, for {time}")
     if hit and not subject.is_pytorch:
         return hit._replace(fix="# Allocate the buffers once, before the loop, and use them again.")
     if hit and "expandable_segments:true" in subject.setting("PYTORCH_NPU_ALLOC_CONF").lower().replace(
@@ -86,6 +92,14 @@ def allocation_churn(subject: Subject) -> Hit | None:
             fix="# Do not call torch.npu.empty_cache() in the loop. Otherwise:\nbatch_size //= 2"
         )
     return hit
+
+
+def _slow_launches(subject: Subject, calls: pa.RecordBatch, text: str) -> Hit | None:
+    """The queue's thread makes them, so only their kernels lead to a place in the program."""
+    launches = subject.device.kernel_launches
+    kernels = Intervals.of(*span(calls)).overlaps(launches.starts, launches.ends) & subject.is_analysed
+    hit = _stall(subject, calls, text, _PLAIN_CALL_NS)
+    return hit and hit._replace(kernels=kernels)
 
 
 def _compiles(subject: Subject, calls: pa.RecordBatch) -> Mask:
@@ -103,7 +117,7 @@ def online_compilation(subject: Subject) -> Hit | None:
     """`aclopCompileAndExecute` calls that are mostly `opCompile`."""
     calls = subject.calls(ACLOP)
     text = "Operators are compiled while the step runs, {count}, for {time}"
-    return _stall(subject, arrays.filter(calls, _compiles(subject, calls)), text, _PLAIN_CALL_NS)
+    return _slow_launches(subject, arrays.filter(calls, _compiles(subject, calls)), text)
 
 
 @rule(
@@ -112,7 +126,7 @@ def online_compilation(subject: Subject) -> Hit | None:
     risk="convolutions may then convert their tensors in every call",
 )
 def aclop_path(subject: Subject) -> Hit | None:
-    """PyTorch's other `aclopCompileAndExecute` calls. They compile nothing, but are far slower than `aclnn`."""
+    """PyTorch's other `aclopCompileAndExecute` calls. They compile nothing, but are slow."""
     calls = subject.calls(ACLOP)
     calls = arrays.filter(calls, ~_compiles(subject, calls) & np.bool_(subject.is_pytorch))
-    return _stall(subject, calls, "Operators take the slow aclop path {count}, for {time}", _PLAIN_CALL_NS)
+    return _slow_launches(subject, calls, "Operators take the slow aclop path {count}, for {time}")
