@@ -13,6 +13,7 @@ def _one_run(capture: Path) -> dict[str, float]:
         inventory = Path(out, "inventory")
         figures = command("export", "export", capture, "-o", inventory)
         figures |= command("summary", "summary", inventory)
+        figures |= command("advise", "advise", inventory)
         figures |= command("compare", "compare", inventory, inventory)
         figures |= command("diff", "diff", inventory, inventory)
         figures |= command("report", "report", inventory, "-o", report := Path(out, "report.html"))

@@ -1,12 +1,12 @@
 """What is replayed: which stretch of time, and of a large job which devices."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 import numpy as np
 
-from .._analysis import Matching, Participant, Verdict
-from .._base.arrays import ints, span
+from .._analysis import Matching, Participant, Verdict, matched_collectives
+from .._base.arrays import MISSING, ints, span
 from .._base.records import records
 from .._base.wording import counted, duration
 from .._replay import analysed_steps
@@ -14,7 +14,7 @@ from .._tables.workload import OPS
 from .._view import Device, Identity, Run, Selection
 
 MOST_DEVICES = 16
-_MOST_KERNELS, _FEWEST_KERNELS = 250_000, 30_000
+_MOST_KERNELS, _FEWEST_KERNELS = 200_000, 30_000
 """Of all replayed devices; and what each may have in any case."""
 _MOST_STRAGGLERS, _MOST_PEERS = 2, 7
 _WARM_UP_RATIO = 1.5
@@ -61,9 +61,8 @@ def deciding_devices(run: Run, matching: Matching, verdict: Verdict) -> list[Ide
     selected = [own for own in everyone.values() if run.selection.wants_device(*own.identity[1:3])]
     late = records(verdict.stragglers[:_MOST_STRAGGLERS])
     chosen = [everyone[Identity.of(own)] for own in late if own["in_input"]]
-    for absent in (own for own in late if not own["in_input"]):
-        teams = (team for team in matching.peer_teams if team[0].sequence.group_name == absent["group_name"])
-        chosen += [team[0].sequence.participant for team in teams][:1]
+    if len(chosen) < len(late):
+        chosen.append(_waiting_longest_for_absent(matching))
     if not set(chosen) & set(selected):
         chosen += sorted(selected, key=lambda own: own.compute_ns + own.free_ns)[-1:]
     chosen += _peers(matching, chosen[0], 1 if matching.stages else _MOST_PEERS) if chosen else []
@@ -74,6 +73,16 @@ def deciding_devices(run: Run, matching: Matching, verdict: Verdict) -> list[Ide
     places = [stages[matching.stages[own]].index(own) for own in chosen if own in matching.stages]
     chosen += [members[place] for place in places for members in stages.values() if place < len(members)]
     return [own.identity for own in dict.fromkeys(chosen)]
+
+
+def _waiting_longest_for_absent(matching: Matching) -> Participant:
+    """Others may wait as long, but for this one."""
+    waits: Counter[Participant] = Counter()
+    for team in matching.peer_teams:
+        for matched in matched_collectives(team):
+            least = np.nanmin(matched.values("waits")[matched.absent_awaited() != MISSING], axis=1)
+            waits[team[0].sequence.participant] += int(least.sum())
+    return max(waits, key=waits.__getitem__)
 
 
 def _peers(matching: Matching, participant: Participant, most: int) -> list[Participant]:

@@ -102,6 +102,8 @@ class Estimates:
             gain = round(
                 _gains(replay, subjects, [own.hits for own in advised])[subjects.index(first.subject)]
             )
+        # Two fixes of one cause can undo each other. The better one alone is possible too.
+        gain = max(gain, first.gain_ns or 0)
         is_bound = any(map(_is_bound, advised))
         return {"gain_ns": gain, "gain_share": gain / first.subject.measured_ns, "is_bound": is_bound}
 

@@ -1,13 +1,14 @@
-"""A run as the rules see it: its ranks compared, and the devices that decide the step ready to be replayed."""
+"""A run as the rules see it: its ranks compared, and the devices that decide the step ready for replay."""
 
-from functools import cached_property, partial
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from .. import _analysis as analysis
 from .._analysis import Matching, Participation, Roofline
-from .._base.arrays import Mask, span
+from .._base.arrays import span
 from .._base.records import Record
 from .._replay import Replay, analysed_steps, analysed_time
 from .._summary import needs_all_ranks
@@ -17,7 +18,7 @@ from .subject import Subject
 
 
 class _Survey(NamedTuple):
-    """What is kept of every device."""
+    """What is kept of every device. Those that are not selected are only compared with."""
 
     check: DeviceCheck | None
     participation: Participation | None
@@ -26,81 +27,64 @@ class _Survey(NamedTuple):
 
 class Job:
     def __init__(self, run: Run, chip: str | None) -> None:
-        all_ranks, self.chip, self.notes = needs_all_ranks(run), chip, list[str]()
-        first = next(
-            (own for profile in run.profiles() for own in profile.devices() if own.is_measured), None
-        )
-        if first:
-            run, self.notes = stretch_of(first, run, sum(len(own.ranks) for own in run.readers))
-        self.run = run
-        if fits_in_memory(run):
-            devices = [own for profile in run.profiles(all_ranks) for own in profile.devices(all_ranks)]
-            # The one that has been read is not read again.
-            devices = [
-                first.during(own.period) if first and own.identity == first.identity else own
-                for own in devices
-            ]
-            surveys = [_survey(run, own) for own in devices]
-        else:
-            devices, first = [], None
-            surveys = [
-                own for part in run.map(partial(_of_profile, run, chip, all_ranks), all_ranks) for own in part
-            ]
+        self.run, self.notes, self._chip = run, list[str](), chip
+        self._rooflines: dict[Device, Roofline] = {}
+        surveys, devices = self._surveyed()
         self.checks = [own.check for own in surveys if own.check]
-        self.matching = matching = Matching(own.participation for own in surveys if own.participation)
-        self.verdict = analysis.judge(run, matching)
-        self.stages = analysis.stage_rows(analysis.device_stages(matching.stages, matching.sends))
-        self._surveyed = [own.work for own in surveys if own.work]
-        self._devices = devices or [run.device(own) for own in deciding_devices(run, matching, self.verdict)]
-        timed = [own for own in self._devices if own.is_measured and len(analysed_time(own) & own.busy)]
-        self.replay = Replay(timed, matching, self.verdict) if timed else None
-
-    @cached_property
-    def subjects(self) -> list[Subject]:
-        """In the order of the replay's timelines."""
-        subjects: list[Subject] = []
-        stages = {own.identity: stage for own, stage in self.matching.stages.items()}
-        for timeline in self.replay.timelines if self.replay else ():
-            stage = stages.get(timeline.device.identity)
-            subjects.append(
-                Subject(timeline, self.run, self.chip, subjects, self.verdict, self.stages, stage)
-            )
-        return subjects
-
-    def work_of_devices(self) -> list[Record]:
+        self.work = [own.work for own in surveys if own.work]
         """The time, the FLOPs and the MFU of each selected device."""
-        rooflines = {own.device.identity: own.roofline for own in self.subjects}
-        return self._surveyed or [
-            _work(own, rooflines.get(own.identity) or Roofline(own, self.chip))
-            for own in self._devices
-            if own.is_measured and _is_selected(self.run, own)
+        self.matching = matching = Matching(own.participation for own in surveys if own.participation)
+        verdict = analysis.judge(self.run, matching)
+        devices = devices or [*map(self.run.device, deciding_devices(self.run, matching, verdict))]
+        devices = [own for own in devices if own.is_measured and len(analysed_time(own) & own.busy)]
+        self.replay = Replay(devices, matching, verdict) if devices else None
+
+        self.subjects: list[Subject] = []
+        """In the order of the replay's timelines."""
+        stages = analysis.stage_rows(analysis.device_stages(matching.stages, matching.sends))
+        stage_of = {own.identity: stage for own, stage in matching.stages.items()}
+        for timeline in self.replay.timelines if self.replay else ():
+            device, of_job = timeline.device, (self.run, self.subjects, verdict, stages)
+            self.subjects.append(Subject(timeline, self._roofline(device), stage_of.get(device.identity), *of_job))
+
+    def _roofline(self, device: Device) -> Roofline:
+        if device not in self._rooflines:
+            self._rooflines[device] = Roofline(device, self._chip)
+        return self._rooflines[device]
+
+    def _surveyed(self) -> tuple[list[_Survey], list[Device]]:
+        """With all devices, if they are few enough to be kept. It narrows the run to what is replayed."""
+        all_ranks, count = needs_all_ranks(self.run), sum(len(own.ranks) for own in self.run.readers)
+        measured = (own for profile in self.run.profiles() for own in profile.devices() if own.is_measured)
+        if first := next(measured, None):
+            self.run, self.notes = stretch_of(first, self.run, count)
+        if not fits_in_memory(run := self.run):
+            del first, measured
+            parts = run.map(partial(_of_profile, run, self._chip, all_ranks), all_ranks)
+            return [own for part in parts for own in part], []
+        devices = [
+            first.during(own.period) if first and own.identity == first.identity else own
+            for profile in run.profiles(all_ranks)
+            for own in profile.devices(all_ranks)
         ]
-
-
-def _is_selected(run: Run, device: Device) -> bool:
-    return run.selection.wants_device(device.identity.rank, device.identity.device_id)
-
-
-def _survey(run: Run, device: Device) -> _Survey:
-    check = check_device(device) if _is_selected(run, device) else None
-    return _Survey(check, analysis.participation(device) if device.is_measured else None, None)
+        return [_survey(run, own, self._roofline) for own in devices], devices
 
 
 def _of_profile(run: Run, chip: str | None, all_ranks: bool, profile: Profile) -> list[_Survey]:
-    surveys = []
-    for device in profile.devices(all_ranks):
-        own = _survey(run, device)
-        surveys.append(
-            own._replace(work=own.check and own.participation and _work(device, Roofline(device, chip)))
-        )
-    return surveys
+    return [_survey(run, own, partial(Roofline, chip=chip)) for own in profile.devices(all_ranks)]
+
+
+def _survey(run: Run, device: Device, roofline_of: Callable[[Device], Roofline]) -> _Survey:
+    is_selected = run.selection.wants_device(device.identity.rank, device.identity.device_id)
+    # The roofline needs much memory for a moment, so it comes before the tasks are read.
+    work = _work(device, roofline_of(device)) if is_selected and device.is_measured else None
+    participation = analysis.participation(device) if device.is_measured else None
+    return _Survey(check_device(device) if is_selected else None, participation, work)
 
 
 def _work(device: Device, roofline: Roofline) -> Record:
     time, peaks = analysed_time(device), roofline.peaks
-    wanted: Mask = (
-        time.overlaps(*span(device.kernels)) if len(time) else np.ones(len(device.kernels), np.bool_)
-    )
+    wanted = time.overlaps(*span(device.kernels)) if len(time) else np.ones(len(device.kernels), np.bool_)
     totals, measured = roofline.totals(wanted), time.length or None
     flops, ideal_ns = totals["flops"], totals["ideal_ns"]
     return device.identity._asdict() | {

@@ -42,7 +42,7 @@ def advice_of(run: Run, chip: str | None) -> RunAdvice:
     job = Job(run, chip)
     estimates, replayed = Estimates(job), _replayed(job.replay, job.subjects) if job.replay else {}
     devices = [
-        own | replayed.get(Identity.of(own), dict.fromkeys(_REPLAYED)) for own in job.work_of_devices()
+        own | replayed.get(Identity.of(own), dict.fromkeys(_REPLAYED)) for own in job.work
     ]
     wanted = [own["measured_on"] for own in estimates.advice[:1]]
     selected = (own for own in job.subjects if own.is_selected)
@@ -62,7 +62,7 @@ def advice_of(run: Run, chip: str | None) -> RunAdvice:
         estimates.together,
         estimates.hidden,
         not_run,
-        [*job.notes, *(_notes(job, estimates, subject) if subject else ())],
+        [*job.notes, *(_notes(job, estimates, subject, replayed) if subject else ())],
     )
 
 
@@ -83,7 +83,7 @@ def _replayed(replay: Replay, subjects: list[Subject]) -> dict[Identity, Record]
     return found
 
 
-def _notes(job: Job, estimates: Estimates, subject: Subject) -> Iterator[str]:
+def _notes(job: Job, estimates: Estimates, subject: Subject, replayed: dict[Identity, Record]) -> Iterator[str]:
     replay, timeline = job.replay, subject.timeline
     assert replay
     if not replay.holds:
@@ -91,6 +91,13 @@ def _notes(job: Job, estimates: Estimates, subject: Subject) -> Iterator[str]:
     if len(job.subjects) < len(job.matching.participants):
         labels = listed(own.label for own in job.subjects)
         yield f"Of {counted(len(job.matching.participants), 'device')}, those that decide the step are replayed: {labels}."
+    if replay.holds:
+        left = subject.measured_ns - estimates.together["gain_ns"] - replayed[subject.device.identity]["device_floor_ns"]
+        if left >= _NOTABLE * subject.measured_ns:
+            yield (
+                f"The device also idles for {percent(left / subject.measured_ns)} of the time, in gaps that no rule "
+                "explains. I/O, garbage collection and waiting for requests all look like this."
+            )
     if estimates.hidden:
         yield f"Found, but with no gain while other work decides the step: {listed(estimates.hidden, 8)}."
     for left_out, better in estimates.excluded.items():

@@ -21,13 +21,13 @@ class Subject:
     """Kernels are given as rows of `device.kernels`, or as a mask over them."""
 
     timeline: Timeline
+    roofline: Roofline
+    stage: int | None
     run: Run
-    chip: str | None
     everyone: list["Subject"]
     """All that are replayed, itself included."""
     verdict: Verdict
     stages: list[Record]
-    stage: int | None
 
     @property
     def device(self) -> Device:
@@ -64,10 +64,6 @@ class Subject:
     @cached_property
     def sequence(self) -> KernelSequence:
         return KernelSequence(self.device, self.is_analysed)
-
-    @cached_property
-    def roofline(self) -> Roofline:
-        return Roofline(self.device, self.chip)
 
     @cached_property
     def is_pytorch(self) -> bool:

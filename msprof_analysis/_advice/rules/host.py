@@ -96,7 +96,9 @@ def host_bound(subject: Subject) -> Hit | None:
         fix = f"# No graph can be captured yet: {obstacle}.\n"
         fix += "batch_size *= 2  # until then, fewer and larger operators"
         return hit._replace(fix=fix, risk="a larger batch takes more memory", is_bound=True)
-    return hit._replace(excludes=("task_queue",))
+    fix = _GRAPH if subject.is_pytorch else f"{_GRAPH}\n# Without PyTorch: aclmdlRICaptureBegin and aclmdlRIExecuteAsync"
+    risk = None if len(subject.steps) else "if this loop only measures its kernels, their times stay the same"
+    return hit._replace(fix=fix, risk=risk, excludes=("task_queue",))
 
 
 @rule(

@@ -21,6 +21,7 @@ _OWN_CALLS = "(?i)^aclnn(Cast|InplaceCopy|Contiguous|Permute|NpuFormatCast|Trans
 _PRECISE = "(?i)norm|softmax|loss|entropy|reduce|rsqrt|^pow|^exp$|^(cos|sin)$|argmax|adam|foreach"
 _NO_FALLBACK = "(?i)getnext|print|dump|profil|hccl|hcom|kfc|^(kernel_)?ai_?cpu$"
 _ON_VECTOR_CORE_NS = 5_000
+_HIDDEN = 0.9
 _THROTTLED = 0.95
 _FALLBACK_MHZ = (800, 1150, 1250)
 """The collector writes these if the driver does not answer."""
@@ -108,7 +109,7 @@ def conversions(subject: Subject) -> Hit | None:
 def ai_cpu(subject: Subject) -> Hit | None:
     """Kernels on the AI CPU, taken to need 5 us on a vector core.
 
-    One that runs beside an AI Core kernel of its name is a part of that operator, and no fallback.
+    One that runs beside an AI Core kernel of its name, or nearly all the time beside any, is no fallback.
     """
     kernels, (starts, ends) = subject.kernels, span(subject.kernels)
     is_on_cpu, names = on_ai_cpu(kernels), ints(kernels["op_name"].indices) + 1
@@ -123,6 +124,8 @@ def ai_cpu(subject: Subject) -> Hit | None:
         names, names[namesakes]
     )
     wanted &= (2 * np.bincount(names, wanted & is_beside) <= np.bincount(names, wanted))[names]
+    on_cores = Intervals.of(starts[~is_on_cpu], ends[~is_on_cpu])
+    wanted[wanted] = on_cores.covered(starts[wanted], ends[wanted]) < _HIDDEN * subject.durations[wanted]
     if not wanted.any():
         return None
     text = f"{counted(int(wanted.sum()), 'kernel')} fall back to the AI CPU: {_by_type(subject, wanted)}"

@@ -10,7 +10,7 @@ from ..needs import PEERS
 from ..rule import Hit, rule
 from ..subject import Subject
 
-_LARGE_BUBBLE, _BATCHES_PER_STAGE = 0.15, 8
+_LARGE_BUBBLE = 0.15
 _BORNE_OUT = 0.6
 _MOVE_LAYERS = "--decoder-first-pipeline-num-layers N --decoder-last-pipeline-num-layers M"
 
@@ -40,26 +40,26 @@ def pipeline_imbalance(subject: Subject) -> Hit | None:
 
 @rule(
     PEERS,
-    fix="# More and smaller micro-batches, or interleaved stages. In Megatron:\n"
-    "--micro-batch-size 1 --num-layers-per-virtual-pipeline-stage 1",
+    fix="# Halve the micro-batch, or give each rank two virtual stages. In Megatron:\n"
+    "--micro-batch-size N  # or: --num-layers-per-virtual-pipeline-stage M",
     risk="smaller micro-batches use the cores less well",
     is_of_job=True,
 )
 def pipeline_bubble(subject: Subject) -> Hit | None:
     """p stages with m micro-batches idle for (p - 1) / (m + p - 1) of the step, and that is 15% or more.
 
-    The gain is by this formula, for eight micro-batches a stage, and not by replay.
+    The gain is by this formula, for twice as many micro-batches, and not by replay.
     """
     stages, depth = subject.stages, len(subject.stages)
     if depth < 2 or subject.stage != stages[0]["stage"] or any(own["is_cut"] for own in stages):
         return None
     first, busiest = stages[0], max(stages, key=lambda own: own["compute_ns"])
     batches = max(round(first["sends_and_receives"] / max(first["steps"], 1) / (1 + subject.trains)), 1)
-    bubble, wanted = (depth - 1) / (batches + depth - 1), _BATCHES_PER_STAGE * depth
+    bubble, wanted = (depth - 1) / (batches + depth - 1), 2 * batches
     # A call may send and receive at once, and steps may be miscounted. The waiting has to bear it out.
     seen = (busiest["waiting_ns"] + max(first["window_ns"] - busiest["window_ns"], 0)) / first["window_ns"]
     if bubble < _LARGE_BUBBLE or seen < _BORNE_OUT * bubble:
         return None
     text = f"With {counted(batches, 'micro-batch')} in {depth} stages, the pipeline fills and drains for "
     text += f"{percent(bubble)} of the step; with {wanted}, for {percent((depth - 1) / (wanted + depth - 1))}"
-    return Hit(text, batches, is_bound=True, share=min(bubble, seen) * (1 - batches / wanted))
+    return Hit(text, batches, is_bound=True, share=min(bubble, seen) / 2)
