@@ -18,6 +18,7 @@ lint: $(VENV)/.tools
 
 docs: $(VENV)/.product
 	$(BIN)/python docs/generate_tables.py
+	$(BIN)/python docs/generate_rules.py
 
 # Needs Chromium and its driver.
 screenshot: $(VENV)/.tools

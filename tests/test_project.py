@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import msprof_analysis as ma
-from docs import generate_tables
+from docs import generate_rules, generate_tables
 from msprof_analysis import analysis
 from msprof_analysis._cli.app import app
 
@@ -33,8 +33,9 @@ def test_the_command_imports_only_what_it_needs(capture, arguments, unwanted):
     assert unwanted not in modules
 
 
-def test_the_table_reference_is_current():
-    assert generate_tables.PAGE.read_text() == generate_tables.render(), "run `make docs`"
+@pytest.mark.parametrize("generator", [generate_tables, generate_rules])
+def test_a_generated_page_is_current(generator):
+    assert generator.PAGE.read_text() == generator.render(), "run `make docs`"
 
 
 @pytest.mark.parametrize("command", [command.callback.__name__ for command in app.registered_commands])

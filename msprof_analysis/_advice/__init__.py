@@ -1,11 +1,12 @@
 """What to change, and what that would save. docs/advice.md has the method, and docs/rules.md the rules."""
 
+from .estimates import gain_of
 from .of_run import RunAdvice, advice_of
 from .result import Advice, advise
 from .rule import RULES
 from .rules import TOPICS
-from .screen import fact_lines, gain_of, headline, note_lines, place_of
-from .what_if import what_if
+from .screen import fact_lines, headline, note_lines, place_of
+from .user_edits import what_if
 
 __all__ = [
     "RULES",

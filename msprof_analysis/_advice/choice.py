@@ -21,7 +21,7 @@ _WARM_UP_RATIO = 1.5
 
 
 def stretch_of(device: Device, run: Run, devices: int) -> tuple[Run, list[str]]:
-    """The run without a first step that warms up, and cut to what is replayed in seconds; and notes on that."""
+    """The run without a first step that warms up, cut to what takes seconds to replay; and notes on that."""
     if not len(device.window):
         return run, []
     steps, notes = analysed_steps(device), []
@@ -37,7 +37,7 @@ def stretch_of(device: Device, run: Run, devices: int) -> tuple[Run, list[str]]:
     if len(beyond := kernel_starts[np.searchsorted(kernel_starts, start) + most :]):
         whole_steps = ends[(ends > start) & (ends <= beyond[0])]
         end = int(whole_steps[-1] if len(whole_steps) else beyond[0])
-        left_out = counted(np.count_nonzero(kernel_starts >= end), "kernel")
+        left_out = counted(int((kernel_starts >= end).sum()), "kernel")
         notes.append(f"The last {left_out} are left out, for speed; select them with --step or --start-ms.")
     if not notes:
         return run, []

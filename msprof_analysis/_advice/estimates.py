@@ -7,16 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from .._base.arrays import Floats
-from .._base.intervals import Intervals
 from .._base.records import Record
-from .._replay import Kind, Replay, combined
+from .._base.wording import duration, fine_percent
+from .._replay import Edit, Kind, Replay, Timeline, combined
 from .job import Job
 from .places import place_of
 from .rule import LEAST_SHARE, RULES, Hit, Need, Rule
 from .subject import Subject
 
 _ABOUT_AS_MUCH = 0.9
-_MUCH_WAITING = 0.1
 
 
 class _Found(NamedTuple):
@@ -35,11 +34,13 @@ class _Found(NamedTuple):
         return self.hit.edit is not None or self.hit.share is not None
 
     @property
+    def worth_ns(self) -> float:
+        """Its gain; without an estimate, the work that the fix takes away."""
+        return _saved_ns(self.subject, self.hit) if self.gain_ns is None else self.gain_ns
+
+    @property
     def share(self) -> float:
-        """Without an estimate, that of the work which the fix takes away."""
-        return (
-            _saved_ns(self.subject, self.hit) if self.gain_ns is None else self.gain_ns
-        ) / self.subject.measured_ns
+        return self.worth_ns / self.subject.measured_ns
 
 
 class Estimates:
@@ -49,7 +50,7 @@ class Estimates:
         found = [own for rule in RULES if (own := self._applied(rule))]
         worthwhile = sorted(
             (own for own in found if own.has_gain and own.share >= own.rule.least_share),
-            key=lambda own: -own.share,
+            key=lambda own: -own.worth_ns,
         )
         advised: list[_Found] = []
         self.excluded: dict[str, str] = {}
@@ -83,12 +84,10 @@ class Estimates:
         ):
             gains = _gains(replay, subjects, [hits])
         # Ranks that wait for each other gain alike. The fault is that of the one with the most of it.
-        for measure in (
-            lambda own: max(gains[subjects.index(own)], 0),
-            lambda own: _saved_ns(own, hits[own]),
-        ):
-            told = [own for own in told if measure(own) >= _ABOUT_AS_MUCH * max(map(measure, told))]
-        return _Found(rule, hits, told[0], round(gains[subjects.index(told[0])]) if replay.holds else None)
+        gain_on = dict(zip(subjects, gains, strict=True))
+        told = _about_greatest({own: max(gain_on[own], 0) for own in told})
+        subject = _about_greatest({own: _saved_ns(own, hits[own]) for own in told})[0]
+        return _Found(rule, hits, subject, round(gain_on[subject]) if replay.holds else None)
 
     def _together(self, advised: list[_Found]) -> Record:
         subjects, replay = self._job.subjects, self._job.replay
@@ -113,15 +112,15 @@ class Estimates:
         absent = (
             {"profile_id": None, "rank": hit.absent_rank[0], "device_id": None} if hit.absent_rank else {}
         )
+        share = None if gain is None else gain / subject.measured_ns
+        estimate = {"gain_ns": gain, "gain_share": share, "is_bound": _is_bound(found)}
         return {
             "id": found.rule.id,
-            **device | absent,
-            "gain_ns": gain,
-            "gain_share": None if gain is None else gain / subject.measured_ns,
-            "is_bound": _is_bound(found),
+            **device | absent | estimate,
             "matches": hit.matches,
             "kernel_ns": 0 if hit.kernels is None else int(subject.durations[hit.kernels].sum()),
-            "text": hit.text,
+            "evidence": f"{hit.text}.",
+            "text": f"{hit.text}." + ("" if gain is None else f" The estimated gain is {gain_of(estimate)}."),
             "place": place_of(subject, hit),
             "fix": hit.fix or found.rule.fix,
             "risk": hit.risk or found.rule.risk,
@@ -132,7 +131,7 @@ class Estimates:
 
 def _gains(replay: Replay, subjects: list[Subject], fixes: Iterable[dict[Subject, Hit]]) -> Floats:
     """Of each device, with every fix made wherever it was found."""
-    edits, remaining = defaultdict(list), 1.0
+    edits, remaining = defaultdict[Timeline, list[Edit]](list), 1.0
     for hits in fixes:
         remaining *= 1 - max(hit.share or 0 for hit in hits.values())
         for subject, hit in hits.items():
@@ -141,6 +140,10 @@ def _gains(replay: Replay, subjects: list[Subject], fixes: Iterable[dict[Subject
     gains = replay.gains({timeline: combined(own) for timeline, own in edits.items() if own})
     total: Floats = measured - (measured - gains) * remaining
     return total
+
+
+def _about_greatest(values: dict[Subject, float]) -> list[Subject]:
+    return [own for own, value in values.items() if value >= _ABOUT_AS_MUCH * max(values.values())]
 
 
 def _saved_ns(subject: Subject, hit: Hit) -> float:
@@ -163,27 +166,14 @@ def _exclude(one: _Found, other: _Found) -> bool:
     return any(b.rule.id in hit.excludes for a, b in ((one, other), (other, one)) for hit in a.hits.values())
 
 
-def unseen_waiting_share(subject: Subject) -> float:
-    """Of its time, what is or may be waiting for ranks that are not in the input."""
-    meetings = subject.timeline.meetings
-    is_unseen = (meetings.is_for_absent | ~meetings.is_split) & ~meetings.is_with_late_rank
-    tasks, places = subject.timeline.tasks, meetings.places[is_unseen]
-    ns = np.where(meetings.is_split, meetings.waits, meetings.waits + meetings.transfers)[is_unseen]
-    ends = (
-        tasks.ends[places]
-        + tasks.skipped[places]
-        - np.where(meetings.is_split, meetings.transfers, 0)[is_unseen]
-    )
-    return float(
-        (Intervals.of(ends - ns, ends) - subject.device.whole.own_compute).length / subject.measured_ns
-    )
-
-
 def _is_bound(found: _Found) -> bool:
     """Whether something that the capture does not show may take a part of the gain."""
-    subject = found.subject
-    return (
-        found.hit.is_bound
-        or not subject.timeline.knows_host
-        or unseen_waiting_share(subject) >= _MUCH_WAITING
-    )
+    return found.hit.is_bound or not found.subject.timeline.knows_host or found.subject.may_wait_unseen
+
+
+def gain_of(row: Record) -> str:
+    """In words, for a piece of advice or for all together."""
+    if row["gain_ns"] is None:
+        return "no estimate"
+    how = "up to" if row["is_bound"] else "about"
+    return f"{how} {fine_percent(row['gain_share'])} ({duration(row['gain_ns'])})"

@@ -45,7 +45,9 @@ class Job:
         stage_of = {own.identity: stage for own, stage in matching.stages.items()}
         for timeline in self.replay.timelines if self.replay else ():
             device, of_job = timeline.device, (self.run, self.subjects, verdict, stages)
-            self.subjects.append(Subject(timeline, self._roofline(device), stage_of.get(device.identity), *of_job))
+            self.subjects.append(
+                Subject(timeline, self._roofline(device), stage_of.get(device.identity), *of_job)
+            )
 
     def _roofline(self, device: Device) -> Roofline:
         if device not in self._rooflines:

@@ -1,6 +1,5 @@
 """What rules need of a capture, and the profiler's option that records it."""
 
-from .._base import arrays
 from .._tables.cores import CORE_FREQUENCY
 from .._tables.framework import GARBAGE_COLLECTIONS
 from .rule import Need
@@ -26,7 +25,7 @@ OPERATORS = Need(
     "PyTorch's operators", "activities=[CPU, NPU]", lambda own: len(own.device.reader.operators) > 0
 )
 SHAPES = Need(
-    "shapes", "profiler_level=Level1", lambda own: not arrays.is_null(own.kernels["input_shapes"]).all()
+    "shapes", "profiler_level=Level1", lambda own: own.kernels["input_shapes"].null_count < len(own.kernels)
 )
 TRANSFERS = Need("the steps of collectives", "profiler_level=Level1, export_type=Db", _knows_transfers)
 PEERS = Need("other ranks", "profile all ranks", _knows_peers)

@@ -13,7 +13,7 @@ from .screen import screen
 
 
 def advise(source: Source, *, chip: str | None = None, top: int | None = None) -> "Advice":
-    """Say what to change, with an estimate of the time that it would save. Print the result, or use `to_dict`.
+    """Say what to change, and estimate what that would save. Print the result, or use `to_dict`.
 
     Args:
         source: An inventory or a selection of one, its path, or anything that `export` takes. Of several

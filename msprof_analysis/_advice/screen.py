@@ -4,14 +4,13 @@ from collections.abc import Iterable, Iterator
 
 from .._base.problems import ProblemKind, Severity
 from .._base.records import Record, records
-from .._base.wording import aligned, counted, duration, listed, percent, printable, shortened
+from .._base.wording import aligned, counted, duration, fine_percent, listed, percent, printable, shortened
 from .._summary import problem_lines, wrapped
 from .._view import Identity, RunProblem
+from .estimates import gain_of
 from .of_run import RunAdvice
 
-CAVEAT = (
-    "Gains are estimates, from a replay of this capture. None was checked against a real run after its fix."
-)
+CAVEAT = "Gains are estimates by replay. None has been checked against a real capture taken after its fix."
 _HEIGHT = 42
 _PATH = {"other_ranks": "waiting for other ranks", "host": "the host"}
 _WASTEFUL = 0.01
@@ -42,18 +41,6 @@ def _is_news(problem: RunProblem) -> bool:
     return problem.severity is not Severity.NOTE and problem.kind is not ProblemKind.PROFILER_OVERHEAD
 
 
-def _share(share: float) -> str:
-    return f"{share:.1%}" if share < 0.0995 else f"{share:.0%}"
-
-
-def gain_of(row: Record) -> str:
-    if row["gain_ns"] is None:
-        return "no estimate"
-    return (
-        f"{'up to' if row['is_bound'] else 'about'} {_share(row['gain_share'])} ({duration(row['gain_ns'])})"
-    )
-
-
 def headline(advice: RunAdvice) -> str:
     if not advice.main or not advice.main["measured_ns"]:
         return "Without kernels that have start times, nothing can be replayed or advised."
@@ -76,7 +63,7 @@ def place_of(advice: RunAdvice, row: Record) -> str:
 
 
 def _in_full(advice: RunAdvice, number: str, row: Record) -> list[str]:
-    lines = [f"{number:<3}{row['id']}: {gain_of(row)}", *wrapped(f"{row['text']}.", "   ")]
+    lines = [f"{number:<3}{row['id']}: {gain_of(row)}", *wrapped(row["evidence"], "   ")]
     lines += wrapped(f"where: {place}", "   ") if (place := place_of(advice, row)) else []
     return [
         *lines,
@@ -113,7 +100,7 @@ def fact_lines(advice: RunAdvice) -> Iterator[str]:
     if path := device["critical_path"]:
         total = sum(path.values())
         yield "critical path: " + ", ".join(
-            f"{_PATH.get(own, own)} {percent(ns / total)}" for own, ns in path.items()
+            f"{_PATH.get(own, own)} {percent(ns / total)}" for own, ns in path.items() if 200 * ns >= total
         )
     if device["flops"] is not None:
         yield _utilisation(device)
@@ -133,9 +120,10 @@ def _utilisation(device: Record) -> str:
         else f"{device['flops'] / 1e12:,.2f} TFLOP"
     )
     if device["mfu"] is not None:
-        line = f"MFU {_share(device['mfu'])}: {line}, at a 16-bit peak of {device['peak_flops_per_s'] / 1e12:,.1f} TFLOP/s"
+        peak = f"{device['peak_flops_per_s'] / 1e12:,.1f} TFLOP/s"
+        line = f"MFU {fine_percent(device['mfu'])}: {line}, at a 16-bit peak of {peak}"
         if device["typed_mfu"] and abs(device["typed_mfu"] / device["mfu"] - 1) > 0.1:
-            line += f"; {_share(device['typed_mfu'])} at the peaks of the types used"
+            line += f"; {fine_percent(device['typed_mfu'])} at the peaks of the types used"
     unknown = device["unknown_flops_share"]
     return line + (
         f"; the work of {percent(unknown)} of the cube kernels' time is unknown" if unknown else ""

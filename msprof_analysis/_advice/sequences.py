@@ -99,7 +99,7 @@ class KernelSequence:
         return np.where(codes[owners] == codes[rows], owners, -1)
 
     def connected(self, found: Matches, *words: str) -> Matches:
-        """Neighbours need not feed each other. With shapes, such kernels must make an input of a later one."""
+        """Neighbours need not feed each other. With shapes, these kernels must make a later one's input."""
         kernels = self._device.kernels
         if not len(found.kernels) or arrays.is_null(kernels["input_shapes"])[found.kernels].all():
             return found

@@ -10,10 +10,13 @@ from .._analysis import Roofline, Verdict
 from .._base import arrays
 from .._base.arrays import Floats, Ints, Mask, ints, span
 from .._base.index import NO_ROW
+from .._base.intervals import Intervals
 from .._base.records import Record
 from .._replay import Edit, Timeline, analysed_steps, calls_named
 from .._view import Device, Launchers, Run
 from .sequences import KernelSequence
+
+_MUCH_WAITING = 0.1
 
 
 @dataclass(eq=False)
@@ -74,6 +77,21 @@ class Subject:
     def trains(self) -> bool:
         has_gradients = arrays.matches(self.kernels["op_name"], "Grad|Backward|Backprop|Apply(Adam|Momentum)")
         return bool(has_gradients.any() or len(self.calls(r"^Optimizer\.|^autograd::")))
+
+    @cached_property
+    def unseen_waiting_share(self) -> float:
+        """Of its time, what may be waiting for ranks that are not in the input, and are no stragglers."""
+        meetings, tasks = self.timeline.meetings, self.timeline.tasks
+        is_unseen = (meetings.is_for_absent | ~meetings.is_split) & ~meetings.is_with_late_rank
+        ends = (tasks.ends + tasks.skipped)[meetings.places]
+        starts = ends - meetings.transfers - meetings.waits
+        ends = np.where(meetings.is_split, starts + meetings.waits, ends)
+        waiting = Intervals.of(starts[is_unseen], ends[is_unseen]) - self.device.whole.own_compute
+        return waiting.length / self.measured_ns
+
+    @property
+    def may_wait_unseen(self) -> bool:
+        return self.unseen_waiting_share >= _MUCH_WAITING
 
     def setting(self, variable: str) -> str:
         """From the environment that the profiler recorded; empty if it was unset, or not recorded."""

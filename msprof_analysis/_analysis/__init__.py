@@ -11,7 +11,14 @@ from .peaks import Peaks, check_chip, peaks_of
 from .ranks.balance import imbalance_of
 from .ranks.clocks import clock_offsets
 from .ranks.links import DeviceLinks, links_of, slow_links
-from .ranks.matching import Matching, Participation, collective_waits, matched_collectives, participation
+from .ranks.matching import (
+    MatchedCollectives,
+    Matching,
+    Participation,
+    collective_waits,
+    matched_collectives,
+    participation,
+)
 from .ranks.outliers import outliers
 from .ranks.sequences import Participant, described_collectives
 from .ranks.stages import absent_stages, device_stages, stage_rows
@@ -27,6 +34,7 @@ __all__ = [
     "WAIT_TASKS",
     "Counters",
     "DeviceLinks",
+    "MatchedCollectives",
     "Matching",
     "Participant",
     "Participation",

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 Switch = bool | str | list[str]
+_HOST_SWITCHES = ("with_stack", "with_modules", "record_shapes", "profile_memory")
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,11 @@ class Setup:
     """By the name of the communicator."""
     cube_cores: int | None = None
     vector_cores: int | None = None
+
+    @property
+    def host_switches(self) -> list[str]:
+        """Those of the profiler that are on, and add to the host's work."""
+        return [name for name in _HOST_SWITCHES if self.switches.get(name) is True]
 
     def group(self, name: str | None, tag: str | None) -> ParallelGroup | None:
         """The one that collectives call by this name or its hash; without a name, by the end of its hash."""

@@ -102,3 +102,8 @@ def size(count: float) -> str:
 
 def percent(share: float) -> str:
     return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
+
+
+def fine_percent(share: float) -> str:
+    """With two digits also below 10%."""
+    return f"{share:.1%}" if share < 0.0995 else f"{share:.0%}"

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .opening import PathArgument, exit_if_partial, open_path
+from .opening import ChipOption, PathArgument, exit_if_partial, open_path
 from .selection import with_selection
 from .streams import emit
 
@@ -17,9 +17,7 @@ if TYPE_CHECKING:
 def advise(
     selection: "Selection",
     path: PathArgument,
-    chip: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The variant, such as 910B4, for its peaks.")
-    ] = None,
+    chip: ChipOption = None,
     top: Annotated[
         int | None,
         typer.Option(min=1, metavar="N", help="Pieces of advice in full.", show_default="one screen"),

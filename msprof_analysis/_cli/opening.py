@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 PathArgument = Annotated[
     str, typer.Argument(metavar="PATH", help="An inventory, or anything that export takes.")
 ]
+ChipOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The variant, such as 910B4, for its peaks.")
+]
 
 
 def open_path(path: str, selection: "Selection", show_problems: bool = True) -> "View":

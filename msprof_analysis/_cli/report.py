@@ -7,7 +7,7 @@ import typer
 
 from .._base.wording import printable, size
 from . import streams
-from .opening import PathArgument, exit_if_partial, open_path
+from .opening import ChipOption, PathArgument, exit_if_partial, open_path
 from .selection import with_selection
 
 if TYPE_CHECKING:
@@ -23,17 +23,20 @@ def report(
         typer.Option("-o", "--output", metavar="FILE.html", help="An earlier report there is replaced."),
     ],
     force: Annotated[bool, typer.Option("--force", help="Replace the file, whatever it holds.")] = False,
+    chip: ChipOption = None,
 ) -> None:
     """Write one HTML page that works offline.
 
-    It has the findings, the time by device and step, a zoomable timeline, sortable tables of kernels, and
-    plots of memory and bandwidth. Exits 4 if a part of the input could not be read.
+    It has the advice, the findings, the time by device and step, a zoomable timeline, sortable tables of
+    kernels, and plots of memory and bandwidth. Exits 4 if a part of the input could not be read.
     """
     from .. import _report
+    from .._analysis import check_chip
     from .._api import Inventory
 
+    check_chip(chip)
     _report.report_file(output, force).check()  # Reading a capture can take minutes.
     view = open_path(path, selection)
-    written = _report.report(Inventory(view), output, force=force)
+    written = _report.report(Inventory(view), output, force=force, chip=chip)
     streams.report([printable(f"Wrote {written} ({size(written.stat().st_size)})")], sys.stdout)
     exit_if_partial(view)

@@ -113,10 +113,10 @@ class Graph:
         order = np.argsort(edges.sources, kind="stable")
         self._costs, self._edges = costs, Edges(*(own[order] for own in edges))
         self._firsts = np.append(0, np.cumsum(np.bincount(edges.sources, minlength=len(costs))))
-        # These components are numbered so that every edge leads to a lower one, unless it is on a cycle.
-        _, self._places = csgraph.connected_components(
-            _matrix(np.ones(len(order)), self._edges.targets, self._firsts), connection="strong"
-        )
+        links = _matrix(np.ones(len(order)), self._edges.targets, self._firsts).copy()
+        links.sum_duplicates()  # With an edge that is there twice, the search below never ends.
+        # Its components are numbered so that every edge leads to a lower one, unless it is on a cycle.
+        _, self._places = csgraph.connected_components(links, connection="strong")
         self.has_cycle = bool((self._places[edges.sources] <= self._places[edges.targets]).any())
 
     def play(self, factors: Floats) -> Schedule:

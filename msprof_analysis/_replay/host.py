@@ -27,13 +27,13 @@ class Chain(NamedTuple):
 
 
 class Host:
-    """Adds its nodes when it is made. The arrays with a place for each task have `NO_ROW` without a launch."""
+    """Adds its nodes when it is made. For a task without a launch, the nodes are `NO_ROW`."""
 
     def __init__(self, tasks: Tasks, nodes: Nodes) -> None:
         self._tasks, self._nodes = tasks, nodes
         launched = np.flatnonzero(tasks.launch_ends != MISSING)
         self.latency = _latency(tasks, launched)
-        """From the end of a launch to the start of a task that need not wait. It includes the clocks' error."""
+        """From the end of a launch to the start of a task that need not wait, with the clocks' error."""
         self.launched_at = tasks.launch_ends + self.latency - tasks.skipped
         self.launch_nodes, self.operator_nodes = np.full((2, len(tasks)), NO_ROW)
         enqueued = _enqueued(tasks, launched)
@@ -139,7 +139,7 @@ def _enqueued(tasks: Tasks, launched: Ints) -> Ints:
 
 
 def _is_held_back(tasks: Tasks, launched: Ints, latency: int) -> Mask:
-    """Which launches waited for the device. A host that is free gains or loses ground; this one kept its lead."""
+    """Which launches waited for the device. A host that is free does not keep a steady lead."""
     is_held = np.zeros(len(launched), np.bool_)
     if len(own := launched[is_eager := ~tasks.is_in_graph[launched]]) < _FEWEST_HELD:
         return is_held
@@ -155,7 +155,11 @@ def _is_held_back(tasks: Tasks, launched: Ints, latency: int) -> Mask:
 
 
 def _free_of_backlog(costs: Ints, held: Ints) -> Ints:
-    """What the held ones would have cost is unknown. They are given that of a quick launch."""
+    """What the held ones would have cost is unknown. They get the others' mean, or that of a quick one."""
     if len(held):
-        costs[held] = np.minimum(costs[held], np.quantile(costs[held], 0.1, method="lower"))
+        free = np.delete(costs, held)
+        usual = (
+            free.mean() if len(free) >= max(_FEWEST_HELD, len(held) / 10) else np.quantile(costs[held], 0.1)
+        )
+        costs[held] = costs[held].clip(max=int(usual))
     return costs

@@ -16,7 +16,7 @@ _COLUMNS = ["name", "thread_id", "start_ns", "end_ns"]
 
 
 def calls_named(device: Device, pattern: str) -> pa.RecordBatch:
-    """The calls and operators whose names hold the regular expression, at any time, in order of their start."""
+    """All calls and operators whose names hold the regular expression, in order of their start."""
     sources = (device.reader.calls, device.reader.operators)
     found = (arrays.filter(own.select(_COLUMNS), matches(own["name"], pattern)) for own in sources)
     return arrays.sort_by(arrays.concat(found), "start_ns")

@@ -114,4 +114,5 @@ def _start_times(timelines: list[Timeline]) -> Ints:
                 starts[number] = starts[known] + apart[ends.argmin()]
                 pending.remove(number)
                 placed.append(number)
-    return starts - starts.min()
+    starts -= starts.min()
+    return starts

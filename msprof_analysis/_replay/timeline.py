@@ -32,7 +32,7 @@ class Timeline:
         self.tasks, self.meetings, self.device = tasks, meetings, tasks.device
         nodes = Nodes()
         self.host = Host(tasks, nodes)
-        self.knows_host = 2 * np.count_nonzero(tasks.launch_ends != MISSING) > len(tasks)
+        self.knows_host = 2 * int((tasks.launch_ends != MISSING).sum()) > len(tasks)
         is_kernel, costs = tasks.kernel_rows != NO_ROW, tasks.ends - tasks.starts
         costs[meetings.places] = meetings.transfers
         kinds = np.where(tasks.meets, Kind.TRANSFER, np.where(is_kernel, Kind.KERNEL, Kind.COPY))
@@ -97,7 +97,7 @@ class Timeline:
         return self.scaled(nodes, np.where(old > 0, ns / old.clip(min=1), 1.0))
 
     def without(self, places: Ints, launched: Ints | None = None) -> Edit:
-        """Those tasks gone. So is the host's cost of each launch and operator that has only `launched` ones."""
+        """Those tasks gone, with each launch and operator that has only them, or only the `launched`."""
         edit = self.scaled(self.task_nodes[places], 0.0)
         stays = self.tasks.meets | (self.tasks.kernel_rows != NO_ROW)
         stays[launched := places if launched is None else launched] = False

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import PurePath
 from typing import Any, TypeVar
 
+from .._advice import RunAdvice
 from .._base.version import __version__
 from .._base.wording import listed
 from .._summary import Evidence, run_facts
 from .._view import RunProblem, View
-from . import cluster, overview, samples, tables, timeline
+from . import advice, cluster, overview, samples, tables, timeline
 from .blocks import Block, text
 from .budget import MOST_DEVICES, Budget
 from .subjects import DeviceSubject, RunSubject
@@ -17,6 +18,7 @@ Subject = TypeVar("Subject")
 Sections = Mapping[str, Callable[[Subject], Iterable[Block]]]
 
 RUN_SECTIONS: Sections[RunSubject] = {
+    "Advice": advice.advice,
     "Findings": overview.main_findings,
     "Problems": overview.problems,
     "Stragglers": cluster.stragglers,
@@ -27,7 +29,11 @@ RUN_SECTIONS: Sections[RunSubject] = {
     "Steps": overview.by_step,
     "Ranks by step": cluster.heat_maps,
 }
-SUITE_SECTIONS: Sections[list[RunSubject]] = {"Runs": overview.by_run, "Problems": overview.problems_of_runs}
+SUITE_SECTIONS: Sections[list[RunSubject]] = {
+    "Advice": advice.advice_of_runs,
+    "Runs": overview.by_run,
+    "Problems": overview.problems_of_runs,
+}
 """In place of those, if there are several runs."""
 DEVICE_SECTIONS: Sections[DeviceSubject] = {
     "Timeline": timeline.timeline,
@@ -48,9 +54,9 @@ _CHOSEN_IN_A_RUN = (
 
 
 def contents(
-    view: View, evidence: list[Evidence], problems: list[RunProblem], budget: Budget
+    view: View, evidence: list[Evidence], advised: list[RunAdvice], problems: list[RunProblem], budget: Budget
 ) -> dict[str, Any]:
-    runs = [RunSubject(own, problems, budget) for own in evidence]
+    runs = [RunSubject(*own, problems, budget) for own in zip(evidence, advised, strict=True)]
     is_single = len(runs) == 1
     chosen = [run.notable_devices[: max(MOST_DEVICES // len(runs), 1)] for run in runs[:MOST_DEVICES]]
     detailed, count = sum(map(len, chosen)), sum(len(run.all_devices) for run in runs)

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from .._advice import RunAdvice
 from .._analysis import Queues
 from .._base import arrays
 from .._base.arrays import ints
@@ -20,6 +21,7 @@ from .budget import MOST_DEVICES, Budget
 @dataclass(frozen=True)
 class RunSubject:
     evidence: Evidence
+    advice: RunAdvice
     problems: list[RunProblem]
     budget: Budget
 

@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from .._advice import advice_of
+from .._analysis import check_chip
 from .._api import Source, opened, with_warning
 from .._base.output import OutputFile
 from .._base.paths import user_path
@@ -17,22 +19,26 @@ MOST_BYTES = 15_000_000
 _DIVISORS = (1, 4, 32)
 
 
-def report(source: Source, output: str | os.PathLike[str], *, force: bool = False) -> Path:
-    """Write one HTML page that works offline: the findings, a timeline, tables and plots. Returns its path.
+def report(
+    source: Source, output: str | os.PathLike[str], *, force: bool = False, chip: str | None = None
+) -> Path:
+    """Write one HTML page that works offline, with advice, findings, tables and plots. Returns its path.
 
     Args:
         source: An inventory or a selection of one, its path, or anything that `export` takes. If it is
             incomplete, the page says so and a `CaptureWarning` is issued.
         output: The file to write. An earlier report or an empty file there is replaced.
         force: Replace any other file too.
+        chip: The variant, such as "910B4", for the roofline.
 
     Raises:
         InputError: Nothing could be read.
         OutputError: The output is another file, or cannot be written.
     """
+    check_chip(chip)
     file = report_file(output, force)
     file.check()
-    html = _fitting_page(with_warning(opened(source)))
+    html = _fitting_page(with_warning(opened(source)), chip)
     with file.publishing() as draft:
         draft.write_bytes(html)
     return file.path
@@ -42,10 +48,11 @@ def report_file(output: str | os.PathLike[str], force: bool) -> OutputFile:
     return OutputFile(user_path(output), "a report of msprof-analysis", is_report, force)
 
 
-def _fitting_page(view: View) -> bytes:
+def _fitting_page(view: View, chip: str | None) -> bytes:
     evidence, problems = gather(view)
+    advice = [advice_of(run, chip) for run in view.runs]
     for divisor in _DIVISORS:
-        html = page(contents(view, evidence, problems, Budget().divided(divisor)))
+        html = page(contents(view, evidence, advice, problems, Budget().divided(divisor)))
         if len(html) <= MOST_BYTES:
             break
     return html

@@ -16,7 +16,6 @@ from .._view import Device, Identity, common_names, on_ai_cpu
 GROUPINGS = ("kernel", "name", "type", "shape", "operator", "module", "layer")
 _MOST_GAPS = 10
 _SIDE_BY_SIDE = 1.1
-_HOST_WORK = ("with_stack", "with_modules", "record_shapes", "profile_memory")
 
 
 class Clues(NamedTuple):
@@ -63,7 +62,7 @@ def clues_of(device: Device, queues: Queues) -> Clues:
         next(iter(records(queues.longest_gaps(1))), None),
         _largest(device.waiting_kernels, device.compute.length - device.own_compute.length),
         _on_ai_cpu_alone(device),
-        [name for name in _HOST_WORK if device.reader.entry.setup.switches.get(name) is True],
+        device.reader.entry.setup.host_switches,
     )
 
 

@@ -62,7 +62,7 @@ def test_a_pipeline_takes_as_long_as_its_micro_batches_and_its_bubble():
     job = FAULTS["pipeline_bubble"](False)
     first, *_ = simulate(job, seed=0)
     compute = sum(task.work.ns for task in first.device.tasks if isinstance(task.work, Kernel))
-    assert times(job)[0] == pytest.approx(compute * (4 + 3) / 4, rel=0.04)
+    assert times(job)[0] == pytest.approx(compute * (10 + 3) / 10, rel=0.04)
 
 
 @pytest.mark.parametrize("fault", ["garbage_collection", "late_rank:absent"])

@@ -5,9 +5,12 @@ import pytest
 import msprof_analysis as ma
 from fixtures.faults import FAULTS, write_run
 
+WITHOUT_GAIN = ("host_settings", "profiler_overhead")
+
 
 def gains(path):
-    return {advice["id"]: advice["gain_ns"] for advice in ma.advise(path).to_dict()["advice"]}
+    data = ma.advise(path).to_dict()
+    return {advice["id"]: advice["gain_ns"] for advice in (*data["advice"], *data["hints"])}
 
 
 @pytest.mark.parametrize("fault", FAULTS)
@@ -17,5 +20,4 @@ def test_a_fault_is_found_with_its_cost(tmp_path, fault):
     found = gains(faulty)
     assert rule in found
     assert rule not in gains(fixed)
-    if found[rule] is not None:
-        assert found[rule] == pytest.approx(cost, rel=0.1)
+    assert found[rule] == (None if rule in WITHOUT_GAIN else pytest.approx(cost, rel=0.1))

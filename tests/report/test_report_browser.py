@@ -90,6 +90,14 @@ def test_every_section_is_drawn_for_each_device(browser, show):
     assert all(texts(browser, f"#{section} .trace") for section in ("devices", "timeline", "queue-depth"))
 
 
+def test_the_page_begins_with_the_advice_and_its_roofline(browser, show):
+    show(capture_path("synthetic-910b-training"))
+    assert texts(browser, "#run-links a")[0] == "Advice"
+    assert texts(browser, ".advice h3") == ["ai_cpu: about 1.4% (265 us)"]
+    assert "index_select" in find(browser, ".advice pre").text
+    assert texts(browser, "#advice .point")
+
+
 def test_tables_sort_by_value_filter_and_show_more(browser, show, tmp_path):
     # As text, "900 ns" would come after "1.50 us".
     show(inventory_of(tmp_path / "in", ops=[kernel(0, 100 * i, f"k{i}") for i in range(1, 16)]))

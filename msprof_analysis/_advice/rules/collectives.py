@@ -1,4 +1,4 @@
-"""Transfers that nothing hides, or that are slower than they could be. Waiting for a rank is no part of them."""
+"""Transfers that nothing hides, or that are slow. Waiting for a rank is no part of them."""
 
 import numpy as np
 
@@ -132,7 +132,7 @@ def merge_collectives(subject: Subject) -> Hit | None:
     risk="the padding must be cut off again",
 )
 def align_collectives(subject: Subject) -> Hit | None:
-    """SDMA steps whose size is no multiple of 512 bytes, and that are much slower than aligned ones like them."""
+    """SDMA steps whose size is no multiple of 512 bytes, if they are much slower than aligned ones."""
     steps, own = subject.device.collective_steps, _Collectives(subject)
     steps = arrays.filter(steps, is_transfer(steps) & matches(steps["transport_type"], "SDMA"))
     sizes, (starts, ends) = ints(steps["size_bytes"]), span(steps)
@@ -152,7 +152,8 @@ def align_collectives(subject: Subject) -> Hit | None:
         0, own.transfers
     )
     ratio = (ends - starts)[is_slow].sum() / usual[is_slow].sum()
-    text = f"{counted(int(is_slow.sum()), 'transfer')} are no multiple of 512 bytes, and take {ratio:.1f} times as long"
+    text = f"{counted(int(is_slow.sum()), 'transfer')} of no multiple of 512 bytes take "
+    text += f"{ratio:.1f} times as long"
     return Hit(
         f"{text} as aligned ones",
         int(is_slow.sum()),
@@ -185,7 +186,7 @@ def _when_alone(groups: Groups, durations: Ints, shared_ns: Ints) -> Floats:
     risk="the overlap usually still gains more than it costs",
 )
 def bandwidth_contention(subject: Subject) -> Hit | None:
-    """Kernels of one shape are much slower beside a transfer than alone; or transfers of one size beside kernels."""
+    """Kernels of one shape are much slower beside a transfer than alone; or transfers beside kernels."""
     own, kernels = _Collectives(subject), subject.kernels
     if not len(own.rows):
         return None

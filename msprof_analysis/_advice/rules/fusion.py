@@ -19,7 +19,8 @@ _MASK = f"Ones Cast? Triangle {_SMALL}{{0,4}}? Attention"
 _REPEATED_HEADS = f"Repeat Repeat {_SMALL}{{0,5}}? Attention"
 _ROTARY_TABLES = r"Cos (?: Mul Sin Mul Cast Cast | ( Mul? Cast? ) Sin \1 )"
 _ATTENTION = f"BatchMatMul {_SMALL}{{0,6}}? Softmax {_SMALL}{{0,6}}? BatchMatMul"
-_LOSS = f"Cast? Max {_SMALL}{{0,8}}? Sub {_SMALL}{{0,16}}? Exp Sum {_SMALL}{{0,12}}? Div (?! .{{0,3}} BatchMatMul )"
+_SOME = f"{_SMALL}{{0,16}}?"
+_LOSS = f"Cast? Max {_SOME} Sub {_SOME} Exp Sum {_SOME} Div (?! .{{0,3}} BatchMatMul )"
 _OPTIMIZER = (
     r"Foreach (?: Cast? Foreach ){2,} | ( (?: Mul | Add | Sub | Div | Sqrt | Update ){2,12}? ) \1{7,}"
 )
@@ -193,9 +194,9 @@ def fuse_optimizer(subject: Subject) -> Hit | None:
     name = "AdamW" if matches(types, "Sqrt|Addcdiv|Lerp")[rows].any() else "SGD"
     needed, most = _PASSES[name]
     passes = 2 + matches(types, "List|Axpy|Lerp|Addc|^Add$")[rows] + matches(types, "Addc")[rows]
-    ratio = min(needed / min(passes.sum() / found.total, most), 1.0)
+    ratio = min(needed / min(int(passes.sum()) / found.total, most), 1.0)
     # The time stays spread over the kernels, so that other edits of them combine with this one.
     launches = subject.without(rows[:0], rows[occurrence(found.numbers) > 0])
-    edit = combined([launches, subject.with_durations(rows, subject.durations[rows] * ratio)])
+    edit = combined([launches, subject.timeline.scaled(subject.nodes(rows), ratio)])
     fix = f"optimizer = torch_npu.optim.NpuFused{name}(model.parameters(), lr=lr)  # and its other settings"
     return Hit(f"The optimizer's update runs as {_parts(subject, found)}", found.total, edit, rows, fix=fix)

@@ -90,13 +90,17 @@ def host_bound(subject: Subject) -> Hit | None:
         cost = max(
             timeline.costs[own.nodes] @ (1 - edit[own.nodes]) for own in (host.program, host.launching)
         )
-        text = f"The device waits for the host: {counted(launches, 'launch')} cost it {duration(cost / launches)}"
-        hit = Hit(f"{text} each, and {typical}", launches, edit)
+        text = f"The device waits for the host, which takes {duration(float(cost) / launches)} for each of "
+        hit = Hit(f"{text}{counted(launches, 'launch')}; {typical}", launches, edit)
     if obstacle := _graph_obstacle(subject):
         fix = f"# No graph can be captured yet: {obstacle}.\n"
         fix += "batch_size *= 2  # until then, fewer and larger operators"
         return hit._replace(fix=fix, risk="a larger batch takes more memory", is_bound=True)
-    fix = _GRAPH if subject.is_pytorch else f"{_GRAPH}\n# Without PyTorch: aclmdlRICaptureBegin and aclmdlRIExecuteAsync"
+    fix = (
+        _GRAPH
+        if subject.is_pytorch
+        else f"{_GRAPH}\n# Without PyTorch: aclmdlRICaptureBegin and aclmdlRIExecuteAsync"
+    )
     risk = None if len(subject.steps) else "if this loop only measures its kernels, their times stay the same"
     return hit._replace(fix=fix, risk=risk, excludes=("task_queue",))
 

@@ -79,7 +79,8 @@ def _needless(subject: Subject, wanted: Mask) -> str:
 def conversions(subject: Subject) -> Hit | None:
     """Kernels that only change a type or a layout.
 
-    Those of fusable sequences, and casts for precision, are left alone. Only one with a call of its own costs the host anything.
+    Those of fusable sequences, and casts for precision, are left alone.
+    Only one with a call of its own costs the host anything.
     """
     kernels, sequence = subject.kernels, subject.sequence
     wanted = subject.typed(_CONVERSIONS) & ~on_ai_cpu(kernels) & ~_is_for_precision(subject)
@@ -156,5 +157,6 @@ def frequency_throttling(subject: Subject) -> Hit | None:
     if not (wanted := (own <= _THROTTLED * highest) & ~waits_for_ranks(subject.kernels)).any():
         return None
     ns = np.fmin(np.fmax(subject.durations * own / highest, subject.roofline.memory_ns), subject.durations)
-    text = f"{counted(int(wanted.sum()), 'kernel')} ran at as little as {own[wanted].min():,.0f} of {highest:,.0f} MHz"
+    text = f"{counted(int(wanted.sum()), 'kernel')} ran at as little as "
+    text += f"{own[wanted].min():,.0f} of {highest:,.0f} MHz"
     return Hit(text, int(wanted.sum()), subject.with_durations(wanted, ns[wanted]), wanted)

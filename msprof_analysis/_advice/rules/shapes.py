@@ -6,14 +6,14 @@ from ..._base import arrays
 from ..._base.arrays import Floats, Mask
 from ..._base.groups import Groups
 from ..._base.wording import counted, duration, percent, shortened
-from ..._view import tensors, waits_for_ranks
+from ..._view import Tensor, tensors, waits_for_ranks
 from ..needs import SHAPES
 from ..rule import Hit, rule
 from ..subject import Subject
 
 _LONG_NS, _LEAST_STREAMING_NS = 20_000, 6_000
 _CLEARLY_LESS = 0.75
-_ALIGNMENT_BYTES, _TILE = 512, 16
+_ALIGNMENT_BYTES = 512
 
 
 def _shortened(subject: Subject, wanted: Mask, ns: Floats, fault: str, is_bound: bool = False) -> Hit | None:
@@ -69,7 +69,7 @@ def float_matmul(subject: Subject) -> Hit | None:
     risk="CANN chooses the blocks, so only another shape changes them",
 )
 def few_blocks(subject: Subject) -> Hit | None:
-    """Cube kernels of over 20 us that leave a quarter of the cores without a block, unless memory limits them."""
+    """Cube kernels of over 20 us that leave a quarter of the cores idle, unless memory limits them."""
     roofline, occupancy = subject.roofline, _occupancy(subject)
     wanted = roofline.is_cube & subject.is_analysed & ~waits_for_ranks(subject.kernels) & ~_is_thin(subject)
     wanted &= (occupancy <= _CLEARLY_LESS) & (subject.durations > _LONG_NS)
@@ -78,30 +78,27 @@ def few_blocks(subject: Subject) -> Hit | None:
     return _shortened(subject, wanted, ns, f"use only {used} of the cube cores", is_bound=True)
 
 
-def _alignments(subject: Subject, wanted: Mask) -> Floats:
-    """The share of 512 bytes that the innermost axes of both operands and of the result are multiples of."""
+def _is_aligned(subject: Subject, wanted: Mask) -> Mask:
+    """Whether the rows of both operands and of the result are multiples of 512 bytes."""
     columns = ["input_shapes", "input_data_types", "input_formats"]
     shapes = Groups(arrays.filter(subject.kernels.select(columns), wanted), columns)
 
-    def alignment(*texts: str | None) -> float:
-        operands = [
-            own for own in tensors(*texts)[:2] if own.size_bytes and own.elements and not own.is_tiled
-        ]
-        rows = [
-            own.size_bytes * own.shape[-1] // own.elements
-            for own in operands
-            if own.size_bytes and own.elements
-        ]
-        # The result's innermost axis is an axis of the weight.
-        rows += [
-            own.size_bytes * own.shape[-2] // own.elements
-            for own in operands[1:]
-            if own.size_bytes and own.elements and len(own.shape) > 1
-        ]
-        return float(np.gcd.reduce([_ALIGNMENT_BYTES, *rows])) / _ALIGNMENT_BYTES
+    def is_aligned(operands: list[Tensor]) -> bool:
+        # The result's rows are as long as an axis of the weight.
+        lengths = zip(operands, (1, 2), strict=False)
+        rows = (
+            own._replace(shape=(axis,))
+            for own, axes in lengths
+            if not own.is_tiled
+            for axis in own.shape[-axes:]
+        )
+        return all((own.size_bytes or 0) % _ALIGNMENT_BYTES == 0 for own in rows)
 
-    found = np.full(len(wanted), np.nan)
-    found[wanted] = np.array([alignment(*own.values()) for own in shapes.keys.to_pylist()])[shapes.of_row]
+    found, aligned = (
+        np.zeros(len(wanted), np.bool_),
+        [is_aligned(tensors(*own.values())) for own in shapes.keys.to_pylist()],
+    )
+    found[wanted] = np.array(aligned, np.bool_)[shapes.of_row]
     return found
 
 
@@ -112,17 +109,16 @@ def _alignments(subject: Subject, wanted: Mask) -> Floats:
     risk="padding changes the checkpoint, and padded logits must be masked",
 )
 def unaligned_shape(subject: Subject) -> Hit | None:
-    """Matmuls whose rows are no multiple of 512 bytes, and that are far less efficient than the aligned ones."""
+    """Matmuls whose rows are no multiple of 512 bytes, if they are far less efficient than aligned ones."""
     roofline = subject.roofline
     wanted = (
         _matmuls(subject) & ~_is_thin(subject) & (subject.durations > _LONG_NS) & (roofline.compute_ns > 0)
     )
     efficiency = roofline.compute_ns / subject.durations.clip(min=1) / _occupancy(subject)
-    alignments = _alignments(subject, wanted)
-    if not (is_aligned := alignments == 1).any():
+    if not (is_aligned := _is_aligned(subject, wanted)).any():
         return None
     usual = np.average(efficiency[is_aligned], weights=subject.durations[is_aligned])
-    wanted &= (alignments < 1) & (efficiency < _CLEARLY_LESS * usual)
+    wanted &= ~is_aligned & (efficiency < _CLEARLY_LESS * usual)
     ns = np.fmax(subject.durations * efficiency / usual, roofline.attainable_ns)
     fault = (
         f"have unaligned rows, and stay far below the {percent(usual)} of the peak that aligned ones reach"

@@ -2,6 +2,7 @@
 
 const DRAW = {
   note: ({ text }, parent) => parent.append(note(text)),
+  advice: drawAdvice,
   findings: drawFindings,
   problems: drawProblems,
   tabs: drawTabs,
@@ -18,6 +19,17 @@ const DRAW = {
 
 function drawBlocks(blocks, parent) {
   for (const block of blocks) DRAW[block.kind](block, parent);
+}
+
+function drawAdvice({ headline, items, facts, notes }, parent) {
+  const detail = (name, text) => (text ? [element("p", { className: "detail" }, `${name}: ${text}`)] : []);
+  parent.append(element("p", { className: "headline" }, headline));
+  for (const { title, text, place, fix, risk } of items) {
+    const parts = [element("p", {}, text), ...detail("Where", place), element("pre", {}, fix), ...detail("Risk", risk)];
+    parent.append(element("div", { className: "advice" }, element("h3", {}, title), ...parts));
+  }
+  parent.append(element("ul", { className: "replayed" }, ...facts.map((line) => element("li", {}, line))));
+  parent.append(...notes.map(note));
 }
 
 function drawFindings({ items }, parent) {

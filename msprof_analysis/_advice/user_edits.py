@@ -21,7 +21,7 @@ from .._base.wording import listed
 from .._replay import Edit, Kind, combined
 from ..errors import CaptureWarning, InputError, UsageError
 from .job import Job
-from .of_run import miss_of
+from .notes import miss_of
 from .subject import Subject
 
 if TYPE_CHECKING:
@@ -122,12 +122,12 @@ class _Edits:
         places = subject.timeline.tasks.of_kernels[
             self._named(subject.kernels, pattern, "op_name", "op_type")
         ]
-        return places[places != NO_ROW]
+        return np.setdiff1d(places, NO_ROW)
 
     def _collective_tasks(self, subject: Subject, pattern: str) -> Ints:
         is_named = self._named(subject.device.collectives, pattern, "op_name", "op_type")
         places = subject.timeline.tasks.of_collectives[is_named]
-        return places[places != NO_ROW]
+        return np.setdiff1d(places, NO_ROW)
 
     def _named(self, rows: pa.RecordBatch, pattern: str, *columns: str) -> Mask:
         def fits(name: str) -> bool:
