@@ -94,4 +94,4 @@ def _peers(matching: Matching, participant: Participant, most: int) -> list[Part
     peers = [own.sequence.participant for own in team if own.sequence.participant != participant]
     peers.sort(key=lambda own: own.compute_ns)
     count = min(most, len(peers))
-    return [peers[(2 * number + 1) * len(peers) // (2 * count)] for number in range(count)]
+    return [peers[(4 * number + 1) * len(peers) // (4 * count)] for number in range(count)]

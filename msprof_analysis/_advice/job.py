@@ -42,9 +42,10 @@ class Job:
         self.subjects: list[Subject] = []
         """In the order of the replay's timelines."""
         stages = analysis.stage_rows(analysis.device_stages(matching.stages, matching.sends))
+        slow = {own.identity: ratio for own, ratio in analysis.slow_peers(matching).items()}
         stage_of = {own.identity: stage for own, stage in matching.stages.items()}
         for timeline in self.replay.timelines if self.replay else ():
-            device, of_job = timeline.device, (self.run, self.subjects, verdict, stages)
+            device, of_job = timeline.device, (self.run, self.subjects, verdict, stages, slow)
             self.subjects.append(
                 Subject(timeline, self._roofline(device), stage_of.get(device.identity), *of_job)
             )

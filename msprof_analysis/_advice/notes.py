@@ -38,7 +38,7 @@ def _of_the_capture(subject: Subject, advised: set[str]) -> Iterator[str]:
         yield 'Without host calls, gains are "up to": they count kernel time, which a slow host may swallow.'
     if subject.may_wait_unseen:
         share = percent(subject.unseen_waiting_share)
-        yield f"{share} of the time may be waiting for ranks that are not in the input, and swallow gains."
+        yield f"{share} of the time may be waiting that no rank in the input explains, and swallow gains."
     if subject.timeline.host.is_held_back:
         yield "The host was held back by the device, so its floor may be higher than it seems."
     if (between := subject.device.window.length - subject.measured_ns) >= _NOTABLE * subject.measured_ns:

@@ -13,7 +13,6 @@ from .job import Job
 from .notes import notes_on
 from .subject import Subject
 
-_MOST_SHAPES = 200
 _REPLAYED = ("replayed_ns", "host_floor_ns", "device_floor_ns", "critical_path")
 
 
@@ -52,7 +51,7 @@ def advice_of(run: Run, chip: str | None) -> RunAdvice:
         job.checks,
         devices,
         main,
-        subject.roofline.shapes(subject.is_analysed)[:_MOST_SHAPES] if subject else None,
+        subject.roofline.shapes(subject.is_analysed) if subject else None,
         subject.roofline.peaks if subject else None,
         estimates.advice,
         estimates.hints,

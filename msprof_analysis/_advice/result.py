@@ -11,6 +11,8 @@ from .._view import View, all_problems, problem_rows
 from .of_run import advice_of
 from .screen import screen
 
+_MOST_SHAPES = 200
+
 
 def advise(source: Source, *, chip: str | None = None, top: int | None = None) -> "Advice":
     """Say what to change, and estimate what that would save. Print the result, or use `to_dict`.
@@ -50,7 +52,7 @@ class Advice:
                     "hidden": own.hidden,
                     "not_run": own.not_run,
                     "notes": own.notes,
-                    "shapes": records(own.shapes) if own.shapes is not None else [],
+                    "shapes": records(own.shapes[:_MOST_SHAPES]) if own.shapes is not None else [],
                 }
                 for own in runs
             ],

@@ -34,7 +34,7 @@ _WORDS = {
     "Div": "^((Real)?Divs?|Reciprocal)$",
     "Update": "^(Axpy|Lerp|Addcmul|Addcdiv)",
     **{name: f"^{name}s?$" for name in ("Cast", "Add", "Sub", "Mul", "Neg", "Sqrt", "Rsqrt", "Exp")},
-    **{name: f"^{name}$" for name in ("Sigmoid", "Cos", "Sin")},
+    **{name: f"^{name}$" for name in ("Cos", "Sin")},
 }
 _LETTERS = {word: chr(0x80 + number) for number, word in enumerate(_WORDS)}
 _COPIES = "^(Transpose|Slice|StridedSlice|AsStrided|TensorMove|TransData|MemSet|ViewCopy)(D|V2)?$"

@@ -13,7 +13,7 @@ from .._base.index import NO_ROW
 from .._base.intervals import Intervals
 from .._base.records import Record
 from .._replay import Edit, Timeline, analysed_steps, calls_named
-from .._view import Device, Launchers, Run
+from .._view import Device, Identity, Launchers, Run
 from .sequences import KernelSequence
 
 _MUCH_WAITING = 0.1
@@ -31,6 +31,8 @@ class Subject:
     """All that are replayed, itself included."""
     verdict: Verdict
     stages: list[Record]
+    slow_ranks: dict[Identity, float]
+    """Among all of the job: those that are slower than their fast peers, and how many times."""
 
     @property
     def device(self) -> Device:

@@ -8,7 +8,7 @@ from .memory import memory_holders, memory_peaks, memory_series
 from .modules import time_by_module
 from .overlap import overlap
 from .peaks import Peaks, check_chip, peaks_of
-from .ranks.balance import imbalance_of
+from .ranks.balance import imbalance_of, slow_peers
 from .ranks.clocks import clock_offsets
 from .ranks.links import DeviceLinks, links_of, slow_links
 from .ranks.matching import (
@@ -73,6 +73,7 @@ __all__ = [
     "peaks_of",
     "rank_label",
     "slow_links",
+    "slow_peers",
     "split",
     "stage_rows",
     "time_by_device",

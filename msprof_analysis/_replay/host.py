@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._base.arrays import MISSING, Ints, Mask, span, take_ints
-from .._base.groups import rows_by
-from .._base.index import NO_ROW
+from .._base.index import NO_ROW, Index
 from .._base.intervals import Intervals
 from .._view import Launches
 from .graph import DROPPED, Kind, Nodes
@@ -53,10 +52,11 @@ class Host:
         tasks, nodes = self._tasks, self._nodes
         instants, firsts, of_task = np.unique(enqueued, return_index=True, return_inverse=True)
         syncs = self._blocking_calls(instants)
-        self._awaited = self._awaited_tasks(launched, enqueued, syncs)
+        self._awaited = awaited, calls = self._awaited_tasks(launched, enqueued, syncs)
         # The time before a call is the host's own. The call itself costs what it lasts beyond the device.
         called, returned = (tasks.elapsed(own + self.latency) for own in (syncs.starts, syncs.ends))
-        drained = take_ints(tasks.ends, self._awaited).max(axis=0, initial=0)
+        drained = np.zeros(len(syncs), np.int64)
+        np.maximum.at(drained, calls, tasks.ends[awaited])
         own_ns = (returned - np.maximum(called, drained)).clip(min=0)
         until = np.concatenate([instants, syncs.starts, syncs.ends])
         times = np.concatenate([instants + self.latency - tasks.skipped[launched[firsts]], called, returned])
@@ -96,23 +96,22 @@ class Host:
         wanted &= self._tasks.time.overlaps(calls.starts + self.latency, calls.ends + self.latency)
         return Intervals(np.maximum(calls.starts, take_ints(launches, before))[wanted], calls.ends[wanted])
 
-    def _awaited_tasks(self, launched: Ints, enqueued: Ints, syncs: Intervals) -> Ints:
-        """A row for each stream: its last task that was launched before each call, and ended within it."""
-        tasks, found = self._tasks, [np.full(len(syncs), NO_ROW)]
+    def _awaited_tasks(self, launched: Ints, enqueued: Ints, syncs: Intervals) -> tuple[Ints, Ints]:
+        """Tasks, each with the first call that began after its launch and returned after its end."""
+        tasks = self._tasks
         returned = tasks.elapsed(syncs.ends + self.latency) + _CLOCK_ERROR_NS
-        for _, own in rows_by(tasks.streams[launched]) if len(syncs) else ():
-            counts = (
-                np.searchsorted(np.maximum.accumulate(times), limits, "right")
-                for times, limits in ((enqueued[own], syncs.starts), (tasks.ends[launched[own]], returned))
-            )
-            found.append(take_ints(launched[own], np.minimum(*counts) - 1))
-        return np.array(found)
+        calls = np.maximum(
+            np.searchsorted(syncs.starts, enqueued), np.searchsorted(returned, tasks.ends[launched])
+        )
+        key = [calls, tasks.streams[launched]]
+        is_last = (Index(key).last(key) == np.arange(len(calls))) & (calls < len(syncs))
+        return launched[is_last], calls[is_last]
 
     def link(self, task_nodes: Ints, end: int) -> None:
         """Adds the edges from the device, and that to its end."""
-        for awaited in self._awaited:
-            lags = (self._drained_at - take_ints(self._tasks.ends, awaited)).clip(max=0)
-            self._nodes.link(take_ints(task_nodes, awaited), self.syncs.nodes, lags, DROPPED)
+        awaited, calls = self._awaited
+        lags = (self._drained_at[calls] - self._tasks.ends[awaited]).clip(max=0)
+        self._nodes.link(task_nodes[awaited], self.syncs.nodes[calls], lags, DROPPED)
         # A head start is used up only once. For the steps to go on like this, the host must keep it.
         if self._lead > 0:
             self._nodes.link(self.program.nodes[-1], end, self._lead)

@@ -56,6 +56,10 @@ class _Side(NamedTuple):
     directions: Ints
     """1 for a send, -1 for a receive, and 0 for a call that does both."""
 
+    def without(self, paired: Ints) -> "_Side":
+        left = ~np.isin(self.numbers, paired) | (self.directions == 0)
+        return _Side(self.stage, self.numbers[left], self.ends[left], self.directions[left])
+
 
 def sends_and_receives(devices: dict[Identity, Members], matching: Matching) -> Iterator[Ints]:
     """Two rows of members that are pairs. Each rank numbers them in its own way, so only their ends tell."""
@@ -72,11 +76,18 @@ def sends_and_receives(devices: dict[Identity, Members], matching: Matching) -> 
             own = wanted[rows]
             side = members.numbers[own], members.ends[own], directions[members.rows[own]]
             by_group[tuple(key.values())].append(_Side(stages.get(identity), *side))
-    for one, other in (pair for sides in by_group.values() for pair in combinations(sides, 2)):
-        if one.stage is None or other.stage is None or abs(one.stage - other.stage) == 1:
-            # The clocks differ by whatever pairs the most.
-            offsets = np.append(0, other.ends[:_FIRST_ENDS_TRIED, None] - one.ends[:_FIRST_ENDS_TRIED])
-            yield max((_pairs(one, other, own) for own in sorted(offsets, key=abs)), key=np.size)
+    for sides in by_group.values():
+        # What the first stage has not paired with is the second's traffic with the third, and so on.
+        sides.sort(key=lambda own: own.stage or 0)
+        for first, second in combinations(range(len(sides)), 2):
+            one, other = sides[first], sides[second]
+            if one.stage is None or other.stage is None or other.stage == one.stage + 1:
+                # The clocks differ by whatever pairs the most.
+                offsets = np.append(0, other.ends[:_FIRST_ENDS_TRIED, None] - one.ends[:_FIRST_ENDS_TRIED])
+                yield (
+                    pairs := max((_pairs(one, other, own) for own in sorted(offsets, key=abs)), key=np.size)
+                )
+                sides[first], sides[second] = one.without(pairs[0]), other.without(pairs[1])
 
 
 def _pairs(one: _Side, other: _Side, offset: int) -> Ints:

@@ -9,7 +9,7 @@ from .._base.index import NO_ROW, previous_in_group
 from .tasks import Tasks
 
 _JITTER_NS = 2_000
-_LONGEST_QUEUED_GAP_NS = 5_000
+_USUAL_GAP_NS, _LONGEST_QUEUED_GAP_NS = 1_000, 5_000
 _EXPLAINED_NS = 50_000
 """A task may start this much later than expected. More is left out, so that the replay then misses."""
 STREAM, LAUNCH, EVENT, OTHER_STREAM = range(4)
@@ -45,7 +45,8 @@ def dependencies(tasks: Tasks, launched_at: Ints) -> Dependencies:
     other = _last_to_end(tasks)
     gaps[OTHER_STREAM] = tasks.starts - take_ints(tasks.ends, other)
     late = delays().min(axis=0)
-    is_cause = (late > _JITTER_NS) & (gaps[OTHER_STREAM] < np.minimum(late, _EXPLAINED_NS + floor))
+    is_near = (gaps[OTHER_STREAM] < _EXPLAINED_NS + floor) | ~has_launch | tasks.is_in_graph
+    is_cause = (late > _JITTER_NS) & (gaps[OTHER_STREAM] < late) & is_near
     sources[OTHER_STREAM] = np.where(is_cause & (other != sources[STREAM]), other, NO_ROW)
 
     last = delays().argmin(axis=0)
@@ -54,8 +55,10 @@ def dependencies(tasks: Tasks, launched_at: Ints) -> Dependencies:
     idle = np.where(is_blind & (late > _JITTER_NS), late, 0)
     lags = np.minimum(gaps - idle, usual)
     lags[last, columns] += np.where((late > 0) & (late <= _EXPLAINED_NS) & (idle == 0), late, 0)
-    # The profiler's pauses are no gain of any fix.
-    return Dependencies(sources, lags, np.minimum(lags, usual if floor else 0), idle)
+    # No fix is credited with the profiler's pauses, or with gaps whose cause is unknown.
+    return Dependencies(
+        sources, lags, np.where(has_launch, np.minimum(lags, usual if floor else 0), lags), idle
+    )
 
 
 def _usual_gaps(tasks: Tasks, previous: Ints, gaps: Ints, has_launch: Mask) -> tuple[Ints, int]:
@@ -64,7 +67,10 @@ def _usual_gaps(tasks: Tasks, previous: Ints, gaps: Ints, has_launch: Mask) -> t
     follows_kernel = take_ints(tasks.kernel_rows, previous) != NO_ROW
     is_queued = follows_kernel & (gaps[STREAM] >= 0) & (~has_launch | (gaps[LAUNCH] >= gaps[STREAM]))
     seen = gaps[STREAM][is_queued & (gaps[STREAM] <= max(2 * floor, _LONGEST_QUEUED_GAP_NS))]
-    return np.where(follows_kernel, int(np.median(seen)) if len(seen) else floor, 0), floor
+    usual = int(np.median(seen)) if len(seen) else floor
+    # Without launches, a steady host cannot be told from the device's own pace.
+    usual = usual if floor or has_launch.any() else min(usual, _USUAL_GAP_NS)
+    return np.where(follows_kernel, usual, 0), floor
 
 
 def _recorded_events(tasks: Tasks) -> Ints:

@@ -1,6 +1,7 @@
 """One device as a graph, and the edits that can be made to it."""
 
 from collections.abc import Iterable
+from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from .host import Chain, Host
 from .meetings import Meetings
 from .streams import LAUNCH, STREAM, dependencies
 from .tasks import Tasks
+
+_PAUSE_NS, _PAUSE_RATIO, _MOST_LAUNCHES = 300_000, 10, 0.8
 
 Edit = Floats
 """For each node of a timeline, the factor for its cost."""
@@ -57,7 +60,9 @@ class Timeline:
 
     def _link_tasks(self, nodes: Nodes) -> None:
         sources, lags, if_removed, idle = dependencies(self.tasks, self.host.launched_at)
-        entries, has_own_entry = self.task_nodes.copy(), self.tasks.meets | (idle > 0)
+        self.entries = entries = self.task_nodes.copy()
+        """For each task, the node that waits for its dependencies. A gap without a cause is its cost."""
+        has_own_entry = self.tasks.meets | (idle > 0)
         entries[has_own_entry] = nodes.add(Kind.IDLE, idle[has_own_entry])
         follows = has_own_entry & ~self.tasks.meets
         nodes.link(entries[follows], self.task_nodes[follows])
@@ -81,6 +86,16 @@ class Timeline:
         )
         nodes.link(take_ints(tasks, previous).clip(min=0), self.late_arrivals)
 
+    @cached_property
+    def pauses(self) -> Mask:
+        """The nodes that cost the host far more than most launches. Something else has taken that time."""
+        is_pause = np.zeros(len(self.costs), np.bool_)
+        for own in (self.host.program.nodes, self.host.launching.nodes, self.entries):
+            costs = np.where(np.isin(self.kinds[own], (Kind.HOST, Kind.IDLE)), self.costs[own], 0)
+            if len(costs):
+                is_pause[own] = costs > max(_PAUSE_NS, _PAUSE_RATIO * np.quantile(costs, _MOST_LAUNCHES))
+        return is_pause
+
     def scaled(self, nodes: Ints | Mask, factors: Floats | float) -> Edit:
         edit = np.ones(len(self.costs))
         edit[nodes] = factors
@@ -102,7 +117,8 @@ class Timeline:
         stays = self.tasks.meets | (self.tasks.kernel_rows != NO_ROW)
         stays[launched := places if launched is None else launched] = False
         for nodes in (self.host.launch_nodes, self.host.operator_nodes):
-            edit[np.setdiff1d(nodes[launched], np.append(nodes[stays], NO_ROW))] = 0.0
+            gone = np.setdiff1d(nodes[launched], np.append(nodes[stays], NO_ROW))
+            edit[gone] = self.pauses[gone]
         edit[self.departures[np.isin(self.meetings.places, places)]] = 0.0
         return edit
 

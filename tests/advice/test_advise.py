@@ -6,12 +6,13 @@ from dataclasses import replace
 import pytest
 
 import msprof_analysis as ma
-from fixtures.faults import FAULTS, write_run
+from fixtures.faults import FAULTS, parts, write_run
+from fixtures.faults.model import Model
 from fixtures.transformer import write_transformer_job
 from fixtures.transformer_job import TransformerJob
 from msprof_analysis._advice import RULES, choice
 
-from ..inventories import inventory_of, kernel
+from ..inventories import at, inventory_of, kernel
 from ..support import run
 from .runs import US, distinct, eager, ids
 
@@ -39,6 +40,13 @@ def test_every_rule_has_a_synthetic_fault():
         (["Square", "ReduceMean", "Add", "Sqrt", "RealDiv", "Mul"], {"fuse_rms_norm": 5}),
         (["ReduceMean", "Sub", *NORM, "Add"], {}),  # A LayerNorm.
         (["Mul", "aclnnNeg_AsStridedAiCore_AsStrided", "Neg", "ConcatD", "Mul", "Add"], {"fuse_rope": 5}),
+        (["ReduceMean", "Sub", "Cast", *NORM, "Add"], {}),
+        (["Cast", *NORM[:-1], "Cast", "Add", "Mul", "Cast"], {"fuse_rms_norm": 9}),  # Gemma's.
+        (["Sigmoid", "Mul", "Mul"], {}),  # The gates of an LSTM.
+        (["Swish", "MatMulV2", "aclnnMuls_MulAiCore_Mul"], {}),
+        (["ForeachAddList", "ForeachMulScalar"], {"fuse_optimizer": 0.8}),  # Three of five passes stay.
+        (["ReluGrad", *["Mul"] * 30], {}),
+        (["ReluGrad", *["Mul", "Add"] * 10, "ApplyAdamWV2"], {}),  # An average of the weights.
         (["Swish", "MatMulV2", "Mul"], {"fuse_swiglu": 1}),
         (["RmsNorm", "RotaryPositionEmbedding", "FlashAttentionScore", "SwiGlu", "ApplyAdamWV2"], {}),
         (["ReduceMax", "Sub", "Exp", "ReduceSum", "RealDiv", "BatchMatMul"], {}),  # A softmax of scores.
@@ -65,6 +73,57 @@ def test_a_server_that_waits_for_requests_is_not_bound_by_its_host(tmp_path):
     result = ma.advise(inventory_of(tmp_path / "in", **rows))
     assert ids(result) == []
     assert "in gaps that no rule explains" in repr(result)
+
+
+def test_a_pause_is_not_saved_with_the_kernel_after_it(tmp_path):
+    names = [*distinct(10), *named(*NORM)]
+    advice = advice_of(
+        tmp_path, names, host_us=lambda number: 20_000 if number in (11, 12) else 60, kernel_us=10
+    )
+    assert advice["fuse_rms_norm"]["gain_ns"] == (4 * 60 + 10) * US  # Four launches, and the last kernel.
+
+
+def test_a_few_pauses_do_not_make_a_run_host_bound(tmp_path):
+    assert advice_of(tmp_path, distinct(400), host_us=lambda number: 2 if number % 14 else 1500) == {}
+
+
+@pytest.mark.parametrize(("width", "expected"), [(64, []), (32_000, ["fuse_cross_entropy"])])
+def test_a_routers_softmax_is_no_loss(tmp_path, width, expected):
+    softmax = named("ReduceMax", "Sub", "Exp", "ReduceSum", "RealDiv")
+    names = [own for number in range(6) for own in (*softmax, *distinct(number + 1))]
+    rows = eager(names, host_us=2, kernel_us=50, input_shapes=[f"4096,{width}"] * len(names))
+    steps = [{"step_id": 0, "origin": "host", "start_ns": 0, "end_ns": 10**8, "device_id": None}]
+    assert ids(ma.advise(inventory_of(tmp_path / "in", steps=steps, **rows))) == expected
+
+
+@pytest.mark.parametrize(("every", "rule"), [(1, "launch_blocking"), (5, "host_sync")])
+def test_synchronising_calls_count_without_steps_too(tmp_path, every, rule):
+    advice = advice_of(tmp_path, distinct(60), host_us=10, sync_after=range(0, 60, every))
+    assert advice[rule]["gain_ns"] == len(range(0, 59, every)) * 15 * US
+    assert "NPUGraph" not in advice.get("host_bound", {"fix": ""})["fix"]
+
+
+def test_ranks_that_are_equally_slow_are_advised_together(tmp_path):
+    def rank(factor):
+        ops, collectives = [], []
+        for step in range(6):
+            start = step * 1600 * US
+            ops += [
+                kernel(start + 25 * factor * US * n, start + 25 * factor * US * (n + 1), f"k{n}x")
+                for n in range(20)
+            ]
+            name = f"hcom_allReduce__1_{step}_1"
+            collectives.append(
+                at(ops[-1]["end_ns"], start + 1600 * US, op_name=name, group_name="g", rank_size=4)
+            )
+        return {"ops": ops, "comm_ops": collectives}
+
+    [advice] = ma.advise(inventory_of(tmp_path / "in", *map(rank, (2, 3, 2, 3)))).to_dict()["advice"]
+    assert (advice["id"], advice["gain_ns"], advice["found_on"]) == (
+        "late_rank",
+        6 * 500 * US,
+        ["rank 1", "rank 3"],
+    )
 
 
 def test_a_call_that_ends_each_pass_of_a_benchmark_is_left_alone(tmp_path):
@@ -106,9 +165,8 @@ def test_gains_do_not_add(tmp_path):
 
 
 def test_a_fault_behind_a_late_rank_is_not_advised(tmp_path, monkeypatch):
-    slow, unfused = FAULTS["late_rank"](False), FAULTS["fuse_optimizer"](False).ranks[0]
-    [(*_, update)] = unfused.steps[:1]
-    early = replace(slow.ranks[0], steps=[[update, *step] for step in slow.ranks[0].steps])
+    slow, norms = FAULTS["late_rank"](False), 2 * parts.norm_by_parts(Model().state)
+    early = replace(slow.ranks[0], steps=[[*norms, *step] for step in slow.ranks[0].steps])
     ranks = [early, slow.ranks[1], replace(slow.ranks[2], kernel_slowdown=2), slow.ranks[3]]
     monkeypatch.setitem(FAULTS, "hidden", lambda _: replace(slow, ranks=ranks))
     write_run(tmp_path / "job", "hidden", fixed=False)
@@ -116,7 +174,7 @@ def test_a_fault_behind_a_late_rank_is_not_advised(tmp_path, monkeypatch):
     for source in (job, job.select(ranks=0)):
         data = ma.advise(source).to_dict()
         assert [(own["id"], own["rank"]) for own in data["advice"]] == [("late_rank", 2)]
-        assert data["runs"][0]["hidden"] == ["fuse_optimizer"]
+        assert data["runs"][0]["hidden"] == ["fuse_rms_norm"]
 
 
 @pytest.mark.parametrize("is_absent", [False, True])
@@ -130,6 +188,13 @@ def test_of_a_large_job_the_few_that_decide_are_replayed(tmp_path, monkeypatch, 
     assert 0 < sum(own["replayed_ns"] is not None for own in devices) <= 4
     cost = devices[0]["measured_ns"] - healthy["devices"][0]["window_ns"]
     assert advice["gain_ns"] == pytest.approx(cost, rel=0.05)
+
+
+def test_a_pipeline_is_told_how_to_split_its_layers(tmp_path):
+    job = TransformerJob(1, 4, 1, layers=6, micro_batches=32, steps=1, heavy_stage=1, slowdown=1.7, jitter=0)
+    [advice] = ma.advise(write_transformer_job(tmp_path / "job", job)).to_dict()["advice"]
+    layers = [int(own) for own in advice["fix"].rpartition(" ")[2].split(",")]
+    assert (advice["id"], advice["rank"], sum(layers), layers[1]) == ("pipeline_imbalance", 1, 24, 4)
 
 
 def test_warm_up_and_what_exceeds_the_limit_are_left_out_and_named(tmp_path, monkeypatch):

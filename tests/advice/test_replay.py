@@ -97,6 +97,15 @@ def test_without_events_a_kernel_follows_the_work_that_ends_as_it_starts(tmp_pat
     assert edited_us(inventory_of(tmp_path / "in", ops=ops), kernels={"a": 0.5, "b": 2}) == 352
 
 
+def test_without_launches_a_long_gap_keeps_the_order_of_the_streams(tmp_path):
+    ops = [
+        kernel(300 * n * US, (300 * n + 100) * US, name, stream_id=n % 2)
+        for n, name in enumerate(distinct(4))
+    ]
+    [device] = ma.advise(inventory_of(tmp_path / "in", ops=ops)).to_dict()["devices"]
+    assert device["device_floor_ns"] == 400 * US
+
+
 def test_an_event_that_held_nothing_up_still_holds_after_an_edit(tmp_path):
     rows = [launched("side", 10, 15, 100, 1, stream_id=2), launched("a", 12, 17, 300, 2)]
     rows += [launched("EVENT_RECORD", 14, 115, 0, 3, stream_id=2), launched("EVENT_WAIT", 16, 317, 0, 4)]

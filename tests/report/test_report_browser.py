@@ -96,6 +96,7 @@ def test_the_page_begins_with_the_advice_and_its_roofline(browser, show):
     assert texts(browser, ".advice h3") == ["ai_cpu: about 1.4% (265 us)"]
     assert "index_select" in find(browser, ".advice pre").text
     assert texts(browser, "#advice .point")
+    assert find(browser, "#advice").text.count("Gains are estimates") == 1
 
 
 def test_tables_sort_by_value_filter_and_show_more(browser, show, tmp_path):

@@ -1,12 +1,13 @@
 """The rules by topic. Importing a module adds its rules to `RULES`; docs/rules.md is made from them."""
 
-from . import collectives, fusion, host, kernels, pipeline, ranks, shapes, stalls, syncs
+from . import collectives, fusion, host, kernels, optimizer, pipeline, ranks, shapes, stalls, syncs
 
 TOPICS = {
     "The host": host,
     "Synchronising calls": syncs,
     "Stalls of the host": stalls,
     "Fusable sequences": fusion,
+    "The optimizer": optimizer,
     "Matmuls far from the roofline": shapes,
     "Other kernels": kernels,
     "Ranks": ranks,

@@ -2,34 +2,32 @@
 
 import numpy as np
 
-from ..._base.arrays import Mask, ints, matches, span
+from ..._base import arrays
+from ..._base.arrays import MISSING, Mask, ints, matches, span
 from ..._base.index import NO_ROW, occurrence
 from ..._base.wording import counted, duration
-from ..._replay import Edit, combined
+from ..._replay import Edit
+from ..._view import tensors
 from ..rule import Hit, rule
 from ..sequences import Matches
 from ..subject import Subject
 
-_NORM = "(?<!Sub) Pow Mean Add (?: Rsqrt Mul | Sqrt Div Mul?? )"
+_NORM = "(?<!Sub) (?<!Sub Cast) Pow Mean Add (?: Rsqrt Mul | Sqrt Div Mul?? )"
 _SMALL = "(?: (?! MatMul | BatchMatMul | Attention | Backward ) . )"
-_RMS_NORM = f"Cast {_NORM} (?: Cast Mul | Mul Cast? ) | {_NORM} Cast? Mul"
+_RMS_NORM = f"Cast {_NORM} (?: Cast? Add Mul Cast | Cast{{1,2}} Mul | Mul Cast? ) | {_NORM} Cast? Mul"
 _ROPE = "Mul Neg Concat Mul Add | Neg Concat Mul Mul Add"
-_SWIGLU = "Swish MatMul? Mul | Sigmoid Mul MatMul? Mul"
+_SWIGLU = "Swish MatMul? Mul"
 _MASK = f"Ones Cast? Triangle {_SMALL}{{0,4}}? Attention"
 _REPEATED_HEADS = f"Repeat Repeat {_SMALL}{{0,5}}? Attention"
 _ROTARY_TABLES = r"Cos (?: Mul Sin Mul Cast Cast | ( Mul? Cast? ) Sin \1 )"
 _ATTENTION = f"BatchMatMul {_SMALL}{{0,6}}? Softmax {_SMALL}{{0,6}}? BatchMatMul"
 _SOME = f"{_SMALL}{{0,16}}?"
 _LOSS = f"Cast? Max {_SOME} Sub {_SOME} Exp Sum {_SOME} Div (?! .{{0,3}} BatchMatMul )"
-_OPTIMIZER = (
-    r"Foreach (?: Cast? Foreach ){2,} | ( (?: Mul | Add | Sub | Div | Sqrt | Update ){2,12}? ) \1{7,}"
-)
+_OFTEN, _VOCABULARY = 4, 1_000
 _ROUNDING = "results change in their last bits"
-# How often an update goes over a tensor as large as the parameters: fused, and at most when it is not.
-_PASSES = {"SGD": (5, 11), "AdamW": (7, 21)}
 
 
-def _parts(subject: Subject, found: Matches) -> str:
+def parts_of(subject: Subject, found: Matches) -> str:
     kernel_ns = duration(subject.durations[found.kernels].sum())
     each = counted(round(len(found.kernels) / found.total), "kernel")
     return f"{each}, {counted(found.total, 'time')} ({kernel_ns})"
@@ -57,7 +55,7 @@ def _fused(subject: Subject, what: str, found: Matches) -> Hit | None:
     if not len((found := subject.sequence.with_copies(found)).kernels):
         return None
     return Hit(
-        f"{what} runs as {_parts(subject, found)}", found.total, _as_one(subject, found), found.kernels
+        f"{what} runs as {parts_of(subject, found)}", found.total, _as_one(subject, found), found.kernels
     )
 
 
@@ -65,7 +63,7 @@ def _removed(subject: Subject, what: str, found: Matches) -> Hit | None:
     if not len(found.kernels):
         return None
     return Hit(
-        f"{what}: {_parts(subject, found)}", found.total, subject.without(found.kernels), found.kernels
+        f"{what}: {parts_of(subject, found)}", found.total, subject.without(found.kernels), found.kernels
     )
 
 
@@ -106,8 +104,9 @@ def fuse_rope(subject: Subject) -> Hit | None:
 )
 def fuse_swiglu(subject: Subject) -> Hit | None:
     """`Swish`, then `Mul`, with at most a matmul between."""
-    found = subject.sequence.connected(subject.sequence.find(_SWIGLU), "Swish", "Sigmoid", "MatMul", "Mul")
-    return _fused(subject, "SwiGLU", _only(subject, found, "Swish", "Sigmoid", "Mul"))
+    found = _only(subject, subject.sequence.find(_SWIGLU), "Swish", "Mul")
+    found = found.unless(matches(subject.kernels["op_name"], "^(aclnn(Inplace)?)?Muls")[found.kernels])
+    return _fused(subject, "SwiGLU", subject.sequence.connected(found, "Swish"))
 
 
 @rule(
@@ -173,30 +172,17 @@ def fuse_cross_entropy(subject: Subject) -> Hit | None:
         ints(subject.device.collectives["start_ns"]), span(subject.kernels)[0][found.kernels]
     )
     found = found.unless(np.append(False, (np.diff(begun) > 0) & (np.diff(found.numbers) == 0))[: len(begun)])
-    return _fused(
-        subject, "The cross-entropy", _only(subject, found, "Cast", "Max", "Sub", "Exp", "Sum", "Div")
+    # A router's softmax has the same kernels, in every layer and on few columns.
+    shapes, rows = subject.kernels["input_shapes"], found.kernels
+    widths = ints(arrays.text_numbers(shapes, _last_axis))[rows]
+    is_frequent = found.total >= _OFTEN * max(len(subject.steps), 1)
+    is_router = np.where(
+        widths == MISSING, subject.device.layers.of_kernel[rows] != NO_ROW, widths < _VOCABULARY
     )
+    found = found.unless(is_router & is_frequent & subject.sequence.has("Exp")[rows])
+    found = _only(subject, found, "Cast", "Max", "Sub", "Exp", "Sum", "Div")
+    return _fused(subject, "The cross-entropy", found)
 
 
-@rule(
-    fix="optimizer = torch_npu.optim.NpuFusedAdamW(model.parameters(), lr=lr)  # or NpuFusedSGD",
-    risk="parameters and gradients must not be allocated anew afterwards",
-)
-def fuse_optimizer(subject: Subject) -> Hit | None:
-    """In training, several `Foreach` kernels in a row, or one short sequence for each parameter.
-
-    The fused update is taken to move each tensor once, at the same bandwidth.
-    """
-    found, types = subject.sequence.find(_OPTIMIZER), subject.kernels["op_type"]
-    found = found if subject.trains else _only(subject, found, "Foreach")
-    if not len(rows := found.kernels):
-        return None
-    name = "AdamW" if matches(types, "Sqrt|Addcdiv|Lerp")[rows].any() else "SGD"
-    needed, most = _PASSES[name]
-    passes = 2 + matches(types, "List|Axpy|Lerp|Addc|^Add$")[rows] + matches(types, "Addc")[rows]
-    ratio = min(needed / min(int(passes.sum()) / found.total, most), 1.0)
-    # The time stays spread over the kernels, so that other edits of them combine with this one.
-    launches = subject.without(rows[:0], rows[occurrence(found.numbers) > 0])
-    edit = combined([launches, subject.timeline.scaled(subject.nodes(rows), ratio)])
-    fix = f"optimizer = torch_npu.optim.NpuFused{name}(model.parameters(), lr=lr)  # and its other settings"
-    return Hit(f"The optimizer's update runs as {_parts(subject, found)}", found.total, edit, rows, fix=fix)
+def _last_axis(shapes: str) -> int | None:
+    return next((own.shape[-1] for own in tensors(shapes)[:1] if own.elements), None)

@@ -9,6 +9,7 @@ from ..._base.groups import Groups
 from ..._base.intervals import Intervals
 from ..._base.wording import counted, duration, percent
 from ..._replay import ACLOP, Edit, Kind, stalls
+from ..._view import REPETITION
 from ..needs import HOST_CALLS
 from ..rule import Hit, rule
 from ..subject import Subject
@@ -16,8 +17,9 @@ from .syncs import is_blocking, within_steps
 
 _HOST_BOUND = 0.1
 _MANY_GAPS = 20
-_LONG_NS, _LONG_RATIO = 2_000_000, 30
+_LEAST_GAP_NS, _LONGEST_GAP_NS = 2_000, 2_000_000
 _BUSY_THREAD = 0.8
+_OF_A_BENCHMARK = "a graph needs fixed shapes and addresses; in a benchmark, the kernels' times stay the same"
 _GRAPH = """graph = torch.npu.NPUGraph()
 with torch.npu.graph(graph):  # once, after a warm-up
     y = model(x)
@@ -25,19 +27,19 @@ graph.replay()  # in each step, after x.copy_(new_input)"""
 
 
 def _without_launches(subject: Subject) -> Edit:
-    """What other rules explain stays, and so do long pauses, such as those of a server without requests."""
+    """What other rules explain stays, and so do pauses, such as those of a server without requests."""
     timeline, host, tasks = subject.timeline, subject.timeline.host, subject.timeline.tasks
-    nodes = np.flatnonzero(
-        (timeline.kinds == (Kind.HOST if timeline.knows_host else Kind.IDLE)) & (timeline.costs > 0)
+    is_own = timeline.kinds == (Kind.HOST if timeline.knows_host else Kind.IDLE)
+    edit, stalled = (
+        timeline.scaled(is_own & (timeline.costs > 0) & ~timeline.pauses, 0.0),
+        stalls(subject.device),
     )
-    usual = np.median(timeline.costs[nodes]) if len(nodes) else 0
-    edit = timeline.scaled(nodes[timeline.costs[nodes] <= max(_LONG_NS, _LONG_RATIO * usual)], 0.0)
-    stalled = stalls(subject.device)
     for chain in (host.program, host.launching):
         edit = np.maximum(edit, 1 - timeline.host_scaled(chain, stalled))
     # A step takes one launch in any case.
     firsts = np.searchsorted(tasks.starts, tasks.elapsed(span(subject.steps)[0]))
-    edit[take_ints(host.operator_nodes, firsts).clip(min=0)] = 1.0
+    for nodes in (host.operator_nodes, timeline.entries):
+        edit[take_ints(nodes, firsts[firsts < len(tasks)]).clip(min=0)] = 1.0
     return edit
 
 
@@ -45,7 +47,7 @@ def is_starved(subject: Subject) -> bool:
     """Whether it is idle for much of the time, in many gaps, with kernels that are launched one by one."""
     gaps, tasks = subject.device.whole.busy.gaps & subject.timeline.tasks.time, subject.timeline.tasks
     lengths = gaps.ends - gaps.starts - subject.device.gap_floor_ns
-    lengths = lengths[(lengths > 2_000) & (lengths <= _LONG_NS)]
+    lengths = lengths[(lengths > _LEAST_GAP_NS) & (lengths <= _LONGEST_GAP_NS)]
     is_idle = len(lengths) >= _MANY_GAPS and lengths.sum() >= _HOST_BOUND / 2 * subject.measured_ns
     return bool(is_idle and 2 * tasks.is_in_graph.sum() < len(tasks))
 
@@ -101,7 +103,7 @@ def host_bound(subject: Subject) -> Hit | None:
         if subject.is_pytorch
         else f"{_GRAPH}\n# Without PyTorch: aclmdlRICaptureBegin and aclmdlRIExecuteAsync"
     )
-    risk = None if len(subject.steps) else "if this loop only measures its kernels, their times stay the same"
+    risk = _OF_A_BENCHMARK if arrays.is_any(subject.device.marks["kind"], REPETITION).any() else None
     return hit._replace(fix=fix, risk=risk, excludes=("task_queue",))
 
 

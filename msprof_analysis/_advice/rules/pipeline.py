@@ -2,7 +2,10 @@
 
 from statistics import fmean
 
+import numpy as np
+
 from ..._analysis import imbalance_of
+from ..._base.index import NO_ROW
 from ..._base.wording import counted, percent
 from ..._replay import Kind
 from ..._summary import stage_name
@@ -12,12 +15,30 @@ from ..subject import Subject
 
 _LARGE_BUBBLE = 0.15
 _BORNE_OUT = 0.6
-_MOVE_LAYERS = "--decoder-first-pipeline-num-layers N --decoder-last-pipeline-num-layers M"
+
+
+def _even_split(subject: Subject, loads: list[int]) -> list[int] | None:
+    """The layers of each stage, after moving one at a time while that helps. None if none can be moved."""
+    members = {own.stage: own for own in subject.everyone}
+    stages = [members[own["stage"]] for own in subject.stages if own["stage"] in members]
+    before = [int(own.device.layers.numbers.max(initial=-1)) + 1 for own in stages]
+    if len(stages) < len(loads) or not all(before):
+        return None
+    in_layers = (
+        own.durations[own.device.layers.of_kernel != NO_ROW].sum() / own.durations.sum() for own in stages
+    )
+    layer_ns = [load * share / count for load, share, count in zip(loads, in_layers, before, strict=True)]
+    layers, times = list(before), np.array(loads, np.float64)
+    while layers[heavy := times.argmax()] > 1 and 0 < layer_ns[heavy] < times[heavy] - times.min():
+        light = times.argmin()
+        layers[heavy], layers[light] = layers[heavy] - 1, layers[light] + 1
+        times[[heavy, light]] += -layer_ns[heavy], layer_ns[heavy]
+    return None if layers == before else layers
 
 
 @rule(
     PEERS,
-    fix=f"# Give the slowest stage fewer layers. In Megatron:\n{_MOVE_LAYERS}",
+    fix="# Give the slowest stage fewer layers. Those of each stage, in MindSpeed-LLM:\n--num-layer-list 7,5",
     risk="the other stages need more memory, and layers move only whole",
     is_of_job=True,
 )
@@ -34,7 +55,11 @@ def pipeline_imbalance(subject: Subject) -> Hit | None:
         f"Pipeline {stage_name(found.heavy)} computes {found.ratio:.2f} times as long as the lighter stages"
     )
     share = percent(1 - factors[found.heavy["stage"]])
-    fix = f"# Move {share} of its work to them. In Megatron:\n{_MOVE_LAYERS}"
+    layers = ",".join(
+        map(str, split) if (split := _even_split(subject, found.loads)) else "N" * len(found.loads)
+    )
+    fix = f"# Move {share} of its work to them. The layers of each stage, in MindSpeed-LLM:\n"
+    fix += f"--num-layer-list {layers}"
     return Hit(f"{text}, which wait for it", 1, edit, fix=fix, is_bound=True)
 
 

@@ -9,7 +9,7 @@ from ..._base import arrays
 from ..._base.arrays import Ints, Mask, matches
 from ..._base.groups import Groups
 from ..._base.records import Record, records
-from ..._base.wording import counted, duration
+from ..._base.wording import counted, duration, listed
 from ..._replay import Edit, Kind, combined
 from ..._summary import DOING, capitalized, extra_compute, extra_compute_line
 from ..._view import ATTENTION, Identity, common_names, waits_for_ranks
@@ -80,16 +80,18 @@ def _lateness(rank: Record) -> str:
     is_of_job=True,
 )
 def late_rank(subject: Subject) -> Hit | None:
-    """The [straggler](stragglers.md), replayed as fast as a typical peer.
+    """The [stragglers](stragglers.md), and ranks a tenth slower than their fast peers, replayed like those.
 
     For one that is not in the input, the waits for it are taken out.
     """
     stragglers = records(subject.verdict.stragglers)
     late = {Identity.of(own): own for own in stragglers if own["in_input"]}
-    if rank := late.get(subject.device.identity):
-        peers = [own for own in _peers(subject) if own.device.identity not in late]
+    slow = {*late, *subject.slow_ranks}
+    if subject.device.identity in slow and (
+        peers := [own for own in _peers(subject) if own.device.identity not in slow]
+    ):
         peers.sort(key=lambda own: own.device.own_compute.length)
-        return _late(subject, rank, peers[len(peers) // 2]) if peers else None
+        return _late(subject, late.get(subject.device.identity), slow, peers[len(peers) // 2])
     if not len(arrivals := subject.timeline.late_arrivals):
         return None
     rank = next(own for own in stragglers if not own["in_input"])
@@ -105,13 +107,22 @@ def late_rank(subject: Subject) -> Hit | None:
     )
 
 
-def _late(subject: Subject, rank: Record, peer: Subject) -> Hit:
-    text = f"{capitalized(subject.label)} {_lateness(rank)}; before, it was {DOING[rank['cause']]}"
-    if rank["cause"] == "computing" and (extra := extra_compute(subject.device, peer.device)):
+def _late(subject: Subject, rank: Record | None, slow: set[Identity], peer: Subject) -> Hit:
+    identity, text = subject.device.identity, capitalized(subject.label)
+    if rank:
+        text += f" {_lateness(rank)}; before, it was {DOING[rank['cause']]}"
+    else:
+        text += (
+            f" takes {subject.slow_ranks[identity]:.2f} times as long between collectives as its fast peers"
+        )
+    if (not rank or rank["cause"] == "computing") and (extra := extra_compute(subject.device, peer.device)):
         text += f"; {extra_compute_line(subject.run, extra)}"
-    option = f"--rank {rank['rank']}" if rank["rank"] is not None else f"--device {rank['device_id'] or 0}"
+    if others := sorted(slow - {identity}, key=lambda own: own.rank or 0):
+        text += f". The gain needs these mended too: {listed(map(subject.run.label_of, others), 8)}"
+    option = f"--rank {identity.rank}" if identity.rank is not None else f"--device {identity.device_id or 0}"
     fix = f"msprof-analyze summary PATH {option}  # what it does meanwhile"
-    return Hit(text, rank["times_last"], _as_fast_as(subject, peer), fix=fix)
+    count = rank["times_last"] if rank else len(subject.timeline.meetings.places)
+    return Hit(text, count, _as_fast_as(subject, peer), fix=fix)
 
 
 def _evened(subject: Subject, find: Callable[[Subject], Mask], peers: list[Subject], what: str) -> Hit | None:

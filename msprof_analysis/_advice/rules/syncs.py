@@ -18,10 +18,10 @@ _COPY_FOLLOWS_NS = 20_000
 
 
 def within_steps(subject: Subject) -> Mask:
-    """Which synchronising calls lie between two launches of one step."""
+    """Which synchronising calls lie between two launches of one step, or of a run without steps."""
     device, returned = subject.device, subject.timeline.host.syncs.until
     # With one call for each inferred step, it is likelier that the steps really end there.
-    if not len(subject.steps) or (not len(device.recorded_marks) and len(returned) <= len(subject.steps)):
+    if not len(device.recorded_marks) and len(returned) <= max(len(device.steps), 1):
         return np.zeros(len(returned), np.bool_)
     rows = np.flatnonzero(subject.is_analysed & (device.kernel_launches.ends != MISSING))
     rows = rows[np.argsort(device.kernel_launches.ends[rows], kind="stable")]

@@ -1,12 +1,16 @@
-"""Whether one stage of a pipeline has so much more work that the others wait for it."""
+"""Whether a stage of a pipeline, or some ranks of a stage, have so much more work that the others wait."""
 
+from collections import defaultdict
 from statistics import fmean, median
 from typing import NamedTuple
 
 from ..._base.records import Record
+from .matching import Matching
+from .sequences import Participant
 
 _HEAVY_RATIO, _AS_HEAVY = 1.1, 0.95
 _LEAST_SAVING = 0.02
+_SAME_PROGRAM = 0.1
 
 
 class Imbalance(NamedTuple):
@@ -48,3 +52,22 @@ def _loads(stages: list[Record]) -> tuple[list[int], float]:
     batches = max(min(own["sends_and_receives"] for own in stages) / 2, 1)
     doubt = 2 * (len(stages) - 1) / batches if any(own["is_cut"] for own in stages) else 0
     return [own["compute_ns"] for own in stages], _HEAVY_RATIO * (1 + doubt) ** 2
+
+
+def slow_peers(matching: Matching) -> dict[Participant, float]:
+    """Those that take clearly longer outside communication than their stage's fast ranks, with the ratio.
+
+    Where several are equally slow, none is late for the others, and all of them hold the rest up.
+    """
+    stages, found = defaultdict(list), dict[Participant, float]()
+    for own in {sequence.participant for group in matching.shared_groups for sequence in group}:
+        stages[matching.stages.get(own)].append(own)
+    for members in stages.values():
+        fast = sorted(members, key=_own_ns)[(len(members) - 1) // 4]
+        alike = (own for own in members if abs(own.kernels - fast.kernels) <= _SAME_PROGRAM * fast.kernels)
+        found |= {own: _own_ns(own) / max(_own_ns(fast), 1) for own in alike}
+    return {own: ratio for own, ratio in found.items() if ratio >= _HEAVY_RATIO}
+
+
+def _own_ns(participant: Participant) -> int:
+    return participant.compute_ns + participant.free_ns

@@ -29,7 +29,7 @@ function drawAdvice({ headline, items, facts, notes }, parent) {
     parent.append(element("div", { className: "advice" }, element("h3", {}, title), ...parts));
   }
   parent.append(element("ul", { className: "replayed" }, ...facts.map((line) => element("li", {}, line))));
-  parent.append(...notes.map(note));
+  parent.append(...notes.map((text) => note(text)));
 }
 
 function drawFindings({ items }, parent) {
