@@ -21,6 +21,6 @@ def test_the_notebook_is_stored_clean_and_finds_the_exposed_communication(tmp_pa
     shown = "\n".join(output.get("text") or output["data"]["text/plain"] for output in outputs)
     assert "28% of the step is communication that compute does not hide" in shown
     assert "282 tasks on 2 devices" in shown
-    assert "ai_cpu: about 1.4%" in shown
+    assert "ai_cpu: up to 1.4%" in shown
     assert "With hcom_allReduce_ twice as fast, a step would be about 17% shorter." in shown
     assert snapshot(EXAMPLES) == before

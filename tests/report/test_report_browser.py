@@ -93,7 +93,7 @@ def test_every_section_is_drawn_for_each_device(browser, show):
 def test_the_page_begins_with_the_advice_and_its_roofline(browser, show):
     show(capture_path("synthetic-910b-training"))
     assert texts(browser, "#run-links a")[0] == "Advice"
-    assert texts(browser, ".advice h3") == ["ai_cpu: about 1.4% (265 us)"]
+    assert texts(browser, ".advice h3") == ["ai_cpu: up to 1.4% (265 us)"]
     assert "index_select" in find(browser, ".advice pre").text
     assert texts(browser, "#advice .point")
     assert find(browser, "#advice").text.count("Gains are estimates") == 1

@@ -1,6 +1,6 @@
 """The rules by topic. Importing a module adds its rules to `RULES`; docs/rules.md is made from them."""
 
-from . import collectives, fusion, host, kernels, optimizer, pipeline, ranks, shapes, stalls, syncs
+from . import collectives, fusion, host, kernels, links, optimizer, pipeline, ranks, shapes, stalls, syncs
 
 TOPICS = {
     "The host": host,
@@ -12,5 +12,6 @@ TOPICS = {
     "Other kernels": kernels,
     "Ranks": ranks,
     "Pipelines": pipeline,
-    "Collectives": collectives,
+    "Exposed collectives": collectives,
+    "Slow transfers": links,
 }

@@ -131,7 +131,7 @@ def ai_cpu(subject: Subject) -> Hit | None:
         return None
     text = f"{counted(int(wanted.sum()), 'kernel')} fall back to the AI CPU: {_by_type(subject, wanted)}"
     edit = subject.with_durations(wanted, subject.durations[wanted].clip(max=_ON_VECTOR_CORE_NS))
-    return Hit(text, int(wanted.sum()), edit, wanted)
+    return Hit(text, int(wanted.sum()), edit, wanted, is_bound=True)
 
 
 def _frequencies(subject: Subject) -> np.ndarray:
