@@ -36,6 +36,12 @@ class RunAdvice(NamedTuple):
 
 def advice_of(run: Run, chip: str | None) -> RunAdvice:
     job = Job(run, chip)
+    advice = _of_job(run, job)
+    job.subjects.clear()  # They refer to each other, which would keep all their rows in memory.
+    return advice
+
+
+def _of_job(run: Run, job: Job) -> RunAdvice:
     estimates, replayed = Estimates(job), _replayed(job.replay, job.subjects) if job.replay else {}
     devices = [own | replayed.get(Identity.of(own), dict.fromkeys(_REPLAYED)) for own in job.work]
     wanted = [own["measured_on"] for own in estimates.advice[:1]]

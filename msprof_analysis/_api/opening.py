@@ -8,6 +8,8 @@ import weakref
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePath
 
+import pyarrow as pa
+
 from .._base.arguments import check_progress, several
 from .._base.paths import FilePath, user_path
 from .._base.problems import ProblemKind
@@ -118,6 +120,8 @@ def _stored(path: Path, progress: Progress | None, tables: list[str] | None) -> 
     except BaseException:
         shutil.rmtree(scratch.path, ignore_errors=True)
         raise
+    finally:
+        pa.default_memory_pool().release_unused()  # Or what the export's threads freed adds to the next peak.
 
 
 class _Scratch:
