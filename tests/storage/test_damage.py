@@ -75,7 +75,7 @@ def flip(path, position):
 
 
 @pytest.mark.parametrize("position", [30, -30])
-@pytest.mark.parametrize("command", [["summary"], ["query", "SELECT sum(start_ns) FROM ops"]])
+@pytest.mark.parametrize("command", [["summary"], ["advise"], ["query", "SELECT sum(start_ns) FROM ops"]])
 def test_damage_exits_3_and_names_the_file(capture, out, command, position):
     ma.export(capture, out)
     flip(file := sorted(out.glob("ops/*"))[1], position)

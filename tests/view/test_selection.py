@@ -106,7 +106,9 @@ def test_selections_combine(job):
         (["--start-ms", "5", "--end-ms", "5"], "the run lasts from 0 to 29.000 ms"),
     ],
 )
-@pytest.mark.parametrize("command", [["summary"], ["query", "SELECT 1"], ["report", "-o", "page.html"]])
+@pytest.mark.parametrize(
+    "command", [["summary"], ["advise"], ["query", "SELECT 1"], ["report", "-o", "page.html"]]
+)
 def test_a_selection_that_matches_nothing_says_what_there_is(job, tmp_path, command, options, message):
     result = run(command[0], job.path, *command[1:], *options, cwd=tmp_path)
     assert (result.returncode, result.stdout, message in result.stderr) == (2, "", True)
