@@ -5,7 +5,7 @@ from .of_run import RunAdvice, advice_of
 from .result import Advice, advise
 from .rule import RULES
 from .rules import TOPICS
-from .screen import fact_lines, headline, note_lines, place_of
+from .screen import fact_lines, headline, note_lines, place_line
 from .user_edits import what_if
 
 __all__ = [
@@ -19,6 +19,6 @@ __all__ = [
     "gain_of",
     "headline",
     "note_lines",
-    "place_of",
+    "place_line",
     "what_if",
 ]

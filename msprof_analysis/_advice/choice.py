@@ -26,26 +26,22 @@ def stretch_of(device: Device, run: Run, devices: int) -> tuple[Run, list[str]]:
         return run, []
     steps, notes = analysed_steps(device), []
     starts, ends = span(steps)
-    start, end = int(device.window.starts[0]), int(device.window.ends[-1])
+    start, selection = int(device.window.starts[0]), run.selection
     kinds, lengths = ints(steps["kind"].indices), ends - starts
     like_first = lengths[1:][kinds[1:] == kinds[:1]]
     if run.selection.is_all_time and len(like_first) and lengths[0] > _WARM_UP_RATIO * like_first.max():
         start = int(starts[1])
+        selection &= Selection(start_ms=(start - run.zero_ns) / 1e6)
         notes.append(f"The first step, of {duration(lengths[0])}, is left out as warm-up.")
     most = max(_MOST_KERNELS // min(devices, MOST_DEVICES), _FEWEST_KERNELS)
     kernel_starts = ints(device.kernels["start_ns"])
     if len(beyond := kernel_starts[np.searchsorted(kernel_starts, start) + most :]):
         whole_steps = ends[(ends > start) & (ends <= beyond[0])]
         end = int(whole_steps[-1] if len(whole_steps) else beyond[0])
+        selection &= Selection(end_ms=(end - run.zero_ns) / 1e6)
         left_out = counted(int((kernel_starts >= end).sum()), "kernel")
         notes.append(f"The last {left_out} are left out, for speed; select them with --step or --start-ms.")
-    if not notes:
-        return run, []
-    is_cut = start > device.window.starts[0], len(beyond) > 0
-    start_ms, end_ms = (
-        (ns - run.zero_ns) / 1e6 if cut else None for ns, cut in zip((start, end), is_cut, strict=True)
-    )
-    return replace(run, selection=run.selection & Selection(start_ms=start_ms, end_ms=end_ms)), notes
+    return (replace(run, selection=selection) if notes else run), notes
 
 
 def fits_in_memory(run: Run) -> bool:
@@ -58,7 +54,7 @@ def fits_in_memory(run: Run) -> bool:
 def deciding_devices(run: Run, matching: Matching, verdict: Verdict) -> list[Identity]:
     """The stragglers, or else the busiest; some peers of the first; and the pipelines of all these."""
     everyone = {own.identity: own for own in matching.participants}
-    selected = [own for own in everyone.values() if run.selection.wants_device(*own.identity[1:3])]
+    selected = [own for own in everyone.values() if run.is_selected(own.identity)]
     late = records(verdict.stragglers[:_MOST_STRAGGLERS])
     chosen = [everyone[Identity.of(own)] for own in late if own["in_input"]]
     if len(chosen) < len(late):

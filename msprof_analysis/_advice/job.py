@@ -1,7 +1,7 @@
 """A run as the rules see it: its ranks compared, and the devices that decide the step ready for replay."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +9,22 @@ import numpy as np
 from .. import _analysis as analysis
 from .._analysis import Matching, Participation, Roofline
 from .._base.arrays import span
+from .._base.intervals import Intervals
 from .._base.records import Record
 from .._replay import Replay, analysed_steps, analysed_time
 from .._summary import needs_all_ranks
 from .._view import Device, DeviceCheck, Profile, Run, check_device
 from .choice import deciding_devices, fits_in_memory, stretch_of
 from .subject import Subject
+
+
+class _Measured(NamedTuple):
+    roofline: Roofline
+    time: Intervals
+
+    @classmethod
+    def of(cls, device: Device, chip: str | None) -> "_Measured":
+        return cls(Roofline(device, chip), analysed_time(device))
 
 
 class _Survey(NamedTuple):
@@ -28,16 +38,17 @@ class _Survey(NamedTuple):
 class Job:
     def __init__(self, run: Run, chip: str | None) -> None:
         self.run, self.notes, self._chip = run, list[str](), chip
-        self._rooflines: dict[Device, Roofline] = {}
-        surveys, devices = self._surveyed()
+        measure = cache(partial(_Measured.of, chip=chip))
+        surveys, devices = self._surveyed(measure)
         self.checks = [own.check for own in surveys if own.check]
         self.work = [own.work for own in surveys if own.work]
         """The time, the FLOPs and the MFU of each selected device."""
         self.matching = matching = Matching(own.participation for own in surveys if own.participation)
         verdict = analysis.judge(self.run, matching)
         devices = devices or [*map(self.run.device, deciding_devices(self.run, matching, verdict))]
-        devices = [own for own in devices if own.is_measured and len(analysed_time(own) & own.busy)]
-        self.replay = Replay(devices, matching, verdict) if devices else None
+        times = {own: measure(own).time for own in devices if own.is_measured}
+        times = {device: time for device, time in times.items() if len(time & device.busy)}
+        self.replay = Replay(times, matching, verdict) if times else None
 
         self.subjects: list[Subject] = []
         """In the order of the replay's timelines."""
@@ -47,15 +58,10 @@ class Job:
         for timeline in self.replay.timelines if self.replay else ():
             device, of_job = timeline.device, (self.run, self.subjects, verdict, stages, slow)
             self.subjects.append(
-                Subject(timeline, self._roofline(device), stage_of.get(device.identity), *of_job)
+                Subject(timeline, measure(device).roofline, stage_of.get(device.identity), *of_job)
             )
 
-    def _roofline(self, device: Device) -> Roofline:
-        if device not in self._rooflines:
-            self._rooflines[device] = Roofline(device, self._chip)
-        return self._rooflines[device]
-
-    def _surveyed(self) -> tuple[list[_Survey], list[Device]]:
+    def _surveyed(self, measure: Callable[[Device], _Measured]) -> tuple[list[_Survey], list[Device]]:
         """With all devices, if they are few enough to be kept. It narrows the run to what is replayed."""
         all_ranks, count = needs_all_ranks(self.run), sum(len(own.ranks) for own in self.run.readers)
         measured = (own for profile in self.run.profiles() for own in profile.devices() if own.is_measured)
@@ -70,23 +76,23 @@ class Job:
             for profile in run.profiles(all_ranks)
             for own in profile.devices(all_ranks)
         ]
-        return [_survey(run, own, self._roofline) for own in devices], devices
+        return [_survey(run, own, measure) for own in devices], devices
 
 
 def _of_profile(run: Run, chip: str | None, all_ranks: bool, profile: Profile) -> list[_Survey]:
-    return [_survey(run, own, partial(Roofline, chip=chip)) for own in profile.devices(all_ranks)]
+    return [_survey(run, own, partial(_Measured.of, chip=chip)) for own in profile.devices(all_ranks)]
 
 
-def _survey(run: Run, device: Device, roofline_of: Callable[[Device], Roofline]) -> _Survey:
-    is_selected = run.selection.wants_device(device.identity.rank, device.identity.device_id)
+def _survey(run: Run, device: Device, measure: Callable[[Device], _Measured]) -> _Survey:
+    is_selected = run.is_selected(device.identity)
     # The roofline needs much memory for a moment, so it comes before the tasks are read.
-    work = _work(device, roofline_of(device)) if is_selected and device.is_measured else None
+    work = _work(device, *measure(device)) if is_selected and device.is_measured else None
     participation = analysis.participation(device) if device.is_measured else None
     return _Survey(check_device(device) if is_selected else None, participation, work)
 
 
-def _work(device: Device, roofline: Roofline) -> Record:
-    time, peaks = analysed_time(device), roofline.peaks
+def _work(device: Device, roofline: Roofline, time: Intervals) -> Record:
+    peaks = roofline.peaks
     wanted = time.overlaps(*span(device.kernels)) if len(time) else np.ones(len(device.kernels), np.bool_)
     totals, measured = roofline.totals(wanted), time.length or None
     flops, ideal_ns = totals["flops"], totals["ideal_ns"]

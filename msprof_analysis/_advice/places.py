@@ -9,6 +9,7 @@ from .._base import arrays
 from .._base.arrays import Ints, span
 from .._base.groups import Groups
 from .._base.records import Record
+from .._view import Callers, Launchers
 from .rule import Hit
 from .subject import Subject
 
@@ -20,7 +21,8 @@ def place_of(subject: Subject, hit: Hit) -> Record:
         rows = arrays.take(subject.kernels, np.arange(len(subject.kernels))[hit.kernels])
     if rows is None or not len(rows) or not len(subject.device.reader.operators):
         return dict.fromkeys(["operator", "module", "source_line"])
-    launchers, (starts, ends) = subject.launchers(rows), span(rows)
+    launchers = (Callers if hit.kernels is None else Launchers)(subject.device.reader, rows)
+    starts, ends = span(rows)
     # The same module of every layer has one fix.
     modules = arrays.map_text(launchers.modules, lambda name: re.sub("_[0-9]+$", "", name))
     names = {"operator": launchers.operators, "module": modules, "source_line": launchers.source_lines}

@@ -55,7 +55,7 @@ def headline(advice: RunAdvice) -> str:
     return f"{fixes} would save {gain_of(advice.together)} of {time}."
 
 
-def place_of(advice: RunAdvice, row: Record) -> str:
+def place_line(advice: RunAdvice, row: Record) -> str:
     found = row["found_on"] if len(advice.devices) > 1 and row["id"] != "late_rank" else []
     return "; ".join(
         filter(None, [*(own and shortened(own, 60) for own in row["place"].values()), listed(found, 3)])
@@ -64,7 +64,7 @@ def place_of(advice: RunAdvice, row: Record) -> str:
 
 def _in_full(advice: RunAdvice, number: str, row: Record) -> list[str]:
     lines = [f"{number:<3}{row['id']}: {gain_of(row)}", *wrapped(row["evidence"], "   ")]
-    lines += wrapped(f"where: {place}", "   ") if (place := place_of(advice, row)) else []
+    lines += wrapped(f"where: {place}", "   ") if (place := place_line(advice, row)) else []
     return [
         *lines,
         *(f"     {line}" for line in row["fix"].splitlines()),

@@ -94,7 +94,7 @@ class KernelSequence:
         rows, places = self._rows, np.arange(len(self._rows))
         following = np.minimum.accumulate(np.where(self._is_copy[rows], len(rows), places)[::-1])[::-1]
         owners = np.append(rows, -1)[following]
-        calls = arrays.map_text(self._device.kernels["op_name"], call_of)
+        calls = arrays.map_text(self._device.kernels["op_name"], _call_of)
         codes = np.append(ints(calls.indices), -2)
         return np.where(codes[owners] == codes[rows], owners, -1)
 
@@ -117,14 +117,11 @@ class KernelSequence:
 
     @cached_property
     def _shapes(self) -> pa.RecordBatch:
-        device = self._device
-        rows = device.read_kernels(["input_shapes", "output_shapes"]).select(
-            ["input_shapes", "output_shapes"]
-        )
-        return arrays.take(rows, device.of_selected_kernels(np.arange(len(rows))))
+        columns = ["input_shapes", "output_shapes"]
+        return self._device.read_kernels(columns).select(columns)
 
 
-def call_of(name: str) -> str:
+def _call_of(name: str) -> str:
     """Such as `aclnnNeg` of `aclnnNeg_SliceAiCore_Slice`; empty for a name of another form."""
     return name.partition("_")[0] if name.startswith("aclnn") else ""
 

@@ -1,7 +1,9 @@
 """What a rule looks at: one replayed device, with the rest of its job at hand."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeVar, cast
 
 import numpy as np
 import pyarrow as pa
@@ -13,8 +15,10 @@ from .._base.index import NO_ROW
 from .._base.intervals import Intervals
 from .._base.records import Record
 from .._replay import Edit, Timeline, analysed_steps, calls_named
-from .._view import Device, Identity, Launchers, Run
+from .._view import Device, Identity, Run
 from .sequences import KernelSequence
+
+T = TypeVar("T")
 
 _MUCH_WAITING = 0.1
 
@@ -33,6 +37,7 @@ class Subject:
     stages: list[Record]
     slow_ranks: dict[Identity, float]
     """Among all of the job: those that are slower than their fast peers, and how many times."""
+    _found: dict[object, object] = field(default_factory=dict, init=False)
 
     @property
     def device(self) -> Device:
@@ -48,7 +53,7 @@ class Subject:
 
     @property
     def is_selected(self) -> bool:
-        return self.run.selection.wants_device(*self.device.identity[1:3])
+        return self.run.is_selected(self.device.identity)
 
     @property
     def measured_ns(self) -> int:
@@ -112,8 +117,11 @@ class Subject:
         """Those that reach into the time in which the host launched the analysed work."""
         return arrays.filter(rows, self.timeline.host.time.overlaps(*span(rows)))
 
-    def launchers(self, rows: pa.RecordBatch) -> Launchers:
-        return Launchers(self.device.reader, rows)
+    def once(self, find: Callable[["Subject"], T]) -> T:
+        """For what several rules, or all peers, ask of it."""
+        if find not in self._found:
+            self._found[find] = find(self)
+        return cast(T, self._found[find])
 
     def nodes(self, kernels: Ints | Mask) -> Ints:
         return self.timeline.task_nodes[self.timeline.tasks.of_kernels[kernels]]

@@ -7,7 +7,7 @@ from .limits import Counters, kernel_limits
 from .memory import memory_holders, memory_peaks, memory_series
 from .modules import time_by_module
 from .overlap import overlap
-from .peaks import Peaks, check_chip, peaks_of
+from .peaks import Peaks, check_chip
 from .ranks.balance import imbalance_of, slow_peers
 from .ranks.clocks import clock_offsets
 from .ranks.links import DeviceLinks, links_of, slow_links
@@ -70,7 +70,6 @@ __all__ = [
     "overall",
     "overlap",
     "participation",
-    "peaks_of",
     "rank_label",
     "slow_links",
     "slow_peers",

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from .._base.arrays import Mask
 from .._base.variants import CUBE_RATE, Variant, variant_named
-from .._view import Cores, Device, Work, cores_of
+from .._view import Cores, Work, cores_of
 
 
 class Peaks(NamedTuple):
@@ -28,12 +28,8 @@ def check_chip(chip: str | None) -> None:
         variant_named(chip)
 
 
-def peaks_of(device: Device, chip: str | None = None) -> Peaks:
+def peaks_of(work: Work, chip: str | None) -> Peaks:
     """A named chip fills in what the capture lacks, and decides the bandwidth and the size of L2."""
-    return peaks_for(Work(device), chip)
-
-
-def peaks_for(work: Work, chip: str | None) -> Peaks:
     cores = cores_of(work, None if chip is None else variant_named(chip))
     assumed, memory = list(cores.assumed), _memory_of(work, cores)
     bandwidth = memory.memory_bytes_per_s if memory else None

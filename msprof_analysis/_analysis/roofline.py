@@ -10,7 +10,7 @@ from .._base.arrays import MISSING, Floats, Ints, Mask
 from .._base.groups import Groups
 from .._base.variants import CUBE_RATE
 from .._view import Device, Work, waits_for_ranks
-from .peaks import peaks_for
+from .peaks import peaks_of
 
 # What the best large kernels reach, and the time of the smallest.
 _CUBE_SHARE, _MEMORY_SHARE, _LEAST_NS = 0.85, 0.75, 1000
@@ -22,7 +22,7 @@ class Roofline:
 
     def __init__(self, device: Device, chip: str | None = None) -> None:
         work, selected = Work(device), device.of_selected_kernels
-        self.peaks = peaks = peaks_for(work, chip)
+        self.peaks = peaks = peaks_of(work, chip)
         self._kernels, self._durations = device.kernels, selected(work.durations)
         self._cycles_per_s = peaks.flops_per_s / CUBE_RATE if peaks.flops_per_s else np.nan
         self._bytes_per_ns = (peaks.memory_bytes_per_s or np.nan) / 1e9

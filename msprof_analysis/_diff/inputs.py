@@ -48,7 +48,7 @@ class Inputs(NamedTuple):
         for part in self.parts:
             labels, alike = {run.label: found[run][0] for run in part.runs}, defaultdict(list)
             for problem in all_problems(part.view, (check for run in part.runs for check in found[run][1])):
-                if _matters(problem, part.view):
+                if _matters(problem):
                     alike[problem.run, problem.kind].append(worded(problem))
             for (label, _), (message, *more) in alike.items():
                 message += f" (and {len(more):,} more like it)" if more else ""
@@ -129,9 +129,7 @@ def _checked(given: list[str] | None, found: list[str]) -> list[str]:
     return given
 
 
-def _matters(problem: Problem, view: View) -> bool:
-    if problem.kind is ProblemKind.TABLES_LEFT_OUT:
-        return not all(own.scratch for own in view.inventories)
+def _matters(problem: Problem) -> bool:
     # Skew is allowed for, and what the selection does not match is among the notes.
     is_told = problem.kind in (ProblemKind.CLOCK_SKEW, ProblemKind.NOT_FOUND)
     return problem.severity is not Severity.NOTE and not is_told

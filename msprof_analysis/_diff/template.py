@@ -92,8 +92,7 @@ def _ranges(text: pa.Array, slots: Groups) -> pa.Array:
 
 
 def _described(device: Device) -> pa.RecordBatch:
-    selected = device.of_selected_kernels(np.arange(len(device.whole.kernels)))
-    blocks = ints(device.read_kernels(["block_num"])["block_num"])[selected]
+    blocks = ints(device.read_kernels(["block_num"])["block_num"])
     known = arrays.nullable(np.where(blocks > 0, blocks, MISSING))
     return arrays.with_columns(device.kernels, block_num=arrays.number_names(known, str))
 

@@ -1,7 +1,7 @@
 """A step rebuilt from its dependencies, so that it can be edited and played again. See docs/replay.md."""
 
 from .graph import Kind
-from .host_calls import ACLOP, ALLOCATIONS, FETCHES, calls_named, garbage_collections, stalls
+from .host_calls import ACLOP, ALLOCATIONS, calls_named, garbage_collections, stalls
 from .job import MOST_ERROR, Replay
 from .tasks import analysed_steps, analysed_time
 from .timeline import Edit, Timeline, combined
@@ -9,7 +9,6 @@ from .timeline import Edit, Timeline, combined
 __all__ = [
     "ACLOP",
     "ALLOCATIONS",
-    "FETCHES",
     "MOST_ERROR",
     "Edit",
     "Kind",

@@ -6,12 +6,11 @@ from .._base import arrays
 from .._base.arrays import matches, span
 from .._base.intervals import Intervals
 from .._tables.framework import GARBAGE_COLLECTIONS
-from .._view import Device
+from .._view import FETCHES, Device
 
 SYNCS = "^aclrtSynchronize(Stream|Device|Event)|^(Stream|Device|Event)Synchronize"
 ALLOCATIONS = "^aclrt(Malloc|Free|MapMem|UnmapMem)|^aclMallocMemInner"
 ACLOP = "^aclopCompileAndExecute"
-FETCHES = r"^enumerate\(DataLoader\)"
 _COLUMNS = ["name", "thread_id", "start_ns", "end_ns"]
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._analysis import Matching, Verdict
 from .._base.arrays import Floats, Ints
+from .._base.intervals import Intervals
 from .._view import Device
 from .graph import Edges, Graph, Kind, Schedule
 from .meetings import find_meetings
@@ -27,10 +28,10 @@ _CAUSES = {
 
 
 class Replay:
-    """Results have a value for each of `timelines`. The devices must have a timeline with work in it."""
+    """Results have a value for each of `timelines`. The analysed `times` of the devices must hold work."""
 
-    def __init__(self, devices: list[Device], matching: Matching, verdict: Verdict) -> None:
-        tasks = [Tasks(device) for device in devices]
+    def __init__(self, times: Mapping[Device, Intervals], matching: Matching, verdict: Verdict) -> None:
+        tasks = [Tasks(*own) for own in times.items()]
         self.timelines = [*map(Timeline, tasks, find_meetings(tasks, matching, verdict))]
         self.measured_ns = np.array([own.time.length for own in tasks])
         self._starts = np.cumsum([1, *(len(own.costs) for own in self.timelines)])

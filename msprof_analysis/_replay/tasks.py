@@ -46,8 +46,8 @@ class Tasks:
     Times count from the start of the analysed time, and skip what is not analysed.
     """
 
-    def __init__(self, device: Device) -> None:
-        self.device, self.time = device, analysed_time(device)
+    def __init__(self, device: Device, time: Intervals) -> None:
+        self.device, self.time = device, time
         others = _other_tasks(device)
         parts = device.kernels, device.collectives, others
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from .._advice import fact_lines, gain_of, headline, note_lines, place_of
+from .._advice import fact_lines, gain_of, headline, note_lines, place_line
 from .._base import arrays
 from .._base.records import from_records
 from .blocks import Block, note, table, text
@@ -18,7 +18,7 @@ def advice(run: RunSubject) -> Iterator[Block]:
         {
             "title": f"{row['id']}: {gain_of(row)}",
             "text": text(row["evidence"]),
-            "place": text(place_of(own, row)),
+            "place": text(place_line(own, row)),
             "fix": "\n".join(map(text, row["fix"].splitlines())),
             "risk": row["risk"],
         }

@@ -11,7 +11,7 @@ from .._base import arrays
 from .._base.arrays import ints, span
 from .._base.intervals import Intervals
 from .._base.records import Record, records
-from .._view import Device, Identity, common_names, on_ai_cpu
+from .._view import FETCHES, Device, Identity, common_names, on_ai_cpu
 
 GROUPINGS = ("kernel", "name", "type", "shape", "operator", "module", "layer")
 _MOST_GAPS = 10
@@ -136,9 +136,7 @@ def _before_first_kernel(device: Device) -> Record | None:
     began = ints(marks["start_ns"])[ints(marks["step_id"]) == steps["step_id"][0].as_py()][0]
     before = Intervals.between(began, device.window.starts[0]) & device.selected_time
     calls = device.reader.operators
-    loading = Intervals.of(
-        *span(arrays.filter(calls, arrays.matches(calls["name"], r"^enumerate\(DataLoader\)")))
-    )
+    loading = Intervals.of(*span(arrays.filter(calls, arrays.matches(calls["name"], FETCHES))))
     return {"ns": before.length, "loader_ns": (before & loading).length}
 
 

@@ -5,7 +5,7 @@ from .device import Device, Identity
 from .grouping import folder_of, natural_key
 from .kernels import ATTENTION, MATMUL, common_names, on_ai_cpu, waits_for_ranks
 from .launches import EXECUTION_KEY, LAUNCH_KEY, TASK_KEY, Launches, same_executions
-from .operators import Launchers
+from .operators import FETCHES, Callers, Launchers
 from .problems import (
     LACKS_COLLECTIVES,
     DeviceCheck,
@@ -27,7 +27,7 @@ from .structure.kinds import PREFILL
 from .tables import VIEWS, described, profiles_for, row_counts, rows_of, table_names
 from .times import time_columns
 from .view import Contents, StoredInventory, View, nothing_in_window
-from .work.cores import Cores, cores_of, frequency_samples
+from .work.cores import FALLBACK_MHZ, Cores, cores_of, frequency_samples
 from .work.kernels import Work
 from .work.tensors import Tensor, tensors
 
@@ -35,6 +35,8 @@ __all__ = [
     "ATTENTION",
     "DIRECTIONS",
     "EXECUTION_KEY",
+    "FALLBACK_MHZ",
+    "FETCHES",
     "INFERRED",
     "LACKS_COLLECTIVES",
     "LAUNCH_KEY",
@@ -44,6 +46,7 @@ __all__ = [
     "STEP",
     "TASK_KEY",
     "VIEWS",
+    "Callers",
     "Contents",
     "Cores",
     "Device",

@@ -111,11 +111,12 @@ class Device:
         return self.read_kernels(["duration_ns", *_TENSORS])
 
     def read_kernels(self, columns: Iterable[str]) -> pa.RecordBatch:
-        """The rows of `whole.kernels`, with other columns."""
-        whole = self.whole
-        kernels = as_kernels(whole.timed(OPS, [*KERNEL_COLUMNS, *columns]))
+        """The rows of `kernels`, with other columns."""
+        if self._whole:
+            return arrays.filter(self._whole.read_kernels(columns), self._kernel_is_selected)
+        kernels = as_kernels(self.timed(OPS, [*KERNEL_COLUMNS, *columns]))
         overlong = is_overlong(kernels)
-        whole.overlong = arrays.filter(kernels, overlong)
+        self.overlong = arrays.filter(kernels, overlong)
         return arrays.filter(kernels, ~overlong)
 
     @property

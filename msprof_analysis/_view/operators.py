@@ -17,7 +17,8 @@ from .reader import Reader
 
 _MODULE = "nn.Module: "
 _BACKWARD = "^autograd::engine::evaluate_function"
-_PHASE = r"^Optimizer\.|^enumerate\(DataLoader\)"
+FETCHES = r"^enumerate\(DataLoader\)"
+_PHASE = rf"^Optimizer\.|{FETCHES}"
 _FRAME = re.compile(r"(?P<file>(?P<package>[^/ (]+?)(?:/[^(]*)?(?:\.py)?)\(-?[0-9]+\): .*")
 _LIBRARIES = re.compile(r"torch.*|apex|numpy|typing_extensions|<.*")
 
@@ -26,18 +27,15 @@ class Launchers:
     """What the framework was doing when it launched each of some kernels."""
 
     def __init__(self, reader: Reader, kernels: pa.RecordBatch) -> None:
-        """In place of kernels it takes calls of the host, which have a `thread_id`."""
-        self.rows = rows = reader.operators
-        self.of_kernel: Ints
+        self.rows = reader.operators
+        self.of_kernel = self._operator_rows(reader, kernels)
         """For each kernel, its place in `rows`."""
-        if "thread_id" in kernels.schema.names:
-            places = ints(kernels["thread_id"]), ints(kernels["start_ns"])
-            self.of_kernel = innermost_by(ints(rows["thread_id"]), *span(rows), *places)
-            return
+
+    def _operator_rows(self, reader: Reader, kernels: pa.RecordBatch) -> Ints:
         links = reader.read(FRAMEWORK_LAUNCHES, "op_id connection_id")
         links = arrays.filter(links, ~arrays.is_null(links["connection_id"]))
         link = Index([ints(links["connection_id"])]).first([ints(kernels["connection_id"])])
-        self.of_kernel = take_ints(Index([ints(rows["op_id"])]).first([ints(links["op_id"])]), link)
+        return take_ints(Index([ints(self.rows["op_id"])]).first([ints(links["op_id"])]), link)
 
     def names(self, rows: Ints) -> pa.Array:
         return arrays.take_column(self.rows["name"], rows)
@@ -126,6 +124,14 @@ class Launchers:
         """The innermost Python frame that is not of PyTorch or of Python itself."""
         is_users = ints(arrays.text_numbers(self.rows["name"], _is_users_frame)) == 1
         return self.names(self._around(is_users & arrays.is_any(self.rows["kind"], "trace"), self._origins))
+
+
+class Callers(Launchers):
+    """The same for calls of the host, which lie within their operators."""
+
+    def _operator_rows(self, reader: Reader, kernels: pa.RecordBatch) -> Ints:
+        places = ints(kernels["thread_id"]), ints(kernels["start_ns"])
+        return innermost_by(ints(self.rows["thread_id"]), *span(self.rows), *places)
 
 
 def _is_users_frame(name: str) -> bool:

@@ -81,6 +81,9 @@ class Run:
         reader = next(reader for reader in self.readers if reader.entry.profile_id == identity.profile_id)
         return self._profile(reader).device(MISSING if identity.device_id is None else identity.device_id)
 
+    def is_selected(self, device: Identity) -> bool:
+        return self.selection.wants_device(device.rank, device.device_id)
+
     def label_of(self, device: Identity, in_full: bool = False) -> str:
         """The fewest words that no other device of the run has. `in_full` gives both its numbers."""
         *wordings, last = _wordings(device, self._hosts.get(device.profile_id))

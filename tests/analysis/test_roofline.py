@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from msprof_analysis import analysis
-from msprof_analysis._analysis import Roofline, check_chip, peaks_of
+from msprof_analysis._analysis import Roofline, check_chip
 from msprof_analysis._base.setup import Setup
 from msprof_analysis.errors import UsageError
 
@@ -158,7 +158,7 @@ CSV = {"profile": UNRECORDED | {"chip": None}, "mhz": []}
     ],
 )
 def test_peaks_come_from_the_best_evidence(make, row, facts, chip, expected, said):
-    peaks = peaks_of(device_of(make(row, **facts)), chip)
+    peaks = Roofline(device_of(make(row, **facts)), chip).peaks
     cores, mhz, bandwidth = expected
     assert (peaks.cube_cores, peaks.mhz, peaks.memory_bytes_per_s) == (
         cores,
@@ -174,7 +174,7 @@ def test_peaks_come_from_the_best_evidence(make, row, facts, chip, expected, sai
     [("ascend 910b4_1", "910B4-1"), ("Ascend910-9382", "910_9382"), ("Ascend950PR_9579", "950PR_957x")],
 )
 def test_a_chip_is_named_in_any_style(make, name, variant):
-    assert peaks_of(device_of(make(op(*SQUARE))), name).variant == variant
+    assert Roofline(device_of(make(op(*SQUARE))), name).peaks.variant == variant
 
 
 @pytest.mark.parametrize("name", ["910B", "", "H100", 910])

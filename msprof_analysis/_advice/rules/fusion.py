@@ -86,7 +86,7 @@ def attentions(subject: Subject) -> Matches:
 @rule(fix="y = torch_npu.npu_rms_norm(x, weight, eps)[0]", risk=_ROUNDING)
 def fuse_rms_norm(subject: Subject) -> Hit | None:
     """`Pows, ReduceMean, Add, Rsqrt, Mul, Mul`, with or without casts."""
-    return _fused(subject, "RMSNorm", rms_norms(subject))
+    return _fused(subject, "RMSNorm", subject.once(rms_norms))
 
 
 @rule(
@@ -95,7 +95,7 @@ def fuse_rms_norm(subject: Subject) -> Hit | None:
 )
 def fuse_rope(subject: Subject) -> Hit | None:
     """`Mul, Neg, ConcatD, Mul, Add`, with the copies of their strided inputs."""
-    return _fused(subject, "The rotary embedding", ropes(subject))
+    return _fused(subject, "The rotary embedding", subject.once(ropes))
 
 
 @rule(
@@ -157,7 +157,7 @@ def cache_rotary_tables(subject: Subject) -> Hit | None:
 )
 def fuse_attention(subject: Subject) -> Hit | None:
     """A softmax between two `BatchMatMul`."""
-    hit = _fused(subject, "Attention", attentions(subject))
+    hit = _fused(subject, "Attention", subject.once(attentions))
     return hit and hit._replace(is_bound=True)
 
 

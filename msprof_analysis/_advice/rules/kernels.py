@@ -10,7 +10,7 @@ from ..._base.groups import Groups
 from ..._base.intervals import Intervals
 from ..._base.wording import counted, duration, listed, shortened
 from ..._replay import ACLOP
-from ..._view import frequency_samples, on_ai_cpu, waits_for_ranks
+from ..._view import FALLBACK_MHZ, frequency_samples, on_ai_cpu, waits_for_ranks
 from ..needs import FREQUENCY
 from ..rule import Hit, rule
 from ..subject import Subject
@@ -23,8 +23,6 @@ _NO_FALLBACK = "(?i)getnext|print|dump|profil|hccl|hcom|kfc|^(kernel_)?ai_?cpu$"
 _ON_VECTOR_CORE_NS = 5_000
 _HIDDEN = 0.9
 _THROTTLED = 0.95
-_FALLBACK_MHZ = (800, 1150, 1250)
-"""The collector writes these if the driver does not answer."""
 
 
 def _by_type(subject: Subject, rows: Ints | Mask) -> str:
@@ -53,12 +51,10 @@ def _is_for_precision(subject: Subject) -> Mask:
 
 def _needless(subject: Subject, wanted: Mask) -> str:
     """The end of the sentence: how many undo an earlier one, and how many convert a weight."""
-    device, sides = subject.device, ("input", "output")
-    columns = [f"{side}_{fact}" for side in sides for fact in ("data_types", "formats")]
+    columns = [f"{side}_{fact}" for side in ("input", "output") for fact in ("data_types", "formats")]
     if arrays.is_null(subject.kernels["input_formats"])[wanted].all():
         return ""
-    rows = device.read_kernels(columns).select(columns)
-    rows = arrays.take(rows, device.of_selected_kernels(np.arange(len(rows)))[wanted])
+    rows = arrays.filter(subject.device.read_kernels(columns).select(columns), wanted)
     states = arrays.concat(
         own.rename_columns(["type", "format"]) for own in (rows.select(columns[:2]), rows.select(columns[2:]))
     )
@@ -85,7 +81,7 @@ def conversions(subject: Subject) -> Hit | None:
     kernels, sequence = subject.kernels, subject.sequence
     wanted = subject.typed(_CONVERSIONS) & ~on_ai_cpu(kernels) & ~_is_for_precision(subject)
     for find in (rms_norms, ropes, attentions) if wanted.any() else ():
-        wanted[sequence.with_copies(find(subject)).kernels] = False
+        wanted[sequence.with_copies(subject.once(find)).kernels] = False
     if not wanted.any():
         return None
     text = f"{counted(int(wanted.sum()), 'kernel')} only convert or copy tensors: {_by_type(subject, wanted)}"
@@ -138,7 +134,7 @@ def _frequencies(subject: Subject) -> np.ndarray:
     """For each kernel, that at its middle; NaN on the AI CPU, and where it is unknown."""
     samples, (starts, ends) = frequency_samples(subject.device), span(subject.kernels)
     mhz = np.append(arrays.floats(samples["frequency_mhz"]), np.nan)
-    if np.isin(mhz[:-1], _FALLBACK_MHZ).all():
+    if np.isin(mhz[:-1], FALLBACK_MHZ).all():
         return np.full(len(starts), np.nan)
     rows = np.searchsorted(ints(samples["timestamp_ns"]), starts + (ends - starts) // 2, "right") - 1
     return np.where(subject.is_analysed & ~on_ai_cpu(subject.kernels), mhz[rows], np.nan)
@@ -151,9 +147,9 @@ def _frequencies(subject: Subject) -> np.ndarray:
 )
 def frequency_throttling(subject: Subject) -> Hit | None:
     """Kernels that ran at least 5% below the highest frequency at which this device or a peer ran any."""
-    own, chip = _frequencies(subject), subject.device.reader.entry.chip
+    own, chip = subject.once(_frequencies), subject.device.reader.entry.chip
     peers = (peer for peer in subject.everyone if peer.device.reader.entry.chip == chip)
-    highest = max(np.nan_to_num(_frequencies(peer)).max(initial=0) for peer in peers)
+    highest = max(np.nan_to_num(peer.once(_frequencies)).max(initial=0) for peer in peers)
     if not (wanted := (own <= _THROTTLED * highest) & ~waits_for_ranks(subject.kernels)).any():
         return None
     ns = np.fmin(np.fmax(subject.durations * own / highest, subject.roofline.memory_ns), subject.durations)

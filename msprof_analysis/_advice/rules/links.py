@@ -132,7 +132,7 @@ def retransmission(subject: Subject) -> Hit | None:
     if not len(own.rows):
         return None
     numbers = subject.timeline.meetings.numbers[own.meetings]
-    wanted = np.isin(numbers, np.concatenate([_retried(peer) for peer in subject.everyone]))
+    wanted = np.isin(numbers, np.concatenate([peer.once(_retried) for peer in subject.everyone]))
     usual = _medians(own.like("element_count"), own.transfers, ~wanted, 1)
     if not (wanted := wanted & (own.transfers > 3 * usual)).any():
         return None

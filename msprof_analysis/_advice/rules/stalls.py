@@ -7,7 +7,8 @@ from ..._base import arrays
 from ..._base.arrays import Mask, matches, span
 from ..._base.intervals import Intervals
 from ..._base.wording import counted, duration
-from ..._replay import ACLOP, ALLOCATIONS, FETCHES, combined, garbage_collections
+from ..._replay import ACLOP, ALLOCATIONS, combined, garbage_collections
+from ..._view import FETCHES
 from ..needs import COLLECTIONS, HOST_CALLS, OPERATORS, TWO_STEPS
 from ..rule import Hit, rule
 from ..subject import Subject

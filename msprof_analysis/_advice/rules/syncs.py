@@ -6,7 +6,8 @@ from ..._base import arrays
 from ..._base.arrays import MISSING, Mask, ints, span, take_ints
 from ..._base.intervals import Intervals
 from ..._base.wording import counted
-from ..._replay import FETCHES, combined
+from ..._replay import combined
+from ..._view import FETCHES
 from ..needs import HOST_CALLS
 from ..rule import Hit, rule
 from ..subject import Subject

@@ -13,8 +13,9 @@ from ..device import Device
 from .kernels import Work
 
 # What the collector writes when the driver does not answer. An idle 910B says 800 too.
-_FALLBACK_MHZ = {"Ascend 310P": 1150, "Ascend 310B": 1250}
+_FALLBACK_BY_CHIP = {"Ascend 310P": 1150, "Ascend 310B": 1250}
 _USUAL_FALLBACK_MHZ = 800
+FALLBACK_MHZ = (_USUAL_FALLBACK_MHZ, *_FALLBACK_BY_CHIP.values())
 _MOST_MHZ = 3000
 
 
@@ -68,7 +69,7 @@ def cores_of(work: Work, named: Variant | None = None) -> Cores:
 
 
 def _fallback_mhz(device: Device) -> int:
-    return _FALLBACK_MHZ.get(device.reader.entry.chip or "", _USUAL_FALLBACK_MHZ)
+    return _FALLBACK_BY_CHIP.get(device.reader.entry.chip or "", _USUAL_FALLBACK_MHZ)
 
 
 def _sampled_mhz(device: Device) -> float | None:
