@@ -5,13 +5,10 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 from msgspec.structs import replace
 
-from ..._base import arrays
 from ..._base.problems import Problem, ProblemKind, warning
 from ..._base.wording import listed
 from ...errors import InputError
@@ -20,79 +17,14 @@ from ..folder import Folder
 from ..formats import Format
 from ..in_memory import Cache, Decoded, MemoryScan
 from ..parsed import HOW_TO_PARSE
-from ..parser_table import ParserTable
+from ..parser_table import ParserTable, on_device, on_host
 from ..store import CaptureStore, Tables
-from . import calls, collectives, counters, descriptions, launches, layouts, matching, power, scheduler
-from .layouts import Stream
-from .slices import Slice, missing_slices, record_blocks, slices_by_kind, slices_of
-from .strings import hashes
+from . import launches, layouts
+from .catalog import collected, declared, decodable_kinds, files_of, undecoded_kinds
+from .slices import Slice, missing_slices, record_blocks, slices_by_kind
 from .workspace import Workspace
 
-_STARS_CHIPS, _HWTS_CHIPS = (5, 7), (1, 4)
-_HOST_KINDS = {layouts.HASHES, layouts.TYPE_NAMES}
-_HOST_KINDS |= {
-    stream.kind for stream in vars(layouts).values() if isinstance(stream, Stream) and stream.on_host
-}
-_LOGS = (layouts.STARS_LOG.kind, layouts.HWTS_LOG.kind)
-_POWER = (layouts.FREQUENCY.kind, layouts.POWER.kind)
-
-
-class _Table(NamedTuple):
-    kinds: tuple[str, ...]
-    """It was collected if one of these streams was, and if `decode` then finds something."""
-    decode: Callable[[Workspace], pa.RecordBatch | None]
-    columns: Callable[[Workspace], list[str]] | None = None
-    """Spares decoding where only the columns are asked for."""
-    derive: Callable[[Workspace, pa.RecordBatch], pa.RecordBatch] | None = None
-    """Completes the decoded rows as they are read."""
-
-
-def _hash_table(raw: Workspace) -> pa.RecordBatch:
-    entries = raw.once(hashes)
-    texts = {"hash_key": list(map(str, entries)), "hash_value": list(entries.values())}
-    return arrays.batch_of(
-        **{name: arrays.strings(words).dictionary_encode() for name, words in texts.items()}
-    )
-
-
-_TABLES = {
-    "AscendTask": _Table(_LOGS, matching.ascend_task),
-    "ApiData": _Table((layouts.API.kind,), calls.api_data),
-    "HostTask": _Table((layouts.TASK_TRACK.kind,), launches.host_task),
-    "TaskInfo": _Table((layouts.TASK_TRACK.kind,), descriptions.task_info),
-    "GeHashInfo": _Table((layouts.HASHES,), _hash_table),
-    "MetricSummary": _Table(
-        (layouts.COUNTERS.kind,), counters.tallied, counters.metric_summary_columns, counters.metric_summary
-    ),
-    "HCCLTaskSingleDevice": _Table(_LOGS, collectives.hccl_steps),
-    "HCCLOpSingleDevice": _Table(_LOGS, collectives.hccl_ops),
-    "StepTrace": _Table((layouts.TS_TRACK.kind,), scheduler.step_trace),
-    "FreqParse": _Table(_POWER, power.frequencies),
-    "AicVoltage": _Table((layouts.POWER.kind,), power.core_voltages),
-    "BusVoltage": _Table((layouts.POWER.kind,), power.bus_voltages),
-}
-
-
-def _decodable_kinds(raw: Workspace) -> set[str]:
-    """The streams of this folder whose layout is known for its chip."""
-    try:
-        chip = raw.folder.chip
-    except InputError:
-        return {*_HOST_KINDS, *_LOGS}  # The tables that need the chip will fail, and say why.
-    kinds = (
-        {layouts.API.kind, layouts.HASHES, layouts.TYPE_NAMES} if chip.is_950_generation else set(_HOST_KINDS)
-    )
-    if chip.code in _HWTS_CHIPS:
-        kinds |= {layouts.HWTS_LOG.kind, layouts.TS_TRACK.kind}
-    elif chip.code in _STARS_CHIPS:
-        kinds |= {layouts.STARS_LOG.kind, layouts.TS_TRACK.kind, *_POWER, layouts.COUNTERS.kind}
-        with suppress(InputError):
-            kinds -= set() if counters.is_task_based(raw) else {layouts.COUNTERS.kind}
-    return kinds
-
-
-def _files(raw: Workspace, kinds: tuple[str, ...]) -> list[Slice]:
-    return [part for kind in kinds if kind in raw.once(_decodable_kinds) for part in slices_of(raw, kind)]
+_TASKS, _LAUNCHES = on_device("ascend_task.db", "AscendTask"), on_host("runtime.db", "HostTask")
 
 
 class RawStore(CaptureStore):
@@ -115,8 +47,8 @@ class RawStore(CaptureStore):
     def _slices(self, folder: Folder, source: ParserTable) -> list[Slice] | None:
         """None if the folder cannot be listed."""
         try:
-            kinds = _TABLES[source.name].kinds if source.name in _TABLES else ()
-            return _files(self._workspace(self._holder(folder, source)), kinds)
+            raw = self._workspace(self._holder(folder, source))
+            return files_of(raw, table) if (table := collected(raw, source)) else []
         except InputError:
             return None
 
@@ -124,7 +56,7 @@ class RawStore(CaptureStore):
         if slices := self._slices(folder, source):
             return slices[0].path
         data = self._holder(folder, source).path / "data"
-        return data / f"*{_TABLES[source.name].kinds[0]}*" if source.name in _TABLES else data
+        return next((data / f"*{table.kinds[0]}*" for table in declared(source)), data)
 
     def stored_bytes(self, folder: Folder, source: ParserTable) -> int | None:
         slices = self._slices(folder, source)
@@ -135,10 +67,10 @@ class RawStore(CaptureStore):
 
     def gap(self) -> Problem | None:
         host = self._workspace(self._capture.host_side)
-        silent = [device for device in self._capture.devices if not _files(self._workspace(device), _LOGS)]
+        silent = [own for own in self._capture.devices if not collected(self._workspace(own), _TASKS)]
         if not self.devices_with_tasks():
             return warning(ProblemKind.NOT_COLLECTED, self.location, "no task logs that can be decoded")
-        if not _files(host, (layouts.TASK_TRACK.kind,)):
+        if not collected(host, _LAUNCHES):
             return warning(ProblemKind.NOT_COLLECTED, host.folder.path / "data", "no records of launches")
         for device in silent:  # Unless it was idle.
             if (host.once(launches.launches).device == device.device_id).any():
@@ -146,11 +78,11 @@ class RawStore(CaptureStore):
         return None
 
     def devices_with_tasks(self) -> int:
-        return sum(bool(_files(self._workspace(device), _LOGS)) for device in self._capture.devices)
+        return sum(bool(collected(self._workspace(device), _TASKS)) for device in self._capture.devices)
 
     def _first_launched_on(self) -> set[int]:
         host = self._workspace(self._capture.host_side)
-        blocks = record_blocks(host, layouts.TASK_TRACK) if _files(host, (layouts.TASK_TRACK.kind,)) else ()
+        blocks = record_blocks(host, layouts.TASK_TRACK) if collected(host, _LAUNCHES) else ()
         return {own for records, _ in islice(blocks, 3) for own in np.unique(records["device"]).tolist()}
 
     def problems(self) -> list[Problem]:
@@ -158,8 +90,8 @@ class RawStore(CaptureStore):
         unknown: set[str] = set()
         for raw in map(self._workspace, self._capture.folders):
             with suppress(InputError):
-                unknown |= raw.once(slices_by_kind).keys() - raw.once(_decodable_kinds)
-                for kind in sorted(raw.once(_decodable_kinds)):
+                unknown |= undecoded_kinds(raw)
+                for kind in sorted(raw.once(decodable_kinds)):
                     found += (
                         replace(gap, device_id=raw.folder.device_id) for gap in missing_slices(raw, kind)
                     )
@@ -178,14 +110,15 @@ class _RawTables:
         self._workspace = workspace
 
     def column_names(self, source: ParserTable) -> list[str] | None:
-        table, raw = _TABLES[source.name], self._workspace()
+        if not (table := collected(raw := self._workspace(), source)):
+            return None
         if table.columns:
             return table.columns(raw)
         batch = raw.once(table.decode)
         return None if batch is None else list(batch.schema.names)
 
     def scan(self, source: ParserTable) -> MemoryScan | None:
-        table, raw = _TABLES[source.name], self._workspace()
-        if (batch := raw.once(table.decode)) is None:
+        table = collected(raw := self._workspace(), source)
+        if not table or (batch := raw.once(table.decode)) is None:
             return None
         return MemoryScan(Decoded(batch, raw.findings), source, table.derive and partial(table.derive, raw))

@@ -1,0 +1,3 @@
+from ..table import RawTable
+
+TABLES: list[RawTable] = []
