@@ -44,7 +44,11 @@ def aligned_recipe(profile: Profile, store: Store, table: str) -> Recipe | None:
     if table in MAIN_STORE_ONLY or not (recipe := recipe_for(store, table)):
         return None
     # The framework's own steps are spans on the host, which need not meet any kernel.
-    if table not in _ALIGN or (table == STEPS.name and recipe.origin is Origin.FRAMEWORK):
+    if (
+        table not in _ALIGN
+        or recipe.is_aligned
+        or (table == STEPS.name and recipe.origin is Origin.FRAMEWORK)
+    ):
         return recipe
     produce = recipe.produce
 
@@ -55,7 +59,7 @@ def aligned_recipe(profile: Profile, store: Store, table: str) -> Recipe | None:
     return replace(recipe, produce=aligned)
 
 
-def _rows(context: Context, store: Store, table: Table) -> Iterator[pa.RecordBatch]:
+def rows_of(context: Context, store: Store, table: Table) -> Iterator[pa.RecordBatch]:
     """Yields another table of the profile. What it drops is for its own unit to count."""
     if recipe := recipe_for(store, table.name):
         for folder in store.folders(recipe.origin):
@@ -70,7 +74,7 @@ def _launches(context: Context, launches: pa.RecordBatch) -> pa.RecordBatch:
     try:
         calls = [
             arrays.filter(batch.select(columns), arrays.is_any(batch["level"], "node"))
-            for batch in _rows(context, context.profile.main_store, API_CALLS)
+            for batch in rows_of(context, context.profile.main_store, API_CALLS)
         ]
     except FileError as error:
         context.ledger.problems.append(error.as_failure())
@@ -92,7 +96,7 @@ def _host_tasks(context: Context, launches: pa.RecordBatch) -> pa.RecordBatch:
     # By launch, with an entry more for NO_ROW.
     lowest, highest = np.full(len(order) + 1, 2**63 - 1), np.full(len(order) + 1, -1)
     is_doubtful = np.zeros(len(order) + 1, np.bool_)
-    for tasks in _rows(context, context.profile.main_store, TASKS):
+    for tasks in rows_of(context, context.profile.main_store, TASKS):
         tasks = arrays.filter(tasks, key_of(tasks, ["connection_id"])[0] != -1)
         *launch, starts, ids = key_of(tasks, (*_LAUNCH, "start_ns", "connection_id"))
         rows = index.last_up_to(launch, sorted_times, starts + _CLOCK_SLACK_NS)
@@ -110,7 +114,7 @@ def _steps(context: Context, steps: pa.RecordBatch) -> pa.RecordBatch:
 
     def spans_in(store: Store) -> arrays.Ints:
         table = TASKS if recipe_for(store, TASKS.name) else OPS
-        parts = [key_of(batch, _SPAN) for batch in _rows(context, store, table)]
+        parts = [key_of(batch, _SPAN) for batch in rows_of(context, store, table)]
         starts, ends = concat_columns([[np.empty(0, np.int64)] * 2, *parts])
         return np.stack([np.zeros_like(starts), starts, ends], dtype=np.int64)
 

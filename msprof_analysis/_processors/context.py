@@ -53,6 +53,8 @@ class Recipe:
     """Columns that depend on the capture. The table gets their union over all folders."""
     check: Callable[["Context"], None] | None = None
     """Reports the losses that `produce` would, without making rows. It runs wherever `produce` does not."""
+    is_aligned: bool = False
+    """Whether it takes its connection ids from the profile's main store, whichever store it reads."""
 
     @property
     def origin(self) -> Origin:

@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 
 from .._base import arrays
 from .._base.index import NO_ROW, Index
-from .._base.intervals import innermost_by
 from .._sources.parser_table import Origin, ParserTable
 from .._sources.unified_db import in_db
 from .._tables import reasons
@@ -22,9 +21,11 @@ from .._tables.framework import (
     GARBAGE_COLLECTIONS,
     STEPS,
 )
+from .call_stacks import CALL_STACK
 from .context import Context, Recipe
 from .db_fields import SPAN, THREAD, imported, int_unless, interned, texts, unsigned
 from .fields import constant, fill, named
+from .task_queue import holders, in_order, where_asked
 from .times import Early, drop_before_start
 
 
@@ -36,7 +37,7 @@ def _of_framework(name: str, *, ints: str = "", optional: str = "") -> ParserTab
 _PYTORCH_API = _of_framework(
     "PYTORCH_API",
     ints="startNs endNs name",
-    optional="type globalTid connectionId sequenceNumber fwdThreadId inputDtypes inputShapes",
+    optional="type globalTid connectionId sequenceNumber fwdThreadId inputDtypes inputShapes callchainId",
 )
 # `id` is the `connectionId` of a row of PYTORCH_API, which can have several links.
 _LINKS = _of_framework("CONNECTION_IDS", ints="id connectionId")
@@ -99,6 +100,7 @@ def _op_rows(context: Context) -> Iterator[pa.RecordBatch]:
             name=interned("name"),
             kind=named("type", _KINDS),
             thread_id=THREAD,
+            call_stack=CALL_STACK,
             forward_thread_id=int_unless("fwdThreadId", 0),
         )
 
@@ -106,17 +108,6 @@ def _op_rows(context: Context) -> Iterator[pa.RecordBatch]:
 def _spans(context: Context, stored: pa.RecordBatch, **more: pa.Array) -> pa.RecordBatch:
     thread = THREAD.compute(context, stored)
     return arrays.batch_of(thread_id=thread, start_ns=stored["startNs"], end_ns=stored["endNs"], **more)
-
-
-def _holders(spans: pa.RecordBatch, eligible: arrays.Mask, inner: pa.RecordBatch) -> arrays.Ints:
-    """For each of `inner`, the row of the innermost eligible span of its thread that holds it."""
-    columns = ("thread_id", "start_ns", "end_ns")
-    rows = np.flatnonzero(eligible & ~np.logical_or.reduce([arrays.is_null(spans[name]) for name in columns]))
-    threads, starts, ends = (column[rows] for column in arrays.int_columns(spans, columns))
-    own_threads, own_starts, own_ends = arrays.int_columns(inner, columns)
-    found = innermost_by(threads, starts, ends, own_threads, own_starts)
-    found[own_ends > np.append(ends, 0)[found]] = NO_ROW
-    return arrays.take_ints(rows, found)
 
 
 def _launch_rows(context: Context) -> Iterator[pa.RecordBatch]:
@@ -138,17 +129,10 @@ def _launch_rows(context: Context) -> Iterator[pa.RecordBatch]:
     )
     ids, targets = arrays.ints(rows["id"]), arrays.ints(links["connectionId"])
     is_op, is_queued = (arrays.ints(rows["type"]) == kind for kind in (_OP, _QUEUE))
-    is_dequeue, by_id = arrays.bools(rows["is_dequeue"]), Index([arrays.ints(links["id"])])
-
-    # A launch within a dequeue was asked for where the enqueue with the same id lies.
-    dequeue = _holders(rows, is_queued & is_dequeue, calls)
-    queue_ids = arrays.take_ints(targets, by_id.first([ids]))
-    enqueues = np.flatnonzero(is_queued & ~is_dequeue & (queue_ids != arrays.MISSING))
-    same_id = Index([queue_ids[enqueues]]).first([arrays.take_ints(queue_ids, dequeue)])
-    enqueue = arrays.take_ints(enqueues, same_id)
-    op = np.where(
-        dequeue == NO_ROW, _holders(rows, is_op, calls), _holders(rows, is_op, arrays.take(rows, enqueue))
-    )
+    by_id = Index([arrays.ints(links["id"])])
+    queue = arrays.with_columns(rows, queue_id=arrays.take_ints(targets, by_id.first([ids])))
+    asked, in_dequeue = where_asked(arrays.filter(queue, is_queued), calls)
+    op = holders(rows, is_op, asked)
 
     # The queue counts its own ids, which may happen to be those of calls.
     owners = np.flatnonzero(~is_queued)
@@ -157,14 +141,13 @@ def _launch_rows(context: Context) -> Iterator[pa.RecordBatch]:
     owners, call = owners[positions[call != NO_ROW]], call[call != NO_ROW]
     claims = np.bincount(call, minlength=len(calls))
     # A stored link stands where times tell nothing, unless it is shared, like that of a backward operator.
-    stands = ((op == NO_ROW) & (dequeue == NO_ROW) & (claims == 1))[call]
+    stands = ((op == NO_ROW) & ~in_dequeue & (claims == 1))[call]
     op[call[stands]] = owners[stands]
     op[(claims == 0) & ~arrays.is_any(texts(context, stored["name"]), "launch")] = NO_ROW
     context.count_dropped(op[call] != owners, reasons.WRONG_LINK)
     context.count_dropped(np.broadcast_to(True, max(0, len(links) - len(call))), reasons.NOT_A_LAUNCH)
 
-    order = np.lexsort((arrays.ints(calls["start_ns"]), op))
-    launches = arrays.take(arrays.with_columns(calls, op_id=op), order[op[order] != NO_ROW])
+    launches = in_order(calls, op)
     yield context.drop(launches, arrays.is_null(launches["start_ns"]), reasons.INVALID_TIME)
 
 

@@ -13,6 +13,7 @@ __all__ = [
     "csv_export",
     "discovery",
     "folder",
+    "framework",
     "parser_table",
     "profile",
     "separation",

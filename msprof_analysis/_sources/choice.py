@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from .._base.problems import FileError, Problem, ProblemKind, failure, warning
 from .._base.wording import listed
 from .discovery import Capture
-from .formats import FORMATS, PARSED, Format
+from .formats import FORMATS, FRAMEWORK_FILES, PARSED, Format
 from .parsed import ParsedStore
 from .store import Facts, Store, StoreKey
 
@@ -25,12 +25,19 @@ class Choice:
 
 def candidates(capture: Capture, source: str) -> Iterator[Store]:
     """Yields the stores that could be the main one, the best first."""
-    return _stores(capture, (format for format in FORMATS if source in ("auto", format.source)))
+    is_bare = not capture.folders and not capture.exports
+    return _stores(capture, (f for f in FORMATS if source in ("auto", f.source) and (f.has_tasks or is_bare)))
+
+
+def _is_there(capture: Capture, format: Format) -> bool:
+    if format.pattern:
+        return any(export.format == format for export in capture.exports)
+    return bool(capture.framework if format.of_framework else capture.folders)
 
 
 def _stores(capture: Capture, formats: Iterable[Format]) -> Iterator[Store]:
     for format in formats:
-        if any(e.format == format for e in capture.exports) if format.pattern else capture.folders:
+        if _is_there(capture, format):
             yield from pkgutil.resolve_name(f"{__package__}.{format.store}").find(format, capture)
 
 
@@ -40,7 +47,7 @@ def choose(
     """Returns the capture's stores, or why it has none.
 
     The main one is the first that is whole; else the one with the most tasks. `damaged` has those that
-    failed. Unless `mixed`, the only other is that of the framework's tables.
+    failed. Unless `mixed`, the only others are those of the framework's tables.
     """
     passed_over: list[tuple[Store, Problem]] = []
     readable: list[tuple[Store, Facts, int]] = []
@@ -66,7 +73,7 @@ def choose(
     problems, reported = [], unreadable & {passed.key for passed, _ in passed_over[:position]}
     for passed, why in passed_over[:position]:
         message = f"{why.message}; the {passed.source} source was passed over for {winner}"
-        if passed.format.always and passed.key in unreadable:
+        if passed.format.always and passed.key in unreadable and not capture.framework:
             message += f", and {_NO_FRAMEWORK}"
         # Within a capture all exports are of one run. Files that someone has collected need not be.
         is_stale = not capture.folders and passed.format == main.format
@@ -85,9 +92,9 @@ def choose(
         problems.append(warning(ProblemKind.NOT_READ, main.location, message))
     may_lack_tables = bool(capture.folders) and not (main.has_whole_capture and not flaw)
     formats = [f for f in FORMATS if f.always or (mixed and (f.of_framework or may_lack_tables))]
+    formats.sort(key=lambda format: format.source != source)
     lesser = (_lesser(capture, format, reported, problems) for format in formats if format != main.format)
-    others = [store for store in lesser if store]
-    return Choice(capture, (main, *others), facts, problems)
+    return Choice(capture, (main, *filter(None, lesser)), facts, problems)
 
 
 def _lesser(
@@ -99,7 +106,9 @@ def _lesser(
             if format.always:
                 store.facts()
         except FileError as error:
-            problems.append(error.as_warning(ProblemKind.NOT_COLLECTED, _NO_FRAMEWORK))
+            is_replaced = format.has_tasks and capture.framework
+            outcome = f"{FRAMEWORK_FILES}/ is read in its place" if is_replaced else _NO_FRAMEWORK
+            problems.append(error.as_warning(ProblemKind.NOT_COLLECTED, outcome))
         else:
             return store
     return None
@@ -107,8 +116,9 @@ def _lesser(
 
 def _without_rows(capture: Capture, source: str) -> Choice | list[Problem]:
     if capture.folders and source in ("auto", PARSED.source):  # Its metadata still makes it a profile.
-        return Choice(capture, (ParsedStore(PARSED, capture),), Facts(), [])
-    needed = " or ".join(format.label for format in FORMATS if format.source == source)
+        framework = _stores(capture, (format for format in FORMATS if not format.has_tasks))
+        return Choice(capture, (ParsedStore(PARSED, capture), *framework), Facts(), [])
+    needed = " or ".join(format.label for format in FORMATS if format.source == source and format.has_tasks)
     others = dict.fromkeys(store.source for store in candidates(capture, "auto"))
     hint = f"; it can be read with --source {' or '.join(others)}" if others else ""
     return [failure(capture.path, f"no {needed}{hint}")]

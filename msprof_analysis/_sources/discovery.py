@@ -14,7 +14,7 @@ from .._base.wording import cause
 from .._tables.conform import UNSET_U32
 from .exports import OUTPUT_FOLDERS, Exports, exports_in, exports_of_file
 from .folder import Folder
-from .formats import FORMATS, FRAMEWORK_OUTPUT
+from .formats import FORMATS, FRAMEWORK_FILES, FRAMEWORK_OUTPUT
 
 MAX_SEARCH_DEPTH = 16
 MAX_SEARCHED_FOLDERS = 200_000
@@ -35,6 +35,8 @@ class Capture:
     exports: Exports = ()
     beside: tuple["Capture", ...] = ()
     """For loose exports, the captures in their folder, of which they may be copies."""
+    framework: Path | None = None
+    """The `FRAMEWORK/` of the same run."""
 
     @property
     def folders(self) -> tuple[Folder, ...]:
@@ -72,6 +74,7 @@ def discover(root: Path) -> Found:
     _check_root(root)
     found = Found()
     with_exports: dict[Path, Exports] = {}
+    frameworks: list[Path] = []
     expected: dict[Path, str] = {}
     # A link back up must not pull in the neighbours of the input.
     seen = {_identity(parent) for parent in root.resolve().parents}
@@ -87,6 +90,8 @@ def discover(root: Path) -> Found:
                 found.captures.append(capture)
                 lost = [folder.path for folder in capture.folders if not os.path.exists(folder.path)]
                 found.problems += [failure(link, "a link to nothing") for link in lost]
+            elif _is_framework(path):
+                frameworks.append(path)
             else:
                 if reason := _why_a_capture_is_expected(path, names):
                     expected[path] = reason
@@ -99,6 +104,7 @@ def discover(root: Path) -> Found:
         if len(seen) + len(queue) > MAX_SEARCHED_FOLDERS:
             raise FileError(root, f"more than the limit of {MAX_SEARCHED_FOLDERS:,} folders to search")
     _add_exports(found, with_exports)
+    _add_frameworks(found, frameworks)
     occupied = {
         parent.resolve()
         for capture in found.captures
@@ -134,6 +140,24 @@ def _add_exports(found: Found, with_exports: dict[Path, Exports]) -> None:
             found.captures.append(Capture(path, exports=loose, beside=beside))
 
 
+def _is_framework(path: Path) -> bool:
+    """Other folders have this name, and other files have such names."""
+    if os.path.basename(os.path.abspath(path)) != FRAMEWORK_FILES or not os.path.isdir(path):
+        return False
+    return not os.access(path, os.R_OK) or any(path.glob("torch.*"))
+
+
+def _add_frameworks(found: Found, frameworks: list[Path]) -> None:
+    """Without a capture, such a folder goes with the exports beside it, or is a profile of its own."""
+    taken = {capture.framework.resolve() for capture in found.captures if capture.framework}
+    positions = {own.path: position for position, own in enumerate(found.captures) if not own.folders}
+    for path in (path for path in frameworks if path.resolve() not in taken):
+        if (position := positions.get(path.parent)) is None:
+            found.captures.append(Capture(path, framework=path))
+        else:
+            found.captures[position] = replace(found.captures[position], framework=path)
+
+
 def _with_framework_exports(captures: list[Capture]) -> list[Capture]:
     """The framework exports its newest capture, in the rare folder that has several."""
 
@@ -142,7 +166,10 @@ def _with_framework_exports(captures: list[Capture]) -> list[Capture]:
 
     def with_exports(capture: Capture) -> Capture:
         beside = [e for e in exports_in(wrapper(capture) / FRAMEWORK_OUTPUT) if e.format.of_framework]
-        return replace(capture, exports=(*capture.exports, *beside))
+        files = wrapper(capture) / FRAMEWORK_FILES
+        return replace(
+            capture, exports=(*capture.exports, *beside), framework=files if _is_framework(files) else None
+        )
 
     by_age = sorted(captures, key=lambda capture: (re.findall("[0-9]{17}", capture.path.name), capture.path))
     newest = {wrapper(capture): capture for capture in by_age}
@@ -207,7 +234,7 @@ def _has_profiler_files(path: Path) -> bool:
 def _why_a_capture_is_expected(path: Path, names: list[str]) -> str | None:
     """What to say if no capture is found below this folder."""
     if any(name == FRAMEWORK_OUTPUT or WRAPPER_INFO.fullmatch(name) for name in names):
-        return "a framework profile without its PROF_* directory, its db or its kernel_details.csv"
+        return "a framework profile without its PROF_* directory, db, kernel_details.csv or FRAMEWORK/"
     signs = {prefix for name in names for prefix in _METADATA if name.startswith(prefix)}
     if len(signs) > 1 and _CAPTURE_FOLDER.fullmatch(path.resolve().name):
         return "only a part of a capture; give the directory above it"

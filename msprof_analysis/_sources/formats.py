@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ..errors import UsageError
 
 FRAMEWORK_OUTPUT = "ASCEND_PROFILER_OUTPUT"
+FRAMEWORK_FILES = "FRAMEWORK"
 MSPROF_OUTPUT = "mindstudio_profiler_output"
 DB_SUFFIXES = (".db", ".sqlite", ".sqlite3")
 CSV_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -19,7 +20,7 @@ class Format(NamedTuple):
     label: str
     """What messages call its files."""
     pattern: str = ""
-    """The names of an export's files. Without one, the format lies in the folders of a capture."""
+    """The names of an export's files. Without one, the format lies in folders."""
     suffixes: tuple[str, ...] = ()
     """Those of a file that the user names, which may be called anything."""
     sliced: bool = False
@@ -27,12 +28,14 @@ class Format(NamedTuple):
     """Whether the framework writes it, beside the capture."""
     always: bool = False
     """Whether it gives the framework's tables whichever source is asked for."""
+    has_tasks: bool = True
+    """Otherwise it is the main source only where there is nothing else."""
 
     def match(self, name: str) -> re.Match[str] | None:
         return re.fullmatch(self.pattern, name, re.IGNORECASE)
 
 
-_DB, _CSV = "unified_db:UnifiedDbStore", "csv_export:CsvStore"
+_DB, _CSV, _FILES = "unified_db:UnifiedDbStore", "csv_export:CsvStore", "framework:FrameworkStore"
 _TORCH_DB = r"ascend_(?:pytorch|mindspore)_profiler(?:_(?:rank)?(?P<rank>[0-9]{1,9})(?![0-9]))?.*\.db"
 
 PARSED = Format("sqlite", "parsed:ParsedStore", "sqlite/ folders")
@@ -41,6 +44,7 @@ FORMATS = (
     Format("db", _DB, "msprof_*.db", r"msprof(_[0-9].*)?\.db", DB_SUFFIXES),
     Format("db", _DB, "ascend_pytorch_profiler*.db", _TORCH_DB, of_framework=True, always=True),
     Format("raw", "raw:RawStore", "raw files in data/"),
+    Format("raw", _FILES, f"{FRAMEWORK_FILES}/", of_framework=True, always=True, has_tasks=False),
     Format("csv", _CSV, "op_summary*.csv", r"op_summary.*\.csv", CSV_SUFFIXES, sliced=True),
     Format("csv", _CSV, "kernel_details.csv", r"kernel_details.*\.csv", sliced=True, of_framework=True),
 )

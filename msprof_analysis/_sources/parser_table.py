@@ -22,7 +22,7 @@ class Origin(Enum):
     HOST = "host"
     DEVICE = "device"
     FRAMEWORK = "framework"
-    """In the db that PyTorch writes beside the capture."""
+    """In the db or the files that PyTorch writes beside the capture."""
 
 
 class Where(NamedTuple):

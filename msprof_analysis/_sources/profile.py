@@ -25,7 +25,7 @@ from .choice import Choice
 from .discovery import WRAPPER_INFO, Capture
 from .exports import rank_in_name
 from .folder import Folder
-from .formats import FRAMEWORK_OUTPUT
+from .formats import FRAMEWORK_FILES, FRAMEWORK_OUTPUT
 from .metadata import Record
 from .setup import framework_switches, msprof_switches, setup_of
 from .store import CaptureStore, Store
@@ -195,7 +195,9 @@ def _possible_wrappers(capture: Capture) -> list[Path]:
     if capture.folders or capture.path.name.startswith("PROF_"):
         return [place.parent for place in places]
     folders = [place if os.path.isdir(place) else place.parent for place in places]
-    return [folder.parent if folder.name == FRAMEWORK_OUTPUT else folder for folder in folders]
+    return [
+        folder.parent if folder.name in (FRAMEWORK_OUTPUT, FRAMEWORK_FILES) else folder for folder in folders
+    ]
 
 
 def _info_files(folder: Path) -> list[re.Match[str]]:

@@ -73,6 +73,9 @@ def separated(capture: Capture, source: str, problems: list[Problem]) -> list[Ca
             problems += (warning(ProblemKind.NOT_READ, other.export.path, message) for other in own)
     if len(groups) == 1:
         return [capture]
+    if capture.framework:
+        message = "not read, since the exports beside it are of several runs or ranks"
+        problems.append(warning(ProblemKind.NOT_READ, capture.framework, message))
     return [
         Capture(_leader(group).export.path, exports=tuple(own.export for own in group)) for group in groups
     ]

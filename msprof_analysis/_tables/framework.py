@@ -36,6 +36,9 @@ FRAMEWORK_OPS = table(
     Column("queue_id", Kind.ID, "Shared by an `Enqueue` and its `Dequeue`"),
     Column("input_shapes", Kind.TEXT, "Of the arguments, separated by `;`, such as `8,64;64;`"),
     Column("input_data_types", Kind.TEXT, "Of the arguments, separated by `;`, such as `float;float;Scalar`"),
+    Column(
+        "call_stack", Kind.TEXT, "With `with_stack`: `file(line): function`, innermost first, joined by `;`"
+    ),
     note="Rows of one thread nest in time.",
 )
 
@@ -46,8 +49,8 @@ FRAMEWORK_LAUNCHES = table(
     _OP_ID,
     CONNECTION_ID._replace(meaning="As in `api_calls`, `ops` and `comm_ops`; null if those lack the call"),
     THREAD_ID._replace(meaning="Host thread of the launch call, often not the operator's"),
-    START_NS._replace(meaning="Start of the launch call, since the Unix epoch, as the framework's db has it"),
-    note="[unified-db.md](unified-db.md#from-an-operator-to-its-kernels) has the join.",
+    START_NS._replace(meaning="Start of the launch call, since the Unix epoch"),
+    note="[framework.md](framework.md#from-an-operator-to-its-kernels) has the join.",
 )
 
 _POOL_TOTALS = {"allocated": "Held by tensors", "reserved": "Reserved", "active": "Still in use by streams"}
@@ -59,7 +62,9 @@ FRAMEWORK_MEMORY = table(
     Evidence.REAL,
     *SAMPLE,
     Column(
-        "component", Kind.TEXT, "`PTA` for PyTorch's pool, `GE` for the graph engine's, `PTA+GE` for both"
+        "component",
+        Kind.TEXT,
+        "`PTA` for PyTorch's pool, `GE` for the graph engine's, `PTA+GE` for both, or `WORKSPACE`",
     ),
     *(Column(f"{total}_bytes", Kind.INT, meaning) for total, meaning in _POOL_TOTALS.items()),
     _STREAM_ADDRESS,
@@ -86,7 +91,7 @@ FRAMEWORK_ALLOCATIONS = table(
 GARBAGE_COLLECTIONS = table(
     "garbage_collections",
     "one run of Python's garbage collector",
-    Evidence.NONE,
+    Evidence.SYNTHETIC,
     THREAD_ID._replace(meaning="The id of the process, which is that of its main thread"),
     *SPAN,
     note="Recorded only with the profiler's `gc_detect_threshold`, and only those that last as long.",

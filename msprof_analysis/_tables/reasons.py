@@ -40,6 +40,8 @@ AMBIGUOUS_COUNTERS = Reason(
     "ambiguous_counters", "dropped because it is unknown to which run of its kernel each belongs", _UNMATCHED
 )
 NOT_SELECTED = Reason("not_selected")
+HOST_MEMORY = Reason("host_memory")
+EXTERNAL_MEMORY = Reason("external_memory")
 
 # Dropped while a file is decoded. The decoder words the problem.
 DAMAGED_RECORD = Reason("damaged_record", kind=_LOST)

@@ -5,7 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..._base import arrays
-from ..._base.index import Index
+from ..._base.groups import Groups
+from ..._base.index import Index, occurrence
 from ..._tables.framework import (
     FRAMEWORK_ALLOCATIONS,
     FRAMEWORK_LAUNCHES,
@@ -16,7 +17,7 @@ from ..._tables.framework import (
 )
 from .draft import Draft, Field, Fields
 from .enums import FRAMEWORK_API_TYPES
-from .fields import DEVICE, SPAN, constant, enum, global_tid, interned, unsigned
+from .fields import DEVICE, SPAN, enum, global_tid, interned, unsigned
 
 
 def _of_operators(column: str, none: int) -> Field:
@@ -43,7 +44,7 @@ _OP: Fields = {
     "fwdThreadId": _of_operators("forward_thread_id", 0),
     "inputDtypes": interned("input_data_types", none=None),
     "inputShapes": interned("input_shapes", none=None),
-    "callchainId": constant(None),
+    "callchainId": "chain_id",
     "type": enum("kind", "ENUM_API_TYPE"),
 }
 _POOL_TOTALS = ("allocated", "reserved", "active")
@@ -110,4 +111,17 @@ def _write_ops(draft: Draft) -> None:
         )
         is_linked = is_queued | launching.has([arrays.ints(ops["op_id"])])
         link_ids = arrays.null_where(ops["op_id"], ~is_linked)
-        draft.write("PYTORCH_API", _OP, arrays.with_columns(ops, link_id=link_ids))
+        chain_ids = _write_call_stacks(draft, ops)
+        draft.write("PYTORCH_API", _OP, arrays.with_columns(ops, link_id=link_ids, chain_id=chain_ids))
+
+
+def _write_call_stacks(draft: Draft, ops: pa.RecordBatch) -> pa.Array:
+    """Returns the id of each operator's stack. Those with the same one share the id of one of them."""
+    stacks = Groups(ops, ["call_stack"])
+    ids = np.empty(len(stacks.counts), np.int64)
+    ids[stacks.of_row] = arrays.ints(ops["op_id"])
+    frames = pc.split_pattern(stacks.keys["call_stack"].cast(pa.string()), ";")
+    stack = arrays.ints(pc.list_parent_indices(frames))
+    rows = arrays.batch_of(id=ids[stack], frame=frames.flatten().dictionary_encode(), depth=occurrence(stack))
+    draft.write("PYTORCH_CALLCHAINS", {"id": "id", "stack": interned("frame"), "stackDepth": "depth"}, rows)
+    return arrays.from_numpy(ids[stacks.of_row], arrays.is_null(ops["call_stack"]))

@@ -1,0 +1,71 @@
+"""Operators, steps and garbage collections, and the links from operators to launches."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from ...._base import arrays
+from ...._base.index import NO_ROW
+from ...._base.problems import ProblemKind
+from ...._sources.framework import COLLECTIONS, OPERATORS, PASSAGES, PYTHON_CALLS
+from ...._tables import reasons
+from ...._tables.framework import FRAMEWORK_LAUNCHES, FRAMEWORK_OPS, GARBAGE_COLLECTIONS, STEPS
+from ...context import Context, NotCollected, Recipe
+from ...task_queue import holders, in_order, where_asked
+from ...times import Early, drop_before_start
+from .spans import STEP, check_clock, launch_calls, operators, queue
+
+# In the order of their ids, which is that of PyTorch's db.
+_SPANS = (PYTHON_CALLS, PASSAGES, OPERATORS)
+
+
+def _op_rows(context: Context) -> Iterator[pa.RecordBatch]:
+    check_clock(context)
+    count = 0
+    for batch in (batch for source in _SPANS for batch in context.scan(source)):
+        numbered = arrays.with_columns(batch, op_id=np.arange(count, count + len(batch)))
+        count += len(batch)
+        yield drop_before_start(context, numbered, Early.KEEP)
+
+
+def _launch_rows(context: Context) -> Iterator[pa.RecordBatch]:
+    check_clock(context)
+    if not len(calls := context.once(launch_calls)):
+        raise NotCollected
+    spans, passages = context.once(operators), context.once(queue)
+    first_id = len(passages) + sum(map(len, context.scan(PYTHON_CALLS.only("thread_id"))))
+    op = holders(spans, np.ones(len(spans), np.bool_), where_asked(passages, calls)[0])
+    context.count_dropped(op == NO_ROW, reasons.OUTSIDE_OPERATOR)
+    if len(spans) and (op == NO_ROW).all():
+        message = (
+            f"no operator holds any of the {len(calls):,} launches: of another run, or without torch.op_mark"
+        )
+        context.warn(ProblemKind.UNMATCHED_RECORDS, OPERATORS, message, len(calls))
+    yield in_order(calls, np.where(op == NO_ROW, NO_ROW, op + first_id))
+
+
+def _step_rows(context: Context) -> Iterator[pa.RecordBatch]:
+    check_clock(context)
+    spans = context.once(operators)
+    ids = arrays.text_numbers(
+        spans["name"], lambda name: int(m[1]) if (m := re.fullmatch(STEP, name)) else None
+    )
+    if not len(steps := arrays.filter(arrays.with_columns(spans, step_id=ids), ~arrays.is_null(ids))):
+        raise NotCollected
+    steps = drop_before_start(context, steps, Early.KEEP)
+    yield arrays.with_columns(arrays.sort_by(steps, "start_ns"), origin=arrays.repeated("host", len(steps)))
+
+
+def _collection_rows(context: Context) -> Iterator[pa.RecordBatch]:
+    check_clock(context)
+    yield drop_before_start(context, context.load(COLLECTIONS), Early.KEEP)
+
+
+RECIPES = [
+    Recipe(STEPS, [OPERATORS], _step_rows),
+    Recipe(FRAMEWORK_OPS, _SPANS[::-1], _op_rows),
+    Recipe(FRAMEWORK_LAUNCHES, [OPERATORS], _launch_rows, is_aligned=True),
+    Recipe(GARBAGE_COLLECTIONS, [COLLECTIONS], _collection_rows),
+]

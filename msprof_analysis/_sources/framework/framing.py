@@ -1,0 +1,133 @@
+"""Finding the whole records in a stretch of bytes, without going from one to the next.
+
+A record's place follows from the length of the one before, which would take a loop. Instead every byte is
+tried as a start, and hardly any but a true one passes all checks. So damage needs no search of its own.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ..._base import arrays
+from ..._base.arrays import Ints, Mask
+from .layouts import Layout, Number
+
+MOST_RECORD_BYTES = 2**24
+_HEADER = 6
+"""Of a frame and of a field alike: a type or a tag in two bytes, and a length in four."""
+_LAST_TYPE, _MOST_FIELDS, _PADDING = 5, 32, 128
+
+
+class Bytes:
+    def __init__(self, data: bytes) -> None:
+        self.size = len(data)
+        self._data = data + bytes(_PADDING)  # A fixed part is read before it is known to be whole.
+        self.octets = np.frombuffer(self._data, np.uint8)
+
+    def numbers(self, positions: Ints, dtype: str, offset: int = 0) -> Ints:
+        at_every_byte = np.ndarray((self.size + _HEADER,), dtype, self._data, offset, (1,))
+        return at_every_byte[positions].astype(np.int64, copy=False)
+
+    def texts(self, starts: Ints, ends: Ints) -> pa.Array:
+        """Rising stretches, as dictionary-encoded bytes. What lies between them is skipped."""
+        bounds = np.append(np.stack([starts, ends], axis=1), self.size).astype(np.int32)
+        buffers = [None, pa.py_buffer(bounds), pa.py_buffer(self._data)]
+        both = pa.Array.from_buffers(pa.binary(), len(bounds) - 1, buffers)
+        return both.take(arrays.from_numpy(np.arange(0, len(both), 2))).dictionary_encode()
+
+
+class Found(NamedTuple):
+    starts: Ints
+    ends: Ints
+    columns: dict[str, Ints | pa.Array]
+
+
+def frames(data: Bytes, layouts: tuple[Layout, ...]) -> Found:
+    """Those of the layout that fits the most. Nothing else tells which release wrote a file."""
+    octets, size = data.octets, data.size
+    may_start = octets[:size] - np.uint8(1) < _LAST_TYPE
+    may_start &= (octets[1 : size + 1] | octets[5 : size + 5]) == 0
+    starts = np.flatnonzero(may_start)
+    ends = starts + _HEADER + data.numbers(starts, "<u4", 2)
+    fits = (ends <= size) & (ends - starts >= _HEADER + min(layout.size for layout in layouts))
+    starts, ends = starts[fits], ends[fits]
+    layout, rows = max(
+        ((own, np.flatnonzero(_begins_as(data, own, starts, ends))) for own in layouts),
+        key=lambda found: len(found[1]),
+    )
+    starts, ends = starts[rows], ends[rows]
+    numbers, is_whole = _numbers(data, layout, starts + _HEADER)
+    fields = _fields(data, layout, starts + _HEADER + layout.size, ends, is_whole)
+    rows = _without_overlaps(starts, ends, is_whole)
+    texts = {name: data.texts(*bounds[:, rows]) for name, bounds in fields.items()}
+    return Found(starts[rows], ends[rows], {name: own[rows] for name, own in numbers.items()} | texts)
+
+
+def plain_records(data: Bytes, layout: Layout) -> Found:
+    """Records of one size. Where some are damaged, the id of the process serves as a magic number."""
+    starts = np.arange(data.size // layout.size) * layout.size
+    numbers, is_whole = _numbers(data, layout, starts)
+    pids, counts = np.unique(numbers["pid"][is_whole & (numbers["pid"] > 0)], return_counts=True)
+    if len(pids) and counts.sum() < len(starts):
+        # Shifted records can agree on a false id, but those before the damage come first.
+        pid = numbers["pid"][0] if is_whole[0] and numbers["pid"][0] else pids[counts.argmax()]
+        offset, room = layout.numbers["pid"].offset, data.size - layout.size + 1
+        starts = np.flatnonzero(data.octets[offset : offset + room] == pid & 0xFF)
+        starts = starts[data.numbers(starts, "<i8", offset) == pid]
+        numbers, is_whole = _numbers(data, layout, starts)
+    rows = _without_overlaps(starts, starts + layout.size, is_whole & (numbers["pid"] > 0))
+    return Found(starts[rows], starts[rows] + layout.size, {name: own[rows] for name, own in numbers.items()})
+
+
+def _begins_as(data: Bytes, layout: Layout, starts: Ints, ends: Ints) -> Mask:
+    fields = starts + _HEADER + layout.size
+    if not layout.texts:
+        return np.equal(fields, ends)
+    first_tag = next(iter(layout.texts.values()))
+    has_tag: Mask = data.numbers(starts, "<u2", _HEADER + layout.size) == first_tag
+    return has_tag & (fields < ends)
+
+
+def _numbers(data: Bytes, layout: Layout, positions: Ints) -> tuple[dict[str, Ints], Mask]:
+    """Also which records have only possible ones."""
+    is_whole = np.ones(len(positions), np.bool_)
+
+    def read(number: Number) -> Ints:
+        values = data.numbers(positions, number.dtype, number.offset)
+        if number.possible:
+            is_whole[(values < number.possible.start) | (values >= number.possible.stop)] = False
+        return values
+
+    return {name: read(number) for name, number in layout.numbers.items()}, is_whole
+
+
+def _fields(data: Bytes, layout: Layout, positions: Ints, ends: Ints, is_whole: Mask) -> dict[str, Ints]:
+    """Where each text starts and ends. A frame that its fields do not fill is struck from `is_whole`."""
+    bounds = {name: np.stack([ends, ends]) for name in layout.texts}
+    rows = np.flatnonzero(positions < ends)
+    for _ in range(_MOST_FIELDS):
+        if not len(rows):
+            break
+        at = positions[rows]
+        tags, stops = data.numbers(at, "<u2"), at + _HEADER + data.numbers(at, "<u4", 2)
+        for name, tag in layout.texts.items():
+            own = np.flatnonzero(tags == tag)
+            bounds[name][:, rows[own]] = at[own] + _HEADER, stops[own]
+        positions[rows] = stops
+        rows = rows[stops < ends[rows]]
+    is_whole &= positions == ends
+    return bounds
+
+
+def _without_overlaps(starts: Ints, ends: Ints, is_whole: Mask) -> Ints:
+    rows = np.flatnonzero(is_whole)
+    starts, ends = starts[rows], ends[rows]
+    overlaps = np.maximum.accumulate(ends)[:-1] > starts[1:]
+    if not overlaps.any():
+        return rows
+    # One that touches no other is a chance likeness. One within which the next begins was cut.
+    is_chance = ~np.isin(starts, np.append(ends, 0)) & ~np.isin(ends, starts) & (ends < ends.max())
+    kept = np.flatnonzero(~is_chance | ~(np.append(overlaps, False) | np.append(False, overlaps)))
+    whole: Ints = rows[kept[np.append(ends[kept][:-1] <= starts[kept][1:], True)]]
+    return whole
