@@ -16,7 +16,7 @@ from fixtures.spec import Spec
 from .export import generated
 from .measure import cached, command, print_medians
 
-_TASKS_PER_OPERATOR = 0.55
+_TASKS_PER_OPERATOR = 0.59
 """In a synthetic capture, with some to spare."""
 
 

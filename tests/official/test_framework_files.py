@@ -103,8 +103,7 @@ def test_every_layout_tells_the_same_story(small, layout):
 
     assert story(small[layout]) == story(small["current"])
     workspace = {("aten::addmm", 2097152, False)} if layout != "current" else set()
-    external = {("aten::add_", 3072, False)} if layout == "6.0.rc1" else set()  # It cannot tell them apart.
-    assert blocks(small[layout]) == blocks(small["current"]) - workspace | external
+    assert blocks(small[layout]) == blocks(small["current"]) - workspace
 
 
 @pytest.mark.parametrize("layout", LAYOUTS[1:])
@@ -182,7 +181,7 @@ def test_operators_join_raw_kernels(tmp_path):
     inventory = export(overlaid("framework-qwen", wrapper), tmp_path / "out")
     assert inventory.manifest["problems"] == []
     assert Counter(our_ops(inventory)) == official_ops("framework-qwen/official/PYTORCH_API.csv.gz")
-    links = inventory.query(
+    links = inventory.sql(
         "SELECT f.name, f.start_ns, l.start_ns, k.op_name FROM framework_ops f"
         " JOIN framework_launches l USING (op_id) JOIN ops k USING (connection_id)"
     )
@@ -190,6 +189,6 @@ def test_operators_join_raw_kernels(tmp_path):
         (row["op_name"], int(row["op_start_ns"]), int(row["launch_start_ns"]), row["kernel_name"])
         for row in answer("framework-qwen/official/links.csv.gz")
     )
-    kernels = inventory.query("SELECT step_id, count(*) FROM kernels GROUP BY 1")
+    kernels = inventory.sql("SELECT step_id, count(*) FROM kernels GROUP BY 1")
     assert kernels.iloc[:, 1].tolist() == [1319] * 3
     assert rows(inventory, "steps", "origin") == [("host",)] * 3

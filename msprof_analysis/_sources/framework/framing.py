@@ -16,6 +16,8 @@ from .layouts import Layout, Number
 MOST_RECORD_BYTES = 2**24
 _HEADER = 6
 """Of a frame and of a field alike: a type or a tag in two bytes, and a length in four."""
+_LONGEST_RUN = 2**50
+"""Thirteen days in nanoseconds, and more in ticks."""
 _LAST_TYPE, _MOST_FIELDS, _PADDING = 5, 32, 128
 
 
@@ -65,18 +67,18 @@ def frames(data: Bytes, layouts: tuple[Layout, ...]) -> Found:
 
 
 def plain_records(data: Bytes, layout: Layout) -> Found:
-    """Records of one size. Where some are damaged, the id of the process serves as a magic number."""
+    """Records of one size. The id of the process, and a time near that of the others, serve as a magic number."""
     starts = np.arange(data.size // layout.size) * layout.size
     numbers, is_whole = _numbers(data, layout, starts)
-    pids, counts = np.unique(numbers["pid"][is_whole & (numbers["pid"] > 0)], return_counts=True)
-    if len(pids) and counts.sum() < len(starts):
-        # Shifted records can agree on a false id, but those before the damage come first.
-        pid = numbers["pid"][0] if is_whole[0] and numbers["pid"][0] else pids[counts.argmax()]
-        offset, room = layout.numbers["pid"].offset, data.size - layout.size + 1
-        starts = np.flatnonzero(data.octets[offset : offset + room] == pid & 0xFF)
-        starts = starts[data.numbers(starts, "<i8", offset) == pid]
-        numbers, is_whole = _numbers(data, layout, starts)
-    rows = _without_overlaps(starts, starts + layout.size, is_whole & (numbers["pid"] > 0))
+    if (is_whole := is_whole & (numbers["pid"] > 0)).any():
+        # Shifted records can agree on false values, but those before the damage come first.
+        pid, time = (numbers[name][is_whole.argmax()] for name in ("pid", "time"))
+        if not (is_whole & (numbers["pid"] == pid)).all():
+            offset, room = layout.numbers["pid"].offset, data.size - layout.size + 1
+            starts = np.flatnonzero(data.octets[offset : offset + room] == pid & 0xFF)
+            numbers, is_whole = _numbers(data, layout, starts)
+        is_whole &= (numbers["pid"] == pid) & (np.abs(numbers["time"] - time) < _LONGEST_RUN)
+    rows = _without_overlaps(starts, starts + layout.size, is_whole)
     return Found(starts[rows], starts[rows] + layout.size, {name: own[rows] for name, own in numbers.items()})
 
 

@@ -95,7 +95,7 @@ MODULE_CALLS = RecordFile(
 GARBAGE_COLLECTIONS = RecordFile(
     "torch.gc_record",
     "garbage_collections",
-    (Layout(24, {"pid": _id(0), "thread": _id(0), "start": _time(8), "end": _time(16)}),),
+    (Layout(24, {"pid": _id(0), "thread": _id(0), "time": _time(8), "end": _time(16)}),),
     is_framed=False,
 )
 

@@ -60,4 +60,4 @@ def passages(files: Files) -> pa.RecordBatch:
 
 def garbage_collections(files: Files) -> pa.RecordBatch:
     records = files.read(layouts.GARBAGE_COLLECTIONS)
-    return arrays.batch_of(thread_id=records["thread"], **files.span(records["start"], records["end"]))
+    return arrays.batch_of(thread_id=records["thread"], **files.span(records["time"], records["end"]))
