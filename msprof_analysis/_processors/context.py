@@ -72,7 +72,7 @@ class Context:
     _on_read: Callable[[ParserTable, float], None] = lambda *_: None
     ledger: Ledger = field(default_factory=Ledger)
     _databases: dict[Path, Tables] = field(default_factory=dict)
-    _accounted: set[str] = field(default_factory=set)
+    _accounted: set[tuple[str, str]] = field(default_factory=set)
     _results: dict[object, Any] = field(default_factory=dict)
 
     def on_host_clock(self) -> "Context":
@@ -162,8 +162,8 @@ class Context:
             self.ledger.flagged[reason] += count
 
     def _account_for(self, source: ParserTable, findings: Findings) -> None:
-        if source.name not in self._accounted:
-            self._accounted.add(source.name)
+        if (key := (source.database, source.name)) not in self._accounted:
+            self._accounted.add(key)
             self.ledger.problems += findings.problems
             for loss in findings.losses:
                 if loss.table == self.table.name:

@@ -1,4 +1,4 @@
-"""What PyTorch records beside the capture: steps, operators and memory. See docs/unified-db.md."""
+"""Steps, operators and memory from PyTorch's db. See docs/framework.md."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator

@@ -37,6 +37,8 @@ _MAKES_IT_PARTIAL = (
 # These do if their size is unknown. Otherwise it is weighed.
 _MAY_BE_SMALL = (ProblemKind.LOST_RECORDS, ProblemKind.MISSING_KERNELS, ProblemKind.MISSING_NAMES)
 _DAMAGE = (reasons.DAMAGED_RECORD.name, reasons.MALFORMED_LINE.name)
+# The kernels, what describes them, and what marks their steps. A cut file of samples changes no verdict.
+_JUDGED_BY = "tasks ops pmu api_calls host_tasks comm_ops comm_steps core_frequency markers framework_ops".split()
 _MOST_LOST = 0.01
 
 
@@ -148,7 +150,7 @@ def _of_profile(mode: Mode, profile: Profile) -> _Found:
     return _Found(
         devices,
         problems,
-        sum(count.rows for count in dropped if count.reason in _DAMAGE),
+        sum(count.rows for count in dropped if count.reason in _DAMAGE and count.table in _JUDGED_BY),
         silent + of_ops[reasons.INVALID_TIME.name],
     )
 
