@@ -67,7 +67,7 @@ def test_a_stream_of_another_chip_is_named_and_not_decoded(tmp_path):
     assert any("not decoded: nic;" in warning for warning in inventory.warnings)
 
 
-@pytest.mark.parametrize("name", ["python3", "pt data pin", "a) 1 (b", "训练"])
+@pytest.mark.parametrize("name", ["python3", "pt data pin", "a) 1 (b", "(sd-pam)", "训练"])
 def test_a_threads_name_does_not_matter(tmp_path, name):
     samples = cpu_sample(0, thread_line(7, 10, 5, 0, name)) + cpu_sample(1, thread_line(7, 40, 15, 3, name))
     assert spans(decode(tmp_path, host_cpu=samples), "host_cpu", "cpu_id", "usage_percent") == [

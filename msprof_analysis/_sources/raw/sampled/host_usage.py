@@ -12,15 +12,13 @@ from ...metadata import Record
 from ..columns import Array, Columns, concat, named, run_starts, take
 from ..slices import stream_path
 from ..workspace import Workspace
-from .line_fields import SECOND_NS, exact, in_ns, integer, real, spaced, unread, word
+from .line_fields import MORE, SECOND_NS, exact, in_ns, integer, real, spaced, unread, word
 from .lines import TextStream, read_text, skip
 from .snapshots import TIME_LINE, line_after_time, pairs
 
-_MORE = r"(?:\s.*)?"
-# The name in brackets may hold spaces and brackets itself.
-_THREAD = spaced(
-    integer("key"), r"\(.*\)", unread(11), integer("user"), integer("system"), unread(23), integer("core")
-)
+_AFTER_NAME = spaced(*[r"[^\s)]+"] * 11, integer("user"), integer("system"), unread(23), integer("core"))
+# A thread's name may hold spaces and brackets. The pattern for one without brackets is 20 times as fast.
+_THREADS = tuple(spaced(integer("key"), name, _AFTER_NAME) + MORE for name in (r"\([^)]*\)", r"\(.*\)"))
 _CARD = word("key", r"\S+") + r":\s*" + spaced(integer("rx"), unread(7), integer("tx"))
 _DISK_RATES = spaced(
     r"\S+",
@@ -31,12 +29,12 @@ _DISK_RATES = spaced(
     real("write"),
     word("write_unit", r"\S+"),
 )
-_DISK_USAGE = rf".*unavailable.*|\s+{spaced(unread(2), real('usage'))}{_MORE}|(?:\s+\S+){{0,2}}"
+_DISK_USAGE = rf".*unavailable.*|\s+{spaced(unread(2), real('usage'))}(?:\s.*)?|(?:\s+\S+){{0,2}}"
 
 CPU = TextStream(
     "host_cpu",
     "host_cpu",
-    {"member": _THREAD + _MORE, "time": TIME_LINE, "uptime": spaced(exact("uptime"), r"[\d.]+")},
+    {"member": _THREADS, "time": TIME_LINE, "uptime": spaced(exact("uptime"), r"[\d.]+")},
 )
 MEMORY = TextStream(
     "host_mem", "host_memory", {"sample": spaced(integer("time"), r"\d+", integer("pages")) + r"(?:\s+\d+)*"}
@@ -46,7 +44,7 @@ DISK = TextStream(
     "host_disk",
     {
         "sample": f"{_DISK_RATES}(?:{_DISK_USAGE})",
-        "garbled": spaced(r"\S+", r"\d+", unread(6)) + _MORE,
+        "garbled": spaced(r"\S+", r"\d+", unread(6)) + MORE,
         "start": spaced("start_time", integer("time")),
         "heading": ".*DISK READ.*",
     },
@@ -54,7 +52,7 @@ DISK = TextStream(
 NETWORK = TextStream(
     "host_network",
     "host_network",
-    {"member": _CARD + _MORE, "time": TIME_LINE, "heading": r"(?:Inter-|face )\|.*"},
+    {"member": _CARD + MORE, "time": TIME_LINE, "heading": r"(?:Inter-|face )\|.*"},
 )
 
 _AVERAGE = np.iinfo(np.int64).max

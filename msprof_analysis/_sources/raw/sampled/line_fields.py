@@ -8,6 +8,8 @@ from ...._base import arrays
 from ..columns import Array, Columns
 
 SECOND_NS = 10**9
+MORE = r"\s"
+"""At the end of a pattern: the line may go on. The rest is not even looked at."""
 
 
 def integer(name: str, most_digits: int = 18) -> str:
@@ -36,6 +38,10 @@ def spaced(*patterns: str) -> str:
 def unread(count: int) -> str:
     """So many fields, of any content."""
     return spaced(*[r"\S+"] * count)
+
+
+def of_line(pattern: str) -> str:
+    return rf"^\s*(?:{pattern})" + ("" if pattern.endswith(MORE) else r"\s*$")
 
 
 def in_ns(lines: Columns, name: str, unit_ns: int = SECOND_NS) -> Array:

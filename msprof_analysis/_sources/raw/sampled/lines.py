@@ -18,7 +18,7 @@ from ...store import Loss
 from ..columns import Array, Columns, concat
 from ..slices import collected_bytes, contents, slices_of, stream_path
 from ..workspace import Workspace
-from .line_fields import columns_of
+from .line_fields import columns_of, of_line
 
 _BLOCK_LINES = 65_536
 
@@ -27,8 +27,8 @@ class TextStream(NamedTuple):
     kind: str
     table: str
     """The inventory table from which its lost lines count as dropped."""
-    forms: Mapping[str, str]
-    """A pattern for each kind of line, with groups from `line_fields`. The first that fits counts."""
+    forms: Mapping[str, str | tuple[str, ...]]
+    """The patterns for each kind of line, with groups from `line_fields`. The first that fits counts."""
     heading: str = ""
     """A pattern for what else the first line of a slice may be."""
 
@@ -116,12 +116,8 @@ def _lines(data: bytes) -> pa.Array:
     return pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers)
 
 
-def _whole(pattern: str) -> str:
-    return rf"^\s*(?:{pattern})\s*$"
-
-
 def _fit(lines: pa.Array, pattern: str) -> Array:
-    return arrays.bools(pc.match_substring_regex(lines, _whole(pattern)))
+    return arrays.bools(pc.match_substring_regex(lines, of_line(pattern)))
 
 
 def _classified(
@@ -129,9 +125,13 @@ def _classified(
 ) -> tuple[dict[str, Columns], Array]:
     """The lines of each form, and the positions of those that have none and are not blank."""
     blocks = {}
-    for name, pattern in stream.forms.items():
-        fields = pc.extract_regex(lines, _whole(pattern))
-        others = arrays.is_null(fields)
-        blocks[name] = Columns(line=positions[~others], **columns_of(fields.drop_null(), words))
-        lines, positions = lines.filter(arrays.from_numpy(others)), positions[others]
+    for name, patterns in stream.forms.items():
+        parts = []
+        for pattern in (patterns,) if isinstance(patterns, str) else patterns:
+            fields = pc.extract_regex(lines, of_line(pattern))
+            others = arrays.is_null(fields)
+            parts.append(Columns(line=positions[~others], **columns_of(fields.drop_null(), words)))
+            lines, positions = lines.filter(arrays.from_numpy(others)), positions[others]
+        block = concat(parts)
+        blocks[name] = block.sorted_by(block.line)
     return blocks, positions[~_fit(lines, "")]
