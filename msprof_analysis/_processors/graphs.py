@@ -40,7 +40,7 @@ def _original_ops(context: Context, batch: pa.RecordBatch) -> pa.Array:
     lists = pc.split_pattern(batch["op_names"].cast(pa.string()), ",")
     names = hashes.resolved(context, lists.flatten().dictionary_encode()).cast(pa.string())
     resolved = pa.ListArray.from_arrays(lists.offsets, names, mask=lists.is_null())
-    return pc.binary_join(resolved, ";").dictionary_encode()
+    return pc.binary_join(resolved, arrays.strings([";"])[0]).dictionary_encode()
 
 
 def _stream_rows(context: Context) -> Iterator[pa.RecordBatch]:

@@ -1,0 +1,56 @@
+"""The iterations of a graph, and which of them a step mark belongs to. Marks are sorted by model and time."""
+
+from collections import defaultdict, deque
+
+import numpy as np
+
+from ...._base.index import NO_ROW, previous_in_group
+from ..columns import Array, Columns
+
+MODEL_START, MODEL_END, ITERATION_END = 0, 1, 4
+
+
+def iterations(marks: Columns) -> tuple[Columns, int]:
+    """The rows at which each `opens` and `closes`, by the first, and how many bounds lack their partner.
+
+    Executions can overlap, and then end in the order in which they began. Where the records' index
+    tells them apart, it decides, so that a lost end does not shift all later ones.
+    """
+    rows = np.flatnonzero(np.isin(marks.tag, (MODEL_START, MODEL_END, ITERATION_END)))
+    bounds = zip(
+        rows.tolist(), *(own[rows].tolist() for own in (marks.model, marks.index, marks.tag)), strict=True
+    )
+    # Of each execution: where its iteration opened, and whether the end of another one opened it.
+    running: defaultdict[tuple[int, int], deque[tuple[int, bool]]] = defaultdict(deque)
+    latest: dict[int, deque[tuple[int, bool]]] = {}
+    found, unpaired = [], 0
+    for row, model, index, tag in bounds:
+        if tag == MODEL_START:
+            queue = latest[model] = running[model, index]
+            if queue and queue[-1][1]:
+                queue.pop()
+            queue.append((row, False))
+        elif waiting := running.get((model, index)) or latest.get(model):
+            opened, in_loop = waiting.popleft()
+            if tag == ITERATION_END or not in_loop:
+                found.append((opened, row))
+            if tag == ITERATION_END:
+                waiting.appendleft((row, True))
+        else:
+            unpaired += 1
+    unpaired += sum(not in_loop for queue in running.values() for _, in_loop in queue)
+    opens, closes = np.array(sorted(found), np.int64).reshape(-1, 2).T
+    return Columns(opens=opens, closes=closes), unpaired
+
+
+def owners(spans: Columns, rows: Array, kinds: Array) -> Array:
+    """For each of these rising rows, the oldest open iteration that has not yet had a mark of its kind."""
+    oldest = np.searchsorted(np.maximum.accumulate(spans.closes), rows)
+    newest = np.searchsorted(spans.opens, rows) - 1
+    owner = np.where(oldest <= newest, oldest, NO_ROW)
+    previous = previous_in_group(kinds)
+    for at in np.flatnonzero((oldest < newest) & (previous != NO_ROW)).tolist():
+        following = owner[previous[at]] + 1
+        if oldest[at] < following <= newest[at] and spans.closes[following] > rows[at]:
+            owner[at] = following
+    return owner
