@@ -24,6 +24,8 @@ def test_a_parse_that_is_passed_over_gives_what_raw_files_lack(tmp_path, out):
     capture = write_capture(tmp_path / "PROF", Spec(raw=True))
     whole = export(capture, tmp_path / "whole")
     (capture / "device_0" / TASK_DB).unlink()
+    for path in list(capture.glob("host/data/*msproftx*")):
+        path.unlink()
     mixed = export(capture, out)
     assert [sources(mixed)[name] for name in ("tasks", "api_calls", "markers")] == ["raw", "raw", "sqlite"]
     assert rows(mixed, "markers") == rows(whole, "markers") != []
