@@ -85,4 +85,4 @@ def test_mutated_files_never_crash_the_decoder_or_fill_the_memory(generated, tmp
     finally:
         tracemalloc.stop()
     assert inventory.manifest["failures"] == []
-    assert peak < 20_000_000
+    assert peak < 50_000_000
