@@ -33,3 +33,12 @@ def assert_same_frames(ours, theirs, slack_ns=4, ignore=()):
             assert not ((ours[name] - theirs[name]).abs() > slack_ns).any(), name
         else:
             pd.testing.assert_series_equal(ours[name], theirs[name])
+
+
+def without_parser_defects(table, frame):
+    """The parser's rows, corrected for what docs/differences.md lists."""
+    if table == "llc":
+        return frame.assign(throughput_bytes_per_s=frame["throughput_bytes_per_s"] / 64)
+    if table == "soc_bandwidth":
+        return frame.assign(l2_buffer_level=frame["mata_level"], mata_level=frame["l2_buffer_level"])
+    return frame

@@ -37,6 +37,7 @@ LLC = table(
     _DIRECTION,
     _HIT_RATIO,
     Column("throughput_bytes_per_s", Kind.FLOAT, "Throughput"),
+    note="From raw files, an access counts as 64 bytes. Huawei's databases hold 64 times that throughput.",
 )
 
 ACC_PMU = table(
@@ -58,7 +59,7 @@ SOC_BANDWIDTH = table(
     *SAMPLE,
     Column("l2_buffer_level", Kind.INT, "Of the L2 buffer"),
     Column("mata_level", Kind.INT, "Of the MATA"),
-    note="Huawei's parser may store each level in the other's column. We go by the stored names, as it does.",
+    note="Huawei's parser swaps the two. From raw files they are right; from its databases, as stored.",
 )
 
 QOS = table(

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from ..comparing import without_parser_defects
 from ..support import counts, export
 from .captures import reference
 
@@ -29,7 +30,7 @@ def both(parsed, tmp_path_factory):
 
 @pytest.mark.parametrize("name", [*EXACT, *ROUNDED])
 def test_a_table_equals_the_parsers(both, name):
-    ours, theirs = (inventory.table(name) for inventory in both)
+    ours, theirs = both[0].table(name), without_parser_defects(name, both[1].table(name))
     if name == "npu_memory":  # Its two files are read in no fixed order.
         order = ["device_id", "scope", "timestamp_ns"]
         ours, theirs = (frame.sort_values(order, ignore_index=True) for frame in (ours, theirs))

@@ -12,7 +12,7 @@ from fixtures.generate import write_capture
 from fixtures.spec import RAW_CHIPS, Spec
 from fixtures.system import add_system
 
-from ..comparing import assert_same_frames
+from ..comparing import assert_same_frames, without_parser_defects
 from ..support import export
 from .test_raw_damage import mutated
 
@@ -49,7 +49,7 @@ def test_raw_files_and_databases_give_one_inventory(tmp_path, chip, seed):
     for name in tables:
         ours, theirs = (
             frame.sort_values([own for own in ORDER if own in frame], kind="stable")
-            for frame in (decoded.table(name), parsed.table(name))
+            for frame in (decoded.table(name), without_parser_defects(name, parsed.table(name)))
         )
         assert len(ours), name
         unnamed = name == "page_faults" and chip not in RAW_CHIPS

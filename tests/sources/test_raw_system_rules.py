@@ -130,7 +130,11 @@ def test_llc_rates_are_0_without_an_event_and_other_records_are_counted(decode):
     inventory = decode(
         {"llc.data": [*records, system.llc(0, 1, unit=2)]}, settings={"llc_profiling": "write"}
     )
-    assert rows(inventory, "llc", "hit_ratio", "throughput_bytes_per_s") == [(0.013, 0), (0.013, MB), (0, 0)]
+    assert rows(inventory, "llc", "hit_ratio", "throughput_bytes_per_s") == [
+        (0.013, 0),
+        (0.013, 2**14),
+        (0, 0),
+    ]
     assert counts(inventory, "dropped", "llc") == {"unknown_record": 2}
 
 

@@ -17,8 +17,8 @@ from .values import ratio, rounded, unwrapped
 
 _MB = 2**20
 _HBM_BYTES = 32
-# The parser's factor, which looks like a line of 64 bytes taken twice. Its databases have the same.
-_LLC_BYTES = 4096
+_LLC_BYTES = 64
+"""A line. The parser multiplies by it twice."""
 _LLC_EVENTS = {
     "read": (0x0, 0x1, 0x2, 0x13, 0x20, 0x22, 0x34, 0x36),
     "write": (0x0, 0x1, 0x3, 0x14, 0x21, 0x23, 0x35, 0x37),
@@ -82,7 +82,7 @@ def _llc(raw: Workspace) -> pa.RecordBatch:
         timestamp=times,
         l3tid=samples.unit,
         hitrate=rounded(ratio(hits, requests), 3),
-        throughput=rounded(ratio(traffic * _LLC_BYTES / _MB, seconds), 3),
+        throughput=ratio(traffic * _LLC_BYTES / _MB, seconds),
     )
 
 

@@ -1,7 +1,6 @@
 """Reading streams that have no magic number, and accounting for the records that give no row."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import accumulate
 
 import numpy as np
@@ -80,8 +79,3 @@ def keep_known(
 def if_collected(raw: Workspace, table: str, batch: pa.RecordBatch) -> pa.RecordBatch | None:
     """For a table that shares its stream. Without rows, it exists only if it has a loss to report."""
     return batch if len(batch) or any(loss.table == table for loss in raw.findings.losses) else None
-
-
-def unreported(raw: Workspace) -> Workspace:
-    """For the second of two tables that are read into one, which would count their stream's losses twice."""
-    return replace(raw, _reports={})

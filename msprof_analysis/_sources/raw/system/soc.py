@@ -51,8 +51,8 @@ def _with_die(column: str) -> Callable[[Workspace, Columns], Columns]:
 
 
 def _with_levels(_: Workspace, samples: Columns) -> Columns:
-    """The parser seems to mix up the two. Its databases have the same, and the table's note says so."""
-    return samples.plus(l2_buffer_bw_level=samples.levels & 0x7, mata_bw_level=samples.levels >> 3 & 0xFF)
+    """The parser reads them so too, but stores each in the other's column."""
+    return samples.plus(mata_bw_level=samples.levels & 0x7, l2_buffer_bw_level=samples.levels >> 3 & 0xFF)
 
 
 def _valid_pcie(raw: Workspace, samples: Columns) -> Columns:
