@@ -298,15 +298,14 @@ def test_batches_count_the_wraps_even_if_a_flip_is_queued_late(delays, on_host):
 
 
 def test_streams_that_are_not_decoded_are_named_with_the_command(tmp_path, out):
-    capture = raw_capture(tmp_path / "my capture", stars_soc=ran(2000, 2010), ts_track=[raw.step_mark(2000)])
+    capture = raw_capture(tmp_path / "my capture", stars_soc=ran(2000, 2010))
     (capture / "device_0/data/hbm.data.0.slice_0").write_bytes(b"1234")
     (capture / "device_0/data/stars_soc_profile.data.0.slice_0").write_bytes(b"1234")
     warnings = "\n".join(export(capture, out).warnings)
     assert re.search("hbm, stars_soc_profile; Huawei's parser reads them: .*msprof --export=on", warnings)
-    assert "1 step mark not decoded" in warnings
 
 
 def test_a_chip_with_other_logs_gives_its_host_calls(decode):
-    inventory = decode(chip=15, api=[raw.api_span(1100, 1200)], stars_soc=ran(2000, 2010))
+    inventory = decode(chip=8, api=[raw.api_span(1100, 1200)], stars_soc=ran(2000, 2010))
     assert inventory.tables == {"api_calls": 1}
     assert any("not decoded: stars_soc" in warning for warning in inventory.warnings)

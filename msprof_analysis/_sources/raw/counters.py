@@ -1,89 +1,38 @@
 """The hardware counters of each kernel: the table MetricSummary."""
 
-import re
-from typing import NamedTuple
-
 import numpy as np
 import pyarrow as pa
 
 from ..._base import arrays
 from ..._base.index import NO_ROW, occurrence
 from ..._base.lookup import narrowed
-from ..._base.problems import FileError, ProblemKind
+from ..._base.problems import ProblemKind
 from ..._base.wording import counted
 from ..._tables import reasons
 from ..._tables.conform import UNSET_U32
 from ..store import Loss
 from . import layouts, power
 from .columns import Array, Columns, first_at_least, last_row_of, run_starts, spread, take
+from .core_sides import CUBE, VECTOR, Side, metric_summary_columns, metrics, ratio, sides
 from .descriptions import kernels
+from .ids import packed_key, unpacked_ids
 from .launches import launch_parts
-from .logs import numbering_gaps, packed_key, stars_sequence, unpacked_ids
 from .matching import matched, monotonic_ns
-from .metric_groups import GROUPS, ICACHE_REQUESTS, Form, Group, formulas, plain_counts
+from .pairing import numbering_gaps, stars_sequence
 from .slices import blocks_with_holes, stream_path
 from .workspace import Workspace
 
-CUBE, VECTOR = 0, 1
 _TASK_RECORD, _BLOCK_RECORD = 40, 41
 _FFTS_PLUS = 4
 _MIX_AIC, _MIX_AIV = 6, 7
-_ASCEND_910B, _ASCEND_310B = 5, 7
+_ASCEND_910B = 5
 _OVERFLOW = 0b100
 _COUNTERS = 8
 _KEY = "task stream context batch"
 
 
-class _Side(NamedTuple):
-    """The cube or the vector cores, and what was measured on them."""
-
-    prefix: str
-    cores_key: str
-    events: list[int]
-    metrics: Group
-
-    @property
-    def names(self) -> list[str]:
-        return [self.prefix + name for name in ("total_time", "total_cycles", *self.metrics)]
-
-
 def is_task_based(raw: Workspace) -> bool:
     return raw.folder.settings.text("ai_core_profiling_mode") != "sample-based"
-
-
-def _sides(raw: Workspace) -> list[_Side]:
-    """Only the 910B measures the two kinds of cores apart."""
-    settings = raw.folder.settings
-
-    def side(prefix: str, setting: str) -> _Side:
-        listed = settings.text(f"{setting}_profiling_events") or ""
-        if not re.fullmatch(r"(\s*(0x)?[0-9a-f]{1,8}\s*(,|$))*", listed, re.IGNORECASE):
-            raise FileError(settings.path, f"{setting}_profiling_events is no list of event numbers")
-        events = [int(event, 16) for event in listed.split(",") if event.strip()][:_COUNTERS]
-        group = settings.text(f"{setting}_metrics") or ""
-        metrics = formulas(group, events, raw.folder.chip.code == _ASCEND_310B)
-        if (rest := plain_counts(events, metrics)) and group in GROUPS:
-            named = ", ".join(f"0x{name[1:]} ({prefix}{name})" for name in rest)
-            message = f"no metric of {group} uses these events, which are kept as plain counts: {named}"
-            raw.warn(ProblemKind.NOT_READ, settings.path, message, len(rest))
-        return _Side(prefix, f"{setting}_num", events, metrics | rest)
-
-    return [side("aic_", "ai_core"), side("aiv_", "aiv")] if _has_two_sides(raw) else [side("", "ai_core")]
-
-
-def _has_two_sides(raw: Workspace) -> bool:
-    return raw.folder.chip.code == _ASCEND_910B
-
-
-def metric_summary_columns(raw: Workspace) -> list[str]:
-    return [
-        "task_id",
-        "stream_id",
-        "subtask_id",
-        "batch_id",
-        "end_time",
-        *(n for side in _sides(raw) for n in side.names),
-    ]
 
 
 class _Tally:
@@ -104,7 +53,7 @@ class _Tally:
         self.blocks, self.mix_blocks = take(described.blocks, row, 0), take(described.mix_blocks, row, 0)
         self.main_side = np.full(len(runs), NO_ROW, np.int8)
         self.end = np.zeros(len(runs), np.int64)
-        self.sums = np.zeros((len(_sides(raw)), len(runs), 1 + _COUNTERS), np.int64)
+        self.sums = np.zeros((len(sides(raw)), len(runs), 1 + _COUNTERS), np.int64)
         """By side and execution: the cycles, and then the counters."""
         self._blocks_seen = np.zeros(len(runs), np.int64)
         self._is_mix = np.zeros(len(runs), np.bool_)
@@ -213,14 +162,15 @@ def tallied(raw: Workspace) -> pa.RecordBatch:
 
 def metric_summary(raw: Workspace, part: pa.RecordBatch) -> pa.RecordBatch:
     """For some rows of `tallied`."""
-    metrics: dict[str, pa.Array] = {}
-    for number, side in enumerate(_sides(raw)):
+    columns: dict[str, pa.Array] = {}
+    for number, side in enumerate(sides(raw)):
         sums = arrays.ints(part[f"sums_{number}"].flatten()).reshape(-1, 1 + _COUNTERS)
         blocks = part[f"blocks_{number}"]
-        values = _metrics(raw, side, sums, arrays.ints(blocks, 0), arrays.floats(part["mhz"]))
+        total_us = _total_us(raw, side, sums[:, 0], arrays.ints(blocks, 0), arrays.floats(part["mhz"]))
+        values = metrics(raw, side, sums, total_us)
         unknown = arrays.is_null(blocks)
-        metrics |= {name: arrays.from_numpy(column, unknown) for name, column in values.items()}
-    return arrays.with_columns(part, **metrics)
+        columns |= {name: arrays.from_numpy(column, unknown) for name, column in values.items()}
+    return arrays.with_columns(part, **columns)
 
 
 def _core_mhz(raw: Workspace, times: Array) -> Array:
@@ -232,26 +182,8 @@ def _core_mhz(raw: Workspace, times: Array) -> Array:
     return mhz if mhz.all() else np.full(len(times), nominal)
 
 
-def _ratio(dividend: Array, divisor: Array) -> Array:
-    quotient: Array = np.divide(dividend, divisor, out=np.zeros(len(dividend)), where=divisor != 0)
-    return quotient
-
-
-def _metrics(raw: Workspace, side: _Side, sums: Array, blocks: Array, mhz: Array) -> dict[str, Array]:
-    cycles, *counters = np.ascontiguousarray(sums.T)
-    by_event = dict(zip(side.events, counters, strict=False))
+def _total_us(raw: Workspace, side: Side, cycles: Array, blocks: Array, mhz: Array) -> Array:
     cores = max(1, raw.folder.info.entry("DeviceInfo", 0).count(side.cores_key))
-    total_us = _ratio(cycles / mhz, blocks) * np.ceil(blocks / cores)
-    if not (_has_two_sides(raw) and raw.has_flips):  # Where Huawei's Python parser does the work.
-        total_us = total_us.round(2)
-    values = [total_us, cycles]
-    for form, weights in side.metrics.values():
-        value = sum((by_event[event] * float(weight) for event, weight in weights.items()), np.zeros(1))
-        if form is not Form.COUNT:
-            value = _ratio(value, by_event[ICACHE_REQUESTS] if form is Form.MISS_RATE else cycles)
-        if form is Form.TIME:
-            value *= total_us
-        elif form is Form.BANDWIDTH:
-            value *= raw.folder.core_mhz * 1e6 / 2**30
-        values.append(value)
-    return dict(zip(side.names, values, strict=True))
+    total_us: Array = ratio(cycles / mhz, blocks) * np.ceil(blocks / cores)
+    is_native = raw.folder.chip.code == _ASCEND_910B and raw.has_flips
+    return total_us if is_native else total_us.round(2)  # As Huawei's Python parser does.

@@ -46,8 +46,10 @@ class ContextIds(NamedTuple):
 
 def context_ids(raw: Workspace) -> ContextIds:
     parts, ids = [], []
+    # The 950 generation logs no sub-tasks, whatever the host lists.
+    most = 0 if raw.folder.chip.is_950_generation else layouts.CONTEXT_ID_INFO.record["ids"].shape[0]
     for block, _ in record_blocks(raw, layouts.CONTEXT_ID_INFO):
-        counts = np.minimum(block["count"], block["ids"].shape[1]).astype(np.int64)
+        counts = np.minimum(block["count"], most).astype(np.int64)
         parts.append(as_columns(block, skip="ids").plus(count=counts))
         ids.append(block["ids"][spread(counts)])
     records = concat(parts)

@@ -34,10 +34,13 @@ def task_types(raw: Workspace, types: Array, missing: Array | None = None) -> pa
 
 
 def _submitted(raw: Workspace) -> Columns:
-    records = read(raw, layouts.TASK_TRACK)
+    has_unique_ids = raw.folder.chip.is_950_generation
+    records = read(raw, layouts.TASK_TRACK_950 if has_unique_ids else layouts.TASK_TRACK)
     records = records[(records.device >> 12 != _DPU) & (records.type != _MAINTENANCE)]
     records = records.sorted_by(records.time)
     is_flip = records.type == _FLIP
+    if has_unique_ids:
+        return records.plus(batch=np.zeros(len(records), np.int32))[~is_flip]
     if not raw.has_flips:
         return records.plus(batch=records.flip.astype(np.int32))[~is_flip]
     ids = records.only("time task").plus(stream=records.device.astype(np.uint32) << 16 | records.stream)
@@ -101,7 +104,8 @@ def launch_parts(raw: Workspace) -> Columns:
     launch, number = spread(sub_tasks + 1)
     context = np.full(len(launch), UNSET_U32, np.uint32)
     is_other = ~tasks.is_compute & (tasks.communication == NO_ROW)
-    context[(is_other & is_type(raw, tasks, "KERNEL_MIX_AI[CV]"))[launch]] = 0
+    if not raw.folder.chip.is_950_generation:
+        context[(is_other & is_type(raw, tasks, "KERNEL_MIX_AI[CV]"))[launch]] = 0
     rows = np.flatnonzero(number < listed[launch])
     context[rows] = ids[of_nodes.records.first[record[launch[rows]]] + number[rows]]
     rows = np.flatnonzero(number < in_range[launch])

@@ -40,11 +40,12 @@ API = _host(
     "api_event.data", "api_calls", 40,
     level=_LEVEL, type=_TYPE, request=(12, "<u4"), end=(24, "<i8"), item=(32, "<u8"),
 )
-TASK_TRACK = _host(
-    "compact.task_track", "host_tasks", 64,
-    length=(12, "<u4"), device=(24, "<u2"), stream=(26, "<u2"), task=(28, "<u2"), flip=(30, "<u2"),
-    type=(32, "<u8"), kernel=(40, "<u8"), shape=(48, "<6u2"),
-)
+_LAUNCH = {
+    "length": (12, "<u4"), "device": (24, "<u2"), "stream": (26, "<u2"), "type": (32, "<u8"),
+    "kernel": (40, "<u8"), "shape": (48, "<6u2"),
+}
+TASK_TRACK = _host("compact.task_track", "host_tasks", 64, **_LAUNCH, task=(28, "<u2"), flip=(30, "<u2"))
+TASK_TRACK_950 = _host("compact.task_track", "host_tasks", 64, **_LAUNCH, task=(28, "<u4"))
 NODE_BASIC_INFO = _host(
     "compact.node_basic_info", "ops", 64,
     name=_NAME, task_type=(32, "<u4"), op_type=(36, "<u8"), blocks=(44, "<u4"), flag=(48, "<u4"),
@@ -58,15 +59,21 @@ CONTEXT_ID_INFO = _host(
     level=_LEVEL, name=_NAME, count=(32, "<u4"), ids=(36, "<55u4"),
 )
 EXPAND_STREAM_SPEC = _host("compact.expand_stream_spec", "tasks", 64, expanded=(24, "u1"))
-HCCL_OP_INFO = _host(
-    "compact.hccl_op_info", "comm_ops", 64,
-    flags=(24, "u1"), data_type=(25, "u1"), algorithm=(26, "<u8"), count=(34, "<i8"), group=(42, "<u8"),
-)
+_COLLECTIVE = {
+    "flags": (24, "u1"), "data_type": (25, "u1"), "algorithm": (26, "<u8"), "count": (34, "<i8"),
+    "group": (42, "<u8"),
+}
+HCCL_OP_INFO = _host("compact.hccl_op_info", "comm_ops", 64, **_COLLECTIVE)
 HCCL_INFO = _host(
     "additional.hccl_info", "comm_steps", 256,
     name=_NAME, group=(40, "<u8"), local_rank=(48, "<u4"), remote_rank=(52, "<u4"), rank_size=(56, "<u4"),
     plane=(64, "<i4"), context=(68, "<u4"), notify=(72, "<u8"), estimate=(88, "<f8"), size=(112, "<i8"),
     data_type=(124, "<u4"), link=(128, "<u4"), transport=(132, "<u4"), rdma=(136, "<u4"),
+)
+MC2_COMM_INFO = _host(
+    "additional.mc2_comm_info", "mc2_groups", 256,
+    group=(24, "<u8"), rank_size=(32, "<u4"), rank=(36, "<u4"), user_rank=(40, "<u4"), stream=(44, "<u4"),
+    count=(48, "<u4"), step_streams=(52, "<8u4"),
 )
 CAPTURE_STREAM_INFO = _host(
     "compact.capture_stream_info", "host_tasks", 64,
@@ -85,6 +92,10 @@ STARS_LOG = _device(
     "stars_soc", "tasks", 64, _LOG_MAGIC,
     **_PACKED_IDS, count=(8, "<i8"), sub_type=(16, "u1"), context=(18, "<u2"),
 )
+STARS_LOG_950 = _device(
+    "stars_soc", "tasks", 32, _LOG_MAGIC,
+    header=(0, "<u2"), task=(4, "<u4"), count=(8, "<i8"), part=(16, "<u2"), accelerator=(18, "<u2"),
+)
 HWTS_LOG = _device(
     "hwts", "tasks", 64, _LOG_MAGIC,
     header=(0, "u1"), type=(1, "u1"), task=(6, "<u2"), count=(8, "<i8"), stream=(16, "<u4"),
@@ -96,11 +107,43 @@ COUNTERS = _device(
 )
 COUNTER_WORDS = [4, *range(6, 14)]
 """Where such a record has its cycles and its eight counters, in words of 64 bits."""
+COUNTERS_950 = _device(
+    "ffts_profile", "pmu", 128, _LOG_MAGIC,
+    header=(0, "<u2"), task=(4, "<u4"), cycles=(8, "<i8"), status=(17, "u1"), flags=(20, "u1"),
+    core=(21, "u1"), counters=(32, "<10i8"), start=(112, "<i8"), end=(120, "<i8"),
+)
 # It has no magic number, but its length field serves as one. The words' meaning depends on the tag.
 TS_TRACK = _device("ts_track", "tasks", 40, b"\x28\0", tag=(1, "u1"), count=(8, "<i8"), words=(16, "<12u2"))
 _POWER = {"entries": (0, "<u4"), "kind": (4, "<u4"), "values": (8, "<(55,2)i8")}
 FREQUENCY = _device("lpmFreqConv", "core_frequency", 888, b"", **_POWER)
 POWER = _device("lpmInfoConv", "core_frequency", 888, b"", **_POWER)
+
+# Its records have the host's header. The level is always 6000, and so lengthens the magic number.
+AI_CPU = Stream("aicpu", "comm_steps", _record(256, type=_TYPE), b"ZZ\x70\x17", 0, False)
+_AI_CPU_STEP = _record(
+    116,
+    name=(0, "<u8"), group=(16, "<u8"), local_rank=(24, "<u4"), remote_rank=(28, "<u4"), notify=(40, "<u8"),
+    time=(48, "<i8"), estimate=(56, "<f8"), size=(80, "<i8"), t=(88, "<u4"), s=(96, "<u2"),
+    data_type=(101, "u1"), link=(102, "u1"), transport=(103, "u1"), rdma=(104, "u1"),
+)
+_REPORT = {"time": (16, "<i8")}
+AI_CPU_PAYLOADS = {
+    "mark": (2, _record(256, **_REPORT, index=(24, "<i8"), model=(32, "<u4"), mark=(36, "<u2"))),
+    "comm_turn": (4, _record(
+        256, times=(24, "<7i8"), s=(92, "<u2"), t=(94, "<u2"), turns=(97, "u1"), turn=(98, "u1"),
+    )),
+    "compute_turn": (5, _record(
+        256, times=(24, "<3i8"), s=(60, "<u2"), t=(62, "<u2"), turns=(65, "u1"), turn=(66, "u1"),
+    )),
+    "op": (10, _record(256, **_REPORT, **_COLLECTIVE, rank_size=(50, "<u4"), s=(54, "<u2"), t=(56, "<u4"))),
+    "flip": (11, _record(256, **_REPORT, s=(24, "<u2"), t=(26, "<u2"), number=(28, "<u4"))),
+    "bound": (12, _record(
+        256, **_REPORT, kernel_s=(24, "<u2"), kernel_t=(26, "<u2"), s=(28, "<u2"), t=(30, "<u2"),
+        is_last=(32, "<u2"),
+    )),
+    "step": (13, np.dtype({"names": ["pair"], "formats": [(_AI_CPU_STEP, 2)], "offsets": [24]})),
+}
+"""For each kind of report its type, and the layout of the whole record."""
 # fmt: on
 
 HASHES, TYPE_NAMES = "additional.hash_dic", "additional.type_info_dic"

@@ -10,15 +10,14 @@ from ..._base.wording import counted
 from ..._tables import reasons
 from ..._tables.conform import UNSET_U32
 from ..store import Loss
-from .columns import Array, Columns, named, run_starts, take
+from .columns import Array, Columns, run_starts, take
+from .entry_types import UNKNOWN, device_types, is_kernel
+from .ids import NO_STREAM
 from .launches import is_type, launch_parts, launches, task_types, wide
-from .logs import SUB_TASK, executions, log_path
-from .vocabulary import SUB_TASK_TYPES
+from .logs import executions, log_path
 from .workspace import Workspace
 
-_UNKNOWN = "UNKNOWN"
 _CLOCK_SLACK_NS = 1_000_000
-_LAST_KERNEL_ENTRY = 2  # After the queue entry types of the AI Core, the AI CPU and the vector core.
 
 
 def _own_parts(raw: Workspace) -> Columns:
@@ -118,7 +117,7 @@ def ascend_task(raw: Workspace) -> pa.RecordBatch:
     ]
     launch = np.append(runs.launch, idle.launch)
     start, never = monotonic_ns(raw, runs.start), np.full(len(idle), -1)
-    unknown = arrays.repeated(_UNKNOWN, len(launch))
+    unknown = arrays.repeated(UNKNOWN, len(launch))
     ids = {
         name: np.append(getattr(runs, name), getattr(idle, name))
         for name in ("stream", "task", "context", "batch")
@@ -133,18 +132,7 @@ def ascend_task(raw: Workspace) -> pa.RecordBatch:
         host_task_type=arrays.where_text(
             launch == NO_ROW, unknown, task_types(raw, take(tasks.type, launch), launch == NO_ROW)
         ),
-        device_task_type=named(np.append(runs.type, never), lambda code: _device_type(raw, code)),
-    )
-
-
-def _device_type(raw: Workspace, code: int) -> str:
-    chip = raw.folder.chip
-    if not chip.has_stars and code >= 0:
-        return str(code)
-    return (
-        SUB_TASK_TYPES.get(code - SUB_TASK, _UNKNOWN)
-        if code >= SUB_TASK
-        else chip.sqe_types.get(str(code), _UNKNOWN)
+        device_task_type=device_types(raw, np.append(runs.type, never)),
     )
 
 
@@ -161,11 +149,11 @@ def _reconcile(raw: Workspace, runs: Columns, parts: Columns) -> None:
         raw.warn(ProblemKind.MISSING_KERNELS, log_path(raw), message, missing)
     # Work that was queued before the collection has no launch either, but it precedes all that has one.
     known = runs.launch != NO_ROW
-    first_known = np.full(2**15, 2**63 - 1)
+    first_known = np.full(2**16, 2**63 - 1)
     np.minimum.at(first_known, runs.stream[known], runs.start[known])
+    if known.any():  # Where only a launch tells the stream, it could be any.
+        first_known[NO_STREAM] = first_known[first_known < 2**63 - 1].max(initial=0)
     late = (runs.start > first_known[runs.stream]) | (not len(parts))
-    if strangers := int(
-        (~known & late & (runs.context == UNSET_U32) & (runs.type <= _LAST_KERNEL_ENTRY)).sum()
-    ):
+    if strangers := int((~known & late & (runs.context == UNSET_U32) & is_kernel(raw, runs.type)).sum()):
         message = f"{counted(strangers, 'kernel')} ran without a record on the host"
         raw.warn(ProblemKind.UNMATCHED_RECORDS, log_path(raw), message, strangers)

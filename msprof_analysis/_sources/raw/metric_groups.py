@@ -1,4 +1,4 @@
-"""How each group of metrics follows from the eight hardware counters. Events are numbered in hexadecimal."""
+"""How each group of metrics follows from the hardware counters. Events are numbered in hexadecimal."""
 
 from collections.abc import Mapping
 from enum import Enum, auto
@@ -24,14 +24,19 @@ class Formula(NamedTuple):
     weights: Mapping[int, float]
 
     @property
+    def requests(self) -> int:
+        """Of a miss rate. On every chip, the event for requests is the one before that for misses."""
+        return min(self.weights) - 1
+
+    @property
     def events(self) -> set[int]:
-        return {*self.weights, ICACHE_REQUESTS} if self.form is Form.MISS_RATE else set(self.weights)
+        return {*self.weights, self.requests} if self.form is Form.MISS_RATE else set(self.weights)
 
 
 ICACHE_REQUESTS = 0x54
 
 Group = dict[str, Formula]
-_ICACHE = {"icache_miss_rate": Formula(Form.MISS_RATE, {0x55: 1})}
+_ICACHE = {"icache_miss_rate": Formula(Form.MISS_RATE, {ICACHE_REQUESTS + 1: 1})}
 
 
 def _pipes(infix: str = "", **events: tuple[int, ...]) -> Group:
@@ -110,12 +115,27 @@ _ON_310B: dict[str, Group] = {
         ub_read_bw_vector={0x17F: 32, 0x180: 32}, ub_write_bw_vector={0x191: 32},
     ),
 }
+
+# The 950 generation numbers its events anew, and only those of this group are known.
+_ON_950: dict[str, Group] = {
+    "PipeUtilization": _pipes(
+        vec=(0x501,), mac=(0x301,), scalar=(0x1,), mte1=(0x701,), mte2=(0x202,), mte3=(0x203,),
+        fixpipe=(0x714,),
+    ) | _each(Form.MISS_RATE, icache_miss_rate={0x35: 1}),
+}
 # fmt: on
 
 
 def formulas(group: str, events: list[int], is_310b: bool) -> Group:
     """The metrics that these events allow."""
-    variants = [GROUPS, _ON_310B] if is_310b else [GROUPS]
+    return _allowed([GROUPS, _ON_310B] if is_310b else [GROUPS], group, events)
+
+
+def formulas_of_950(group: str, events: list[int]) -> Group:
+    return _allowed([_ON_950], group, events)
+
+
+def _allowed(variants: list[dict[str, Group]], group: str, events: list[int]) -> Group:
     return {
         name: formula
         for variant in variants

@@ -8,6 +8,7 @@ from ..._base.problems import ProblemKind
 from ..._base.wording import counted
 from ..parsed import HOW_TO_PARSE
 from . import layouts
+from .ai_cpu_reports import reports
 from .columns import Columns
 from .flips import batches
 from .slices import read, stream_path
@@ -15,7 +16,6 @@ from .workspace import Workspace
 
 STREAM_MASK = 0x7FF
 _STEP_MARK, _TASK_STATE, _FLIP, _BLOCK_COUNT = 10, 12, 14, 15
-_MSTX_MARKS = (11, 12)
 _ASCEND_310P = 4
 
 
@@ -29,15 +29,17 @@ def _tagged(raw: Workspace, tag: int) -> Columns:
 
 
 def flips(raw: Workspace) -> Columns:
-    """None with an old driver, whose batches the host tells."""
+    """None with an old driver, whose batches the host tells, and none where ids do not wrap."""
     records = _tagged(raw, _FLIP)
-    records = records[np.full(len(records), raw.has_flips)]
-    return Columns(stream=records.words[:, 0] & STREAM_MASK, task=records.words[:, 3], time=records.count)
+    records = records[np.full(len(records), raw.has_flips and not raw.folder.chip.is_950_generation)]
+    stream, number, _, task = records.words[:, :4].T
+    return Columns(stream=stream & STREAM_MASK, task=task, number=number, time=records.count)
 
 
 def chosen_block_counts(raw: Workspace) -> Columns:
     """Some kernels choose their number of blocks on the device."""
     records = _tagged(raw, _BLOCK_COUNT)
+    records = records[np.full(len(records), not raw.host.folder.chip.is_950_generation)]
     stream, task, low, high = records.words[:, :4].T
     chosen = Columns(
         stream=stream & STREAM_MASK, task=task, time=records.count, blocks=high.astype(int) << 16 | low
@@ -56,27 +58,30 @@ def task_states(raw: Workspace) -> Columns:
 
 
 def step_trace(raw: Workspace) -> pa.RecordBatch:
-    records = _tagged(raw, _STEP_MARK)
+    """The scheduler's marks, and then the AI CPU's, which have -1 for their stream and task."""
+    records, others = _tagged(raw, _STEP_MARK), raw.once(reports)["mark"]
     index, model = np.ascontiguousarray(records.words[:, :8]).view("<i8").T
-    stream, task, mark = records.words[:, 8:11].T
+    words, none = records.words[:, 8:].T.astype(np.int64), np.full(len(others), -1)
+    if raw.folder.chip.is_950_generation:
+        mark, stream, task = words[0], words[1], words[3] << 16 | words[2]
+    else:
+        stream, task, mark = words[0] & STREAM_MASK, words[1], words[2]
     return arrays.batch_of(
-        index_id=index,
-        model_id=model,
-        stream_id=stream & STREAM_MASK,
-        task_id=task,
-        tag_id=mark,
-        timestamp=records.count,
+        index_id=np.append(index, others.index),
+        model_id=np.append(model, others.model),
+        stream_id=np.append(stream, none),
+        task_id=np.append(task, none),
+        tag_id=np.append(mark, others.mark),
+        timestamp=np.append(records.count, others.time),
     )
 
 
 def report_undecoded(raw: Workspace) -> None:
-    marks = int((~np.isin(_tagged(raw, _STEP_MARK).words[:, 10], _MSTX_MARKS)).sum())
-    states = (
-        0
-        if raw.folder.chip.code == _ASCEND_310P or raw.folder.chip.has_stars
-        else len(_tagged(raw, _TASK_STATE))
-    )
-    for count, what in ((marks, "step mark"), (states, "AI CPU task state")):
-        if count:
+    chip = raw.folder.chip
+    for tag, what, is_unknown in (
+        (_TASK_STATE, "AI CPU task state", chip.code != _ASCEND_310P and not chip.has_stars),
+        (_BLOCK_COUNT, "block count", chip.is_950_generation),
+    ):
+        if is_unknown and (count := len(_tagged(raw, tag))):
             message = f"{counted(count, what)} not decoded; Huawei's parser reads them: {HOW_TO_PARSE}"
             raw.warn(ProblemKind.NOT_READ, stream_path(raw, layouts.TS_TRACK.kind), message, count)

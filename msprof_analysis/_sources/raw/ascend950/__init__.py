@@ -1,0 +1,1 @@
+"""The records that only the Ascend 950 generation has."""
