@@ -6,7 +6,7 @@ from .support import START_NS, bare_capture, edit_json
 
 # Both clocks of `bare_capture` stand at 1000 at the start.
 DEVICE_TICK_NS = 20
-_DEVICE_KINDS = ("stars_soc", "hwts", "ffts_profile", "ts_track", "lpmFreqConv")
+_DEVICE_KINDS = ("stars_soc", "hwts", "ffts_profile", "ts_track", "lpmFreqConv", "aicpu")
 _HOST_KINDS = {
     "api": "api_event.data",
     "tasks": "compact.task_track",
@@ -16,6 +16,7 @@ _HOST_KINDS = {
     "contexts": "additional.context_id_info",
     "captures": "compact.capture_stream_info",
     "captured": "additional.capture_op_info",
+    "groups": "additional.mc2_comm_info",
     "expand": "compact.expand_stream_spec",
 }
 

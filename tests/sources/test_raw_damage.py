@@ -7,6 +7,8 @@ import tracemalloc
 import pytest
 
 from fixtures import raw
+from fixtures.ai_cpu import add_ai_cpu
+from fixtures.ascend950 import write_950_capture
 from fixtures.generate import write_capture
 from fixtures.spec import Spec
 
@@ -116,16 +118,22 @@ def generated(tmp_path_factory):
         write_capture(folder / f"PROF_{chip}", Spec(chip=chip, devices=(0, 1), tasks=60, raw=True))
         for chip in (5, 4)
     ]
+    driven = [
+        write_capture(folder / "PROF_aicpu", Spec(tasks=1, raw=True)),
+        write_950_capture(folder / "PROF_15", Spec(chip=15, tasks=14)),
+    ]
+    for capture, chip in zip(driven, (5, 15), strict=True):
+        add_ai_cpu(capture, Spec(chip=chip))
     for parsed in folder.glob("*/*/sqlite"):
         shutil.rmtree(parsed)
     export(captures[0], folder / "imports everything")
-    return captures
+    return [*captures, *driven]
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(52))
 def test_mutated_files_never_crash_the_decoder_or_fill_the_memory(generated, tmp_path, out, seed):
     chance = random.Random(seed)
-    capture = shutil.copytree(generated[seed % 4 == 0], tmp_path / "PROF")
+    capture = shutil.copytree(generated[seed % 4 == 0 if seed < 40 else 2 + seed % 2], tmp_path / "PROF")
     files = sorted(
         path for path in capture.glob("*/data/*") if path.stat().st_size and path.suffix != ".done"
     )
