@@ -15,7 +15,7 @@ from .._base.threads import Threads
 from .._sources.folder import Folder
 from .._sources.parser_table import Origin, ParserTable
 from .._sources.profile import Profile
-from .._sources.store import Findings, Store, Tables
+from .._sources.store import Findings, Loss, Store, Tables
 from .._tables.model import Column, Table
 from .._tables.reasons import Reason
 from .ledger import Ledger
@@ -73,6 +73,7 @@ class Context:
     ledger: Ledger = field(default_factory=Ledger)
     _databases: dict[Path, Tables] = field(default_factory=dict)
     _accounted: set[tuple[str, str]] = field(default_factory=set)
+    _losses: dict[int, Loss] = field(default_factory=dict)
     _results: dict[object, Any] = field(default_factory=dict)
 
     def on_host_clock(self) -> "Context":
@@ -166,7 +167,9 @@ class Context:
             self._accounted.add(key)
             self.ledger.problems += findings.problems
             for loss in findings.losses:
-                if loss.table == self.table.name:
+                # Sources that were decoded from one file share the very same loss.
+                if loss.table == self.table.name and id(loss) not in self._losses:
+                    self._losses[id(loss)] = loss
                     self.ledger.dropped[loss.reason] += loss.rows
 
     def _database(self, source: ParserTable) -> Tables | None:

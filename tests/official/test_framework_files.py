@@ -127,7 +127,14 @@ def training(tmp_path_factory):
         tmp_path_factory.mktemp("run"),
     )
     copy = overlaid("framework-training", copy_writable(real, folder / "rank0_ascend_pt"))
-    tables = "PYTORCH_API PYTORCH_CALLCHAINS CONNECTION_IDS STEP_TIME MEMORY_RECORD OP_MEMORY".split()
+    tables = [
+        "PYTORCH_API",
+        "PYTORCH_CALLCHAINS",
+        "CONNECTION_IDS",
+        "STEP_TIME",
+        "MEMORY_RECORD",
+        "OP_MEMORY",
+    ]
     sql(next(copy.rglob("ascend_pytorch*.db")), ";".join(f"DROP TABLE {name}" for name in tables))
     return export(real, folder / "real"), export(copy, folder / "raw")
 

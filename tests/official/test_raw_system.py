@@ -51,3 +51,10 @@ def test_a_table_equals_the_parsers(both, name):
 def test_the_record_that_the_parser_skips_is_named(both):
     assert both[0].manifest["failures"] == []
     assert any("1 record of an unknown function skipped: 30" in warning for warning in both[0].warnings)
+
+
+def test_raw_files_give_every_table_that_the_parser_gives(parsed, tmp_path):
+    capture = parsed(reference("cases/synthetic/raw-system"))
+    ours, theirs = (export(capture, tmp_path / own, source=own) for own in ("raw", "sqlite"))
+    assert ours.tables.keys() == theirs.tables.keys()
+    assert not [warning for warning in ours.warnings if "not decoded" in warning]

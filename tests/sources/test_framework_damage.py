@@ -12,7 +12,14 @@ from ..framework_files import LAUNCHER, MAIN, new_files, ns, queued, wrapper_of
 from ..support import counts, export, rows
 
 COUNT = 12
-TABLES = "steps framework_ops framework_launches framework_memory framework_allocations garbage_collections".split()
+TABLES = [
+    "steps",
+    "framework_ops",
+    "framework_launches",
+    "framework_memory",
+    "framework_allocations",
+    "garbage_collections",
+]
 LAUNCHES = [(LAUNCHER, 1062 + 100 * number, 1064 + 100 * number) for number in range(COUNT)]
 # By file: its table, the kind of its rows there, and how many records it has for each number.
 FILES = {

@@ -16,7 +16,7 @@ from msprof_analysis.errors import InputError
 from ..framework_files import BACKWARD, LAUNCHER, MAIN, new_files, ns, queued, wrapper_of
 from ..support import START_NS, UPTIME_NS, counts, export, rows, store
 
-TABLES = "steps framework_ops framework_memory framework_allocations garbage_collections".split()
+TABLES = ["steps", "framework_ops", "framework_memory", "framework_allocations", "garbage_collections"]
 LINKS = (
     "SELECT f.name, f.start_ns, k.op_name, k.start_ns AS ran_ns FROM framework_ops f JOIN framework_launches"
     " USING (op_id) JOIN ops k USING (connection_id) ORDER BY ALL"
@@ -36,9 +36,7 @@ def linked(inventory):
 
 
 def by_value(inventory, table, *skipped):
-    return sorted(
-        (repr({k: v for k, v in row.items() if k not in skipped}) for row in rows(inventory, table))
-    )
+    return sorted(repr({k: v for k, v in row.items() if k not in skipped}) for row in rows(inventory, table))
 
 
 def generated(path, release="7.1.0", devices=(0,)):

@@ -87,7 +87,7 @@ def test_records_of_unknown_layout_are_named(decode):
     logs = [*ran(2000, 3000), bytes([30]) + task_log(2500)[1:]]
     inventory = decode(stars_soc=logs, ts_track=[bytes([1, 15]) + step_mark(2000)[2:]])
     assert inventory.tables["tasks"] == 1
-    for finding in ("1 record of unknown function skipped: 30", "1 block count not decoded"):
+    for finding in ("1 record of an unknown function skipped: 30", "1 block count not decoded"):
         assert any(finding in warning for warning in inventory.warnings)
 
 

@@ -188,9 +188,9 @@ def test_the_ai_cpus_marks_join_those_of_the_scheduler(tmp_path, out):
 @pytest.mark.parametrize(
     ("odd", "finding"),
     [
-        (ai_cpu.report(77, 2000), "1 record of unknown type skipped: 77"),
+        (ai_cpu.report(77, 2000), "1 record of an unknown type skipped: 77"),
         (ai_cpu.report(13, 2000, level=1), "corrupt in places; 1 record lost"),
-        (ai_cpu.report(12, 2000, bytes([0] * 8 + [9])), "1 record of unknown bound skipped: 9"),
+        (ai_cpu.report(12, 2000, bytes([0] * 8 + [9])), "1 record of an unknown bound skipped: 9"),
     ],
     ids=["type", "level", "bound"],
 )

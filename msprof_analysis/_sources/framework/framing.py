@@ -67,7 +67,7 @@ def frames(data: Bytes, layouts: tuple[Layout, ...]) -> Found:
 
 
 def plain_records(data: Bytes, layout: Layout) -> Found:
-    """Records of one size. The id of the process, and a time near that of the others, serve as a magic number."""
+    """Records of one size. The id of the process, and a time near the others, serve as a magic number."""
     starts = np.arange(data.size // layout.size) * layout.size
     numbers, is_whole = _numbers(data, layout, starts)
     if (is_whole := is_whole & (numbers["pid"] > 0)).any():

@@ -1,19 +1,29 @@
-"""Whole records whose meaning is not known."""
+"""Whole records whose meaning is not known. They are counted, and named by their codes."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from ..._base.problems import ProblemKind
 from ..._base.wording import counted, listed
-from .columns import Array
+from ..._tables import reasons
+from ..store import Loss
+from .columns import Array, Columns
 from .layouts import Stream
 from .slices import stream_path
 from .workspace import Workspace
 
 
-def report_unknown(raw: Workspace, stream: Stream, field: str, codes: Array, known: Sequence[int]) -> None:
-    if len(unknown := codes[~np.isin(codes, known)]):
+def report_unknown(
+    raw: Workspace, stream: Stream, what: str, codes: Array, known: Sequence[int] = ()
+) -> None:
+    if count := len(unknown := codes[~np.isin(codes, known)]):
         names = listed(map(str, np.unique(unknown).tolist()))
-        message = f"{counted(len(unknown), 'record')} of unknown {field} skipped: {names}"
-        raw.warn(ProblemKind.NOT_READ, stream_path(raw, stream.kind), message, len(unknown))
+        message = f"{counted(count, 'record')} of an unknown {what} skipped: {names}"
+        raw.lose(Loss(stream.table, reasons.UNKNOWN_RECORD, count), stream_path(raw, stream.kind), message)
+
+
+def keep_known(
+    raw: Workspace, stream: Stream, records: Columns, known: Array, codes: Array, what: str
+) -> Columns:
+    report_unknown(raw, stream, what, codes[~known])
+    return records[known]

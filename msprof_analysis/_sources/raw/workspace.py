@@ -33,11 +33,6 @@ class Workspace:
         return self.at(self.capture.host_side)
 
     @property
-    def unreported(self) -> "Workspace":
-        """One whose findings stay out of this one's."""
-        return replace(self, _reports={})
-
-    @property
     def has_flips(self) -> bool:
         """Whether the driver reports where task ids wrap around."""
         info = self.folder.info
@@ -47,7 +42,7 @@ class Workspace:
         """The result of a step on this folder. Its findings pass to everything that is built on it."""
 
         def run() -> tuple[T, Workspace]:
-            own = self.unreported
+            own = replace(self, _reports={})
             return step(own), own
 
         result, own = self._cache.get((self.folder.path, step), run)
@@ -58,7 +53,7 @@ class Workspace:
     def meanwhile(self, step: Callable[["Workspace"], object]) -> Iterator[None]:
         """Work out a step on another thread. Its result, or its error, is for a later `once` to get."""
         with ThreadPoolExecutor(1, "decode") as thread:
-            thread.submit(self.unreported.once, step)
+            thread.submit(replace(self, _reports={}).once, step)
             yield
 
     def warn(self, kind: ProblemKind, file: Path, message: str, count: int | None = None) -> None:

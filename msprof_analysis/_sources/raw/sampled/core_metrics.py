@@ -8,7 +8,7 @@ import pyarrow as pa
 from ...._base import arrays
 from ...._base.problems import FileError, ProblemKind
 from ..columns import Array, Columns
-from ..metric_groups import GROUPS, ICACHE_REQUESTS, Form, Formula, Group, formulas, plain_counts
+from ..metric_groups import GROUPS, Form, Formula, Group, formulas, formulas_of_950, plain_counts
 from ..workspace import Workspace
 from .core_samples import samples
 
@@ -20,14 +20,6 @@ _OF_SAMPLES: dict[str, Group] = {
         for name, event in (("ub_write_bw_vector", 0x44), ("ub_read_bw_mte", 0x3D), ("ub_write_bw_mte", 0x3E))
     }
 }
-_PIPES_ON_950 = {
-    "vec": 0x501, "mac": 0x301, "scalar": 0x1, "mte1": 0x701, "mte2": 0x202, "mte3": 0x203, "fixpipe": 0x714,
-}  # fmt: skip
-_ON_950: dict[str, Group] = {
-    "PipeUtilization": {f"{pipe}_ratio": Formula(Form.RATIO, {own: 1}) for pipe, own in _PIPES_ON_950.items()}
-    | {"icache_miss_rate": Formula(Form.MISS_RATE, {0x35: 1})}
-}
-_ICACHE_REQUESTS_ON_950 = 0x34
 
 
 def metric_summary(raw: Workspace, is_vector: bool) -> pa.RecordBatch:
@@ -55,7 +47,7 @@ def _summary(raw: Workspace, own: Columns, setting: str, frequency: str) -> pa.R
         }
         values = {"total_time": cycles / mhz}
         for name, formula in _metrics(raw, setting, events).items():
-            values[name] = _value(raw, formula, sums, cycles, mhz)
+            values[name] = _value(formula, sums, cycles, mhz)
     names = arrays.from_numpy(np.tile(np.arange(len(values)), len(cores)))
     return arrays.batch_of(
         coreid=np.repeat(cores, len(values)),
@@ -77,16 +69,12 @@ def _metrics(raw: Workspace, setting: str, events: list[int]) -> Group:
     if not (group := settings.text(f"{setting}_metrics")):
         raise FileError(settings.path, f"{setting}_metrics is missing or empty")
     if chip.is_950_generation:
-        known = _ON_950.get(group, {})
+        known = formulas_of_950(group, events)
     else:
-        known = formulas(group, events, chip.code == _ASCEND_310B) | _OF_SAMPLES.get(group, {})
-    metrics = {
-        name: own
-        for name, own in known.items()
-        if own.form is not Form.TIME and _needs(raw, own) <= set(events)
-    }
-    used = {event for own in metrics.values() for event in _needs(raw, own)}
-    rest = plain_counts([event for event in events if event not in used], {})
+        known = formulas(group, events, chip.code == _ASCEND_310B)
+        known |= {name: own for name, own in _OF_SAMPLES.get(group, {}).items() if own.events <= set(events)}
+    metrics = {name: own for name, own in known.items() if own.form is not Form.TIME}
+    rest = plain_counts(events, metrics)
     if rest and group in GROUPS:
         named = ", ".join(f"0x{name[1:]} ({name})" for name in rest)
         message = f"no metric of {group} uses these events, which are kept as plain counts: {named}"
@@ -94,17 +82,9 @@ def _metrics(raw: Workspace, setting: str, events: list[int]) -> Group:
     return metrics | rest
 
 
-def _icache_requests(raw: Workspace) -> int:
-    return _ICACHE_REQUESTS_ON_950 if raw.folder.chip.is_950_generation else ICACHE_REQUESTS
-
-
-def _needs(raw: Workspace, formula: Formula) -> set[int]:
-    return {*formula.weights, _icache_requests(raw)} if formula.form is Form.MISS_RATE else {*formula.weights}
-
-
-def _value(raw: Workspace, formula: Formula, sums: dict[int, Array], cycles: Array, mhz: float) -> Array:
+def _value(formula: Formula, sums: dict[int, Array], cycles: Array, mhz: float) -> Array:
     value: Array = sum((sums[event] * weight for event, weight in formula.weights.items()), np.zeros(1))
     if formula.form is Form.COUNT:
         return value
-    share = arrays.share_of(value, sums[_icache_requests(raw)] if formula.form is Form.MISS_RATE else cycles)
+    share = arrays.share_of(value, sums[formula.requests] if formula.form is Form.MISS_RATE else cycles)
     return share * mhz * 1e6 / 2**30 if formula.form is Form.BANDWIDTH else share

@@ -8,11 +8,12 @@ from ...._base.index import NO_ROW, previous_in_group
 from ...._base.problems import FileError
 from ...._tables.conform import UNSET_U32
 from ..columns import Array, Columns, enum, run_starts
+from ..skipped import keep_known
 from ..table import RawTable, on_chips
 from ..workspace import Workspace
 from . import layouts
 from .plain import device_ids, on_chips_but
-from .records import keep_known, layout_version, read_unmarked
+from .records import layout_version, read_unmarked
 from .values import ratio, rounded, unwrapped
 
 _MB = 2**20

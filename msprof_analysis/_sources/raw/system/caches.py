@@ -13,11 +13,12 @@ from ...._base.wording import counted, listed
 from ...._tables import reasons
 from ...store import Loss
 from ..columns import Array, Columns, concat
+from ..skipped import keep_known
 from ..table import RawTable, on_chips
 from ..workspace import Workspace
 from . import layouts
 from .plain import on_chips_but
-from .records import if_collected, keep_known, read_unmarked
+from .records import if_collected, read_unmarked
 from .values import decimal_text, ratio, rounded
 
 _L2, _SMMU, _PAGE_FAULT = 1, 2, 4

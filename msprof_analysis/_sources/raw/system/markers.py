@@ -9,12 +9,12 @@ from ...._base import arrays
 from ...._base.index import Index
 from ..columns import Array, Columns, named, run_starts
 from ..layouts import Stream
+from ..skipped import keep_known
 from ..slices import contents, read
 from ..strings import hashes
 from ..table import RawTable
 from ..workspace import Workspace
 from . import layouts
-from .records import keep_known
 
 _OLD, _MSTX = 0, 1
 _EVENTS = {0: "marker", 1: "push/pop", 2: "start/end", 3: "marker_ex"}
@@ -70,7 +70,7 @@ def _old_markers(raw: Workspace) -> pa.RecordBatch:
 
 def _mstx_markers(raw: Workspace) -> pa.RecordBatch | None:
     """A long message takes several records, and marks keep the order of their first."""
-    records = raw.unreported.once(_records)
+    records = raw.once(_records)
     segments = records[records.kind == _MSTX]
     if not len(segments):
         return None

@@ -6,12 +6,9 @@ from itertools import accumulate
 import numpy as np
 import pyarrow as pa
 
-from ...._base.wording import counted, listed
-from ...._tables import reasons
-from ...store import Loss
-from ..columns import Array, Columns, concat
+from ..columns import Columns, concat
 from ..layouts import Stream
-from ..slices import Slice, as_columns, collected_bytes, contents, report_damage, slices_of, stream_path
+from ..slices import Slice, as_columns, collected_bytes, contents, report_damage, slices_of
 from ..workspace import Workspace
 
 
@@ -63,17 +60,6 @@ def _heads(parts: list[Slice], sizes: list[int], record: int) -> list[int | None
 
 def layout_version(raw: Workspace) -> int:
     return 2 if raw.folder.info.text("version") == "2.0" else 1
-
-
-def keep_known(
-    raw: Workspace, stream: Stream, records: Columns, known: Array, codes: Array, what: str
-) -> Columns:
-    """Returns the `known` records. The others are counted, and named by their `codes`."""
-    if skipped := len(known) - int(known.sum()):
-        names = listed(map(str, np.unique(codes[~known]).tolist()))
-        message = f"{counted(skipped, 'record')} of an unknown {what} skipped: {names}"
-        raw.lose(Loss(stream.table, reasons.UNKNOWN_RECORD, skipped), stream_path(raw, stream.kind), message)
-    return records[known]
 
 
 def if_collected(raw: Workspace, table: str, batch: pa.RecordBatch) -> pa.RecordBatch | None:

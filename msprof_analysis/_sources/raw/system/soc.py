@@ -11,13 +11,14 @@ from ...._base import arrays
 from ...._tables import reasons
 from ...store import Loss
 from ..columns import Array, Columns
-from ..layouts import _record
+from ..layouts import record_of
 from ..matching import monotonic_ns
+from ..skipped import keep_known
 from ..slices import as_columns, read
 from ..table import RawTable, on_chips
 from ..workspace import Workspace
 from . import layouts
-from .records import if_collected, keep_known, read_unmarked
+from .records import if_collected, read_unmarked
 
 _OLDER, _NEWER = (5, 7, 8, 11), (15, 16)
 _FUNCTION_MASK = _LINK_MASK = 0x3F
@@ -86,7 +87,7 @@ def _decode(kind: _Sample, raw: Workspace) -> pa.RecordBatch | None:
     records = raw.once(_records)
     records = records[kind.among(records)]
     times = monotonic_ns(raw, records.count)
-    samples = as_columns(records.whole.view(_record(records.whole.itemsize, **kind.fields)))
+    samples = as_columns(records.whole.view(record_of(records.whole.itemsize, **kind.fields)))
     samples = samples.plus(timestamp=times, sys_time=times, top=records.header >> _TOP_SHIFT)
     return if_collected(raw, kind.table, arrays.batch_of(**vars(kind.complete(raw, samples))))
 

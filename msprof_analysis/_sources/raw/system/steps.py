@@ -12,12 +12,14 @@ from ...._tables import reasons
 from ...store import Loss
 from .. import scheduler
 from ..columns import Array, Columns, concat, first_row_of, last_row_of, take
-from ..layouts import TS_TRACK
+from ..layouts import AI_CPU, TS_TRACK
+from ..skipped import keep_known
 from ..slices import stream_path
-from ..table import RawTable, on_chips
+from ..table import RawTable
+from ..workload import WITH_TASK_LOGS
 from ..workspace import Workspace
 from .iterations import ITERATION_END, iterations, owners
-from .records import if_collected, keep_known
+from .records import if_collected
 
 _FORWARD_START, _BACKWARD_END = 2, 3
 _ALL_REDUCES, _FETCHES, _STEPS = range(10000, 20000), range(20000, 60000), range(60000, 60002)
@@ -146,7 +148,7 @@ def _fetches(raw: Workspace) -> pa.RecordBatch | None:
 
 
 TABLES = [
-    RawTable(name, (TS_TRACK.kind,), decode, on_chips(1, 4, 5, 7, 15, 16))
+    RawTable(name, (TS_TRACK.kind, AI_CPU.kind), decode, WITH_TASK_LOGS)
     for name, decode in (
         ("training_trace", _training_trace),
         ("all_reduce", _all_reduces),
