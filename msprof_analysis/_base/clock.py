@@ -83,6 +83,13 @@ def shifted(values_ns: Floats, offset_ns: int) -> Instants:
 
 
 def ticks_to_ns(ticks: Ints, mhz: float, offset_ns: int = 0) -> Instants:
+    # With whole nanoseconds to a tick, and within an hour, the rule rounds nothing.
+    if mhz == int(mhz) and 1000 % mhz == 0 and abs(offset_ns) < 2**62:
+        most = int(mhz) * 3600 * _MILLION
+        if -most < ticks.min(initial=0) and ticks.max(initial=0) < most:
+            return Instants(
+                ticks * np.int64(1000 // mhz) + np.int64(offset_ns), np.ones(len(ticks), np.bool_)
+            )
     with np.errstate(invalid="ignore", over="ignore"):
         microseconds = ticks / mhz
         whole, millionths = _six_decimals(microseconds)

@@ -91,10 +91,11 @@ def test_the_counter_rule_by_hand():
     assert exact_counter_ns(0, 1, 1000.1) == 1  # 0.0009999 us is printed as 0.001000.
 
 
+@pytest.mark.parametrize("digits", [11, 15])
 @pytest.mark.parametrize("mhz", [47.999001, 49.999001, 50.0, 100.0, 2600.0])
-def test_random_counters_follow_the_rule(mhz):
+def test_random_counters_follow_the_rule(mhz, digits):
     random = np.random.default_rng(2)
-    elapsed = (10 ** random.uniform(0, 15, 10_000)).astype(np.int64) * random.choice([-1, 1], 10_000)
+    elapsed = (10 ** random.uniform(0, digits, 10_000)).astype(np.int64) * random.choice([-1, 1], 10_000)
     ns, valid = CounterClock(EPOCH_NS, 2 * 10**15, mhz).instants(2 * 10**15 + elapsed)
     assert valid.all()
     assert ns.tolist() == [exact_counter_ns(EPOCH_NS, ticks, mhz) for ticks in elapsed.tolist()]

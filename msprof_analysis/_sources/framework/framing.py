@@ -4,18 +4,20 @@ A record's place follows from the length of the one before, which would take a l
 tried as a start, and hardly any but a true one passes all checks. So damage needs no search of its own.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import DTypeLike, NDArray
 
 from ..._base import arrays
 from ..._base.arrays import Ints, Mask
-from .layouts import Layout, Number
+from .layouts import Layout
 
 MOST_RECORD_BYTES = 2**24
-_HEADER = 6
-"""Of a frame and of a field alike: a type or a tag in two bytes, and a length in four."""
+_HEAD = np.dtype([("tag", "<u2"), ("length", "<u4")])
+"""Of a frame and of a field alike."""
+_HEADER = _HEAD.itemsize
 _LONGEST_RUN = 2**50
 """Thirteen days in nanoseconds, and more in ticks."""
 _LAST_TYPE, _MOST_FIELDS, _PADDING = 5, 32, 128
@@ -27,13 +29,15 @@ class Bytes:
         self._data = data + bytes(_PADDING)  # A fixed part is read before it is known to be whole.
         self.octets = np.frombuffer(self._data, np.uint8)
 
-    def numbers(self, positions: Ints, dtype: str, offset: int = 0) -> Ints:
-        at_every_byte = np.ndarray((self.size + _HEADER,), dtype, self._data, offset, (1,))
-        return at_every_byte[positions].astype(np.int64, copy=False)
+    def at(self, positions: Ints, dtype: DTypeLike, offset: int = 0) -> NDArray[Any]:
+        """The values, or the records, that begin there."""
+        size = np.dtype(dtype).itemsize
+        at_every_byte = np.ndarray((self.size + _HEADER,), f"V{size}", self._data, offset, (1,))
+        return at_every_byte[positions].view(dtype)
 
-    def texts(self, starts: Ints, ends: Ints) -> pa.Array:
+    def texts(self, stretches: Ints) -> pa.Array:
         """Rising stretches, as dictionary-encoded bytes. What lies between them is skipped."""
-        bounds = np.append(np.stack([starts, ends], axis=1), self.size).astype(np.int32)
+        bounds = np.append(stretches, self.size).astype(np.int32)
         buffers = [None, pa.py_buffer(bounds), pa.py_buffer(self._data)]
         both = pa.Array.from_buffers(pa.binary(), len(bounds) - 1, buffers)
         return both.take(arrays.from_numpy(np.arange(0, len(both), 2))).dictionary_encode()
@@ -48,12 +52,18 @@ class Found(NamedTuple):
 def frames(data: Bytes, layouts: tuple[Layout, ...]) -> Found:
     """Those of the layout that fits the most. Nothing else tells which release wrote a file."""
     octets, size = data.octets, data.size
-    may_start = octets[:size] - np.uint8(1) < _LAST_TYPE
-    may_start &= (octets[1 : size + 1] | octets[5 : size + 5]) == 0
+    # A type from 1 up, whose high byte is 0 like that of the length. In place, as the bytes are many.
+    misfit = octets[:size] - np.uint8(1)
+    np.greater_equal(misfit, _LAST_TYPE, out=misfit.view(np.bool_))
+    misfit |= octets[1 : size + 1]
+    misfit |= octets[5 : size + 5]
+    may_start = np.equal(misfit, 0, out=misfit.view(np.bool_))
     starts = np.flatnonzero(may_start)
-    ends = starts + _HEADER + data.numbers(starts, "<u4", 2)
-    fits = (ends <= size) & (ends - starts >= _HEADER + min(layout.size for layout in layouts))
-    starts, ends = starts[fits], ends[fits]
+    lengths = data.at(starts, _HEAD)["length"].astype(np.int64)
+    rows = np.flatnonzero(
+        (starts + lengths <= size - _HEADER) & (lengths >= min(own.size for own in layouts))
+    )
+    starts, ends = starts[rows], starts[rows] + lengths[rows] + _HEADER
     layout, rows = max(
         ((own, np.flatnonzero(_begins_as(data, own, starts, ends))) for own in layouts),
         key=lambda found: len(found[1]),
@@ -62,8 +72,9 @@ def frames(data: Bytes, layouts: tuple[Layout, ...]) -> Found:
     numbers, is_whole = _numbers(data, layout, starts + _HEADER)
     fields = _fields(data, layout, starts + _HEADER + layout.size, ends, is_whole)
     rows = _without_overlaps(starts, ends, is_whole)
-    texts = {name: data.texts(*bounds[:, rows]) for name, bounds in fields.items()}
-    return Found(starts[rows], ends[rows], {name: own[rows] for name, own in numbers.items()} | texts)
+    kept = slice(None) if len(rows) == len(starts) else rows
+    texts = {name: data.texts(bounds[kept]) for name, bounds in fields.items()}
+    return Found(starts[kept], ends[kept], {name: own[kept] for name, own in numbers.items()} | texts)
 
 
 def plain_records(data: Bytes, layout: Layout) -> Found:
@@ -87,35 +98,33 @@ def _begins_as(data: Bytes, layout: Layout, starts: Ints, ends: Ints) -> Mask:
     if not layout.texts:
         return np.equal(fields, ends)
     first_tag = next(iter(layout.texts.values()))
-    has_tag: Mask = data.numbers(starts, "<u2", _HEADER + layout.size) == first_tag
+    has_tag: Mask = data.at(starts, "<u2", _HEADER + layout.size) == first_tag
     return has_tag & (fields < ends)
 
 
 def _numbers(data: Bytes, layout: Layout, positions: Ints) -> tuple[dict[str, Ints], Mask]:
     """Also which records have only possible ones."""
-    is_whole = np.ones(len(positions), np.bool_)
-
-    def read(number: Number) -> Ints:
-        values = data.numbers(positions, number.dtype, number.offset)
-        if number.possible:
-            is_whole[(values < number.possible.start) | (values >= number.possible.stop)] = False
-        return values
-
-    return {name: read(number) for name, number in layout.numbers.items()}, is_whole
+    fields = {name: (number.dtype, number.offset) for name, number in layout.numbers.items()}
+    records, is_whole = data.at(positions, np.dtype(fields)), np.ones(len(positions), np.bool_)
+    columns = {name: records[name].astype(np.int64) for name in fields}
+    for name, (_, _, possible) in layout.numbers.items():
+        if possible:
+            is_whole &= (columns[name] >= possible.start) & (columns[name] < possible.stop)
+    return columns, is_whole
 
 
 def _fields(data: Bytes, layout: Layout, positions: Ints, ends: Ints, is_whole: Mask) -> dict[str, Ints]:
     """Where each text starts and ends. A frame that its fields do not fill is struck from `is_whole`."""
-    bounds = {name: np.stack([ends, ends]) for name in layout.texts}
+    bounds = {name: np.repeat(ends, 2).reshape(-1, 2) for name in layout.texts}
     rows = np.flatnonzero(positions < ends)
     for _ in range(_MOST_FIELDS):
         if not len(rows):
             break
-        at = positions[rows]
-        tags, stops = data.numbers(at, "<u2"), at + _HEADER + data.numbers(at, "<u4", 2)
+        heads, starts = data.at(at := positions[rows], _HEAD), at + _HEADER
+        stops = starts + heads["length"]
         for name, tag in layout.texts.items():
-            own = np.flatnonzero(tags == tag)
-            bounds[name][:, rows[own]] = at[own] + _HEADER, stops[own]
+            own = np.flatnonzero(heads["tag"] == tag)
+            bounds[name][rows[own], 0], bounds[name][rows[own], 1] = starts[own], stops[own]
         positions[rows] = stops
         rows = rows[stops < ends[rows]]
     is_whole &= positions == ends

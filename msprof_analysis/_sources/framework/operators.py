@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from ..._base import arrays
 from ..._base.groups import Groups
-from ..._base.index import NO_ROW, previous_in_group
+from ..._base.index import NO_ROW
 from ..._tables import reasons
 from . import layouts
 from .files import Files
@@ -33,17 +33,21 @@ def operators(files: Files) -> pa.RecordBatch:
 
 def passages(files: Files) -> pa.RecordBatch:
     """The enqueues, and then the dequeues. An end closes the latest start of its side, thread and name."""
-    rows = arrays.sort_by(files.read(layouts.QUEUE_MARKS).rows, "time")
-    events, stretches = arrays.ints(rows["event"]), arrays.ints(rows["stretch"])
-    groups = Groups(rows, ["thread", "name"]).of_row * 2 + events // 2
-    before = previous_in_group(groups.astype(np.min_scalar_type(groups.max(initial=0))))  # Sorts faster.
-    is_paired = (events % 2 == 1) & (before != NO_ROW) & (events[before] % 2 == 0)
-    is_paired &= stretches[before] == stretches
-    enqueues, dequeues = (np.flatnonzero(is_paired & (events == event)) for event in (1, 3))
+    marks = files.read(layouts.QUEUE_MARKS)
+    times, ids, events, names = marks["time"], marks["id"], marks["event"], marks.rows["name"]
+    groups = Groups(marks.rows, ["thread", "name"]).of_row * 2 + events // 2
+    order = np.argsort(times, kind="stable")
+    groups = groups.astype(np.min_scalar_type(groups.max(initial=0)))  # Sorts faster.
+    order = order[np.argsort(groups[order], kind="stable")]
+    keys = (groups[order], marks["stretch"][order])
+    is_pair = (np.diff(events[order] % 2) == 1) & np.logical_and(*(own[:-1] == own[1:] for own in keys))
+    starts, ends = order[:-1][is_pair], order[1:][is_pair]
+    files.lose(layouts.QUEUE_MARKS, reasons.UNPAIRED_EVENT, len(order) - 2 * len(ends))
+    before = np.full(len(order), NO_ROW)
+    before[ends] = starts
+    enqueues, dequeues = (np.flatnonzero((before != NO_ROW) & (events == event)) for event in (1, 3))
     ends = np.append(enqueues, dequeues)
-    files.lose(layouts.QUEUE_MARKS, reasons.UNPAIRED_EVENT, len(rows) - 2 * len(ends))
 
-    times, ids, names = arrays.ints(rows["time"]), arrays.ints(rows["id"]), rows["name"]
     words = names.dictionary.to_pylist()
     labels = [side + at for side in ("Enqueue", "Dequeue") for at in ("", *(f"@{word}" for word in words))]
     codes = arrays.ints(names.indices)[ends] + 1
@@ -52,7 +56,7 @@ def passages(files: Files) -> pa.RecordBatch:
     return arrays.batch_of(
         name=arrays.text(arrays.strings(labels), arrays.from_numpy(codes)),
         kind=arrays.repeated("queue", len(ends)),
-        thread_id=arrays.ints(rows["thread"])[ends],
+        thread_id=marks["thread"][ends],
         **files.span(times[before[ends]], times[ends]),
         queue_id=ids[ends] + _FIRST_QUEUE_ID,
     )
