@@ -43,6 +43,11 @@ class DeviceFilter:
         held = self.held.get(collection_of(profile.host_name, profile.pid, profile.start_ns), ())
         return wanted and [device for device in profile.device_ranks if device in wanted or device in held]
 
+    def _wants(self, profile: Profile) -> bool:
+        if profile.device_ranks:
+            return bool(self.devices_of(profile))
+        return profile.rank in self.ranks and not self.devices
+
     def may_want(self, device_id: int | None) -> bool:
         if device_id is None or not self.devices or self.devices_before is None:
             return True
@@ -52,9 +57,11 @@ class DeviceFilter:
         """Returns the profiles that have a wanted device, and adds to `problems` what matched nothing."""
         if self.takes_all:
             return profiles
-        ranks = {rank for profile in profiles for rank in profile.device_ranks.values() if rank is not None}
+        ranks = {
+            rank for own in profiles for rank in (own.rank, *own.device_ranks.values()) if rank is not None
+        }
         devices = {device for profile in profiles for device in profile.device_ranks if device is not None}
-        if not (chosen := [profile for profile in profiles if self.devices_of(profile)]):
+        if not (chosen := [profile for profile in profiles if self._wants(profile)]):
             raise_failures(problems)
             raise UsageError(
                 f"nothing is selected; the ranks are: {ranges(ranks) or 'unknown'}; "

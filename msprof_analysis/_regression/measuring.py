@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
+from pathlib import PurePath
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from msgspec.structs import asdict
 from .._base import arrays
 from .._base.groups import Groups
 from .._base.problems import Problem, ProblemKind
-from .._base.wording import counted
+from .._base.wording import counted, listed
 from .._comparing import Unit, chip_of, setup_of
 from .._tables import reasons
 from .._tables.workload import OPS
@@ -66,7 +67,10 @@ def measure(run: Run, problems: Iterable[RunProblem], mode: Mode) -> Measurement
     flaws = [worded(p) for p in problems if p.run in (None, run.label) and _is_flaw(p, calls)]
     # Real captures lose a log now and then. A damaged or missing file hides how much is gone.
     if damaged := sum(own.damaged_records for own in found):
-        flaws.append(f"{counted(damaged, 'record')} cut or corrupt")
+        files = dict.fromkeys(
+            PurePath(own.file).name for own in problems if own.file and own.reason in _DAMAGE
+        )
+        flaws.append(f"{counted(damaged, 'record')} cut or corrupt" + f" ({listed(files)})" * bool(files))
     # When a kernel was lost is unknown, so all may be of the selected time.
     if (lost := skipped["that the capture lost"] + skipped["with an impossible time"]) > _MOST_LOST * calls:
         flaws.append(f"{counted(lost, 'kernel call')} lost, against {calls:,} recorded")

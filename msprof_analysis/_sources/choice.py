@@ -106,7 +106,7 @@ def _lesser(
             if format.always:
                 store.facts()
         except FileError as error:
-            is_replaced = format.has_tasks and capture.framework
+            is_replaced = capture.framework and store.location != capture.framework
             outcome = f"{FRAMEWORK_FILES}/ is read in its place" if is_replaced else _NO_FRAMEWORK
             problems.append(error.as_warning(ProblemKind.NOT_COLLECTED, outcome))
         else:

@@ -204,7 +204,7 @@ def _is_lost_capture_link(path: Path) -> bool:
     """With nothing to look into, names are the only hint that a rank is missing."""
     if not os.path.islink(path) or os.path.exists(path):
         return False
-    return bool(re.search(r"PROF_|_ascend_(pt|ms)", f"{path.name} {path.readlink().name}"))
+    return bool(re.search(r"PROF_|_ascend_(pt|ms)|^FRAMEWORK ", f"{path.name} {path.readlink().name}"))
 
 
 def _as_capture(path: Path, names: Iterable[str]) -> Capture | None:

@@ -1,5 +1,6 @@
 """The unified db of msprof, or the framework's db that is made from it."""
 
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
@@ -8,13 +9,16 @@ from typing import Any, NamedTuple
 from .._base.chips import CHIPS
 from .._base.problems import FileError, Problem, ProblemKind, warning
 from .._tables.conform import UNSET_U32
+from .discovery import Capture
 from .folder import Folder
+from .formats import Format
 from .parser_table import Origin, ParserTable, reading
 from .setup import metadata_of_db
 from .sqlite import Database, open_database
-from .store import ExportStore, Facts, Tables
+from .store import ExportStore, Facts, Store, Tables
 
 _TYPICAL_TABLES = ("META_DATA", "ENUM_API_TYPE", "NPU_INFO", "TASK", "CANN_API", "PYTORCH_API")
+_LINKED_TABLES = ("PYTORCH_API", "CONNECTION_IDS", "CANN_API")
 _CHIPS_BY_NAME = {chip.name.replace(" ", ""): chip for chip in CHIPS.values()}
 # What msprof takes for the length of a collection without an end record.
 STAND_IN_NS = 30 * 60 * 10**9
@@ -40,6 +44,14 @@ class UnifiedDbStore(ExportStore):
     origins = (Origin.FRAMEWORK,)
     importer = "unified_db"
 
+    _is_beside_files = False
+
+    @classmethod
+    def find(cls, format: Format, capture: Capture) -> Iterator[Store]:
+        for store in (cls(*export) for export in capture.exports if export.format == format):
+            store._is_beside_files = bool(capture.framework and any(capture.framework.glob("*.op_range")))
+            yield store
+
     def open(self, folder: Folder, source: ParserTable) -> AbstractContextManager[Tables]:
         return open_database(self.location)
 
@@ -47,6 +59,9 @@ class UnifiedDbStore(ExportStore):
         return self._summary.facts
 
     def has(self, source: ParserTable) -> bool:
+        # An analysis that crashed may have left the framework's tables half written.
+        if source.origin is Origin.FRAMEWORK and self._is_beside_files and not self._has_linked_operators:
+            return False
         return source.name.lower() in self._summary.tables
 
     def gap(self) -> Problem | None:
@@ -58,6 +73,11 @@ class UnifiedDbStore(ExportStore):
 
     def problems(self) -> list[Problem]:
         return [gap] if (gap := self.gap()) else []
+
+    @cached_property
+    def _has_linked_operators(self) -> bool:
+        with open_database(self.location) as database:
+            return all(database.head(in_db(name, optional="connectionId"), 1) for name in _LINKED_TABLES)
 
     @cached_property
     def _summary(self) -> _Summary:

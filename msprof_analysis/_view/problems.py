@@ -152,6 +152,8 @@ def _of_profile(reader: Reader) -> Iterator[Problem]:
     def note(kind: ProblemKind, message: str) -> Problem:
         return Problem(Severity.NOTE, kind, message, reader.entry.profile_id)
 
+    if any(own.kind is ProblemKind.NO_DEVICE and own.file for own in reader.problems):
+        return  # No option of the profiler would help.
     if reader.entry.level == "level0":
         lack = "level 0 records no operator types, shapes, or sizes of collectives"
         yield note(ProblemKind.LEVEL, f"{lack}; set profiler_level=Level1 (msprof: --task-time=l1)")

@@ -161,3 +161,51 @@ def test_garbled_files_never_crash(tmp_path, seed):
         tracemalloc.stop()
         assert [own for own in inventory.manifest["problems"] if own["severity"] == "error"] == []
         assert peak < 2**26
+
+
+@pytest.mark.parametrize("offset", [6, 16])
+def test_a_flipped_bit_in_the_first_event_costs_one_call(tmp_path, offset):
+    files = story()
+    files.files["python_tracer_func"][offset] ^= 0x10
+    assert len(spans(exported(tmp_path, files), "framework_ops", "trace")) == COUNT - 1
+
+
+def test_zeros_are_not_all_tried_as_the_id_of_a_process(tmp_path):
+    files = raw.FrameworkWriter(pid=4096)
+    files.python(raw.CALL, MAIN, 1100, "f")
+    files.files["python_tracer_func"] += bytes(4 * 10**6)
+    tracemalloc.start()
+    exported(tmp_path, files)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2**26
+
+
+@pytest.mark.parametrize("steps", [{0: (1000, 1100), 2: (1200, 1300)}, {0: (1000, 1100), 1: (1100, 900)}])
+def test_no_step_is_better_than_one_with_the_kernels_of_two(tmp_path, steps):
+    files = story()
+    for number, span in steps.items():
+        files.operator(f"ProfilerStep#{number}", MAIN, *span)
+    inventory = exported(tmp_path, files)
+    assert "steps" not in inventory.tables
+    assert [own for own in inventory.warnings if "do not follow each other" in own] != []
+
+
+@pytest.mark.parametrize("is_empty", [True, False])
+def test_lost_operators_are_named(tmp_path, is_empty):
+    files = story()
+    files.files["op_range"].clear() if is_empty else files.files.pop("op_range")
+    [problem] = exported(tmp_path, files).manifest["problems"]
+    assert (problem["kind"], problem["file"]) == ("not_collected", "FRAMEWORK/torch.op_range")
+
+
+def test_a_link_to_nothing_is_a_failure_that_costs_no_more_than_its_own_rows(tmp_path):
+    wrapper = wrapper_of(tmp_path / "run", story(), LAUNCHES)
+    (calls := wrapper / "FRAMEWORK/torch.python_tracer_func").unlink()
+    calls.symlink_to("gone")
+    inventory = export(wrapper, tmp_path / "out")
+    assert not inventory.complete
+    assert (inventory.tables["framework_ops"], inventory.tables["framework_launches"]) == (3 * COUNT, COUNT)
+    (wrapper / "FRAMEWORK").rename(tmp_path / "elsewhere")
+    (wrapper / "FRAMEWORK").symlink_to("gone")
+    assert not export(wrapper, tmp_path / "again").complete

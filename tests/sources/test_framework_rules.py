@@ -14,7 +14,7 @@ from fixtures.unified_db import write_unified_db
 from msprof_analysis.errors import InputError
 
 from ..framework_files import BACKWARD, LAUNCHER, MAIN, new_files, ns, queued, wrapper_of
-from ..support import START_NS, UPTIME_NS, counts, export, rows, store
+from ..support import START_NS, UPTIME_NS, counts, edit_json, export, rows, sql, store
 
 TABLES = ["steps", "framework_ops", "framework_memory", "framework_allocations", "garbage_collections"]
 LINKS = (
@@ -250,7 +250,43 @@ def test_a_damaged_db_is_replaced_by_the_files(tmp_path):
 def test_a_changed_file_is_read_again(tmp_path):
     wrapper, files = generated(tmp_path / "run"), new_files()
     export(wrapper, tmp_path / "out", source="raw")
-    files.operator("aten::add", MAIN, 1100, 1200)
+    start = Spec().host_ticks(Spec().monotonic_ns)
+    files.operator("aten::add", MAIN, start, start + 100)
     shutil.rmtree(wrapper / "FRAMEWORK")
     files.write(wrapper)
     assert export(wrapper, tmp_path / "out", source="raw", force=True).tables["framework_ops"] == 1
+
+
+@pytest.mark.parametrize(
+    "script", ["DELETE FROM PYTORCH_API", "DROP TABLE CONNECTION_IDS", "DROP TABLE CANN_API"]
+)
+def test_a_half_written_db_gives_way_to_the_files(tmp_path, script):
+    wrapper = generated(tmp_path / "run")
+    whole = export(wrapper, tmp_path / "whole")
+    sql(next(wrapper.rglob("ascend_pytorch*.db")), script)
+    inventory = export(wrapper, tmp_path / "out")
+    assert inventory.tables == whole.tables
+    assert inventory.sql(LINKS).equals(whole.sql(LINKS))
+
+
+def test_the_files_of_another_run_are_left_out(exported):
+    files = new_files()
+    files.operator("ProfilerStep#1", MAIN, 10, 20)
+    inventory = exported(files)
+    assert not inventory.tables.keys() & set(TABLES)
+    assert [own for own in inventory.warnings if "is of another run" in own] != []
+
+
+def test_without_start_info_the_nearer_clock_counts(tmp_path):
+    files = new_files()
+    files.operator("aten::add", MAIN, 1100, 1200)
+    edit_json(wrapper_of(tmp_path / "run", files) / "profiler_info_3.json", start_info=None)
+    assert rows(export(tmp_path / "run", tmp_path / "out"), "framework_ops", "start_ns") == [(ns(1100),)]
+
+
+def test_a_rank_without_its_capture_can_be_selected_and_gets_no_false_advice(tmp_path):
+    files = new_files()
+    files.operator("aten::add", MAIN, 1100, 1200)
+    inventory = export(wrapper_of(tmp_path / "run", files, with_capture=False), tmp_path / "out", ranks=[3])
+    assert [own["kind"] for own in inventory.manifest["problems"]] == ["no_device"]
+    assert "profiler_level" not in str(ma.summary(inventory))

@@ -36,10 +36,12 @@ class Clock:
         ns, valid = self._by_host(self.host, times) if self.host else self._by_info(times)
         return arrays.from_numpy(ns, ~valid)
 
-    def collection(self) -> tuple[int, int]:
+    def collection(self) -> tuple[int | None, int]:
         """Its start and end, without a capture."""
-        start_ns = self._part("start_info").count("start_monotonic") + self._offset_ns()
-        return start_ns, self._part("end_info").count("collectionTimeEnd")
+        offset_ns, end_ns = self._offset_ns(), self._part("end_info").count("collectionTimeEnd")
+        if "start_info" not in self._info.values:
+            return None, end_ns
+        return self._part("start_info").count("start_monotonic") + offset_ns, end_ns
 
     def _by_host(self, host: Folder, times: arrays.Ints) -> Instants:
         """On the clock of the host's calls, which the operators must contain."""
@@ -57,7 +59,7 @@ class Clock:
 
     def _by_info(self, times: arrays.Ints) -> Instants:
         offset_ns = self._offset_ns()
-        if self._is_counted():
+        if "start_info" in self._info.values and self._is_counted():  # The oldest releases have none.
             return self._counted(times, offset_ns)
         return CounterClock(offset_ns, 0, None).instants(times)
 
@@ -72,9 +74,7 @@ class Clock:
         return Instants(np.where(valid, elapsed, 0).astype(np.int64) + anchor_ns, valid)
 
     def _is_counted(self) -> bool:
-        return (
-            "start_info" in self._info.values and self._part("start_info").values.get("syscnt_enable") is True
-        )
+        return self._part("start_info").values.get("syscnt_enable") is True
 
     def _offset_ns(self) -> int:
         end = self._part("end_info")

@@ -20,7 +20,7 @@ _HEAD = np.dtype([("tag", "<u2"), ("length", "<u4")])
 _HEADER = _HEAD.itemsize
 _LONGEST_RUN = 2**50
 """Thirteen days in nanoseconds, and more in ticks."""
-_LAST_TYPE, _MOST_FIELDS, _PADDING = 5, 32, 128
+_LAST_TYPE, _MOST_FIELDS, _PADDING, _MODELS = 5, 32, 128, 2
 
 
 class Bytes:
@@ -81,16 +81,28 @@ def plain_records(data: Bytes, layout: Layout) -> Found:
     """Records of one size. The id of the process, and a time near the others, serve as a magic number."""
     starts = np.arange(data.size // layout.size) * layout.size
     numbers, is_whole = _numbers(data, layout, starts)
-    if (is_whole := is_whole & (numbers["pid"] > 0)).any():
-        # Shifted records can agree on false values, but those before the damage come first.
-        pid, time = (numbers[name][is_whole.argmax()] for name in ("pid", "time"))
-        if not (is_whole & (numbers["pid"] == pid)).all():
-            offset, room = layout.numbers["pid"].offset, data.size - layout.size + 1
-            starts = np.flatnonzero(data.octets[offset : offset + room] == pid & 0xFF)
-            numbers, is_whole = _numbers(data, layout, starts)
-        is_whole &= (numbers["pid"] == pid) & (np.abs(numbers["time"] - time) < _LONGEST_RUN)
+    models = np.flatnonzero(is_whole & (numbers["pid"] > 0))[:_MODELS]
+    # The very first may be damaged, and later ones shifted. So the first two are tried.
+    best = _picked(layout, starts, numbers, np.zeros_like(is_whole))
+    for pid, time in zip(numbers["pid"][models].tolist(), numbers["time"][models].tolist(), strict=True):
+        if len(best.starts) < len(starts):
+            own = starts if (is_whole & (numbers["pid"] == pid)).all() else _starts_with(data, layout, pid)
+            values, is_like = (numbers, is_whole) if own is starts else _numbers(data, layout, own)
+            found = _picked(layout, own, values, is_like & (np.abs(values["time"] - time) < _LONGEST_RUN))
+            best = max(best, found, key=lambda candidate: len(candidate.starts))
+    return best
+
+
+def _picked(layout: Layout, starts: Ints, numbers: dict[str, Ints], is_whole: Mask) -> Found:
     rows = _without_overlaps(starts, starts + layout.size, is_whole)
     return Found(starts[rows], starts[rows] + layout.size, {name: own[rows] for name, own in numbers.items()})
+
+
+def _starts_with(data: Bytes, layout: Layout, pid: int) -> Ints:
+    offset, room = layout.numbers["pid"].offset, data.size - layout.size + 1
+    top = (pid.bit_length() - 1) // 8  # Unlike the lowest byte, this one is never 0, as so many are.
+    starts = np.flatnonzero(data.octets[offset + top :][:room] == pid >> 8 * top)
+    return np.compress(data.at(starts, "<i8", offset) == pid, starts)
 
 
 def _begins_as(data: Bytes, layout: Layout, starts: Ints, ends: Ints) -> Mask:
@@ -104,7 +116,7 @@ def _begins_as(data: Bytes, layout: Layout, starts: Ints, ends: Ints) -> Mask:
 
 def _numbers(data: Bytes, layout: Layout, positions: Ints) -> tuple[dict[str, Ints], Mask]:
     """Also which records have only possible ones."""
-    fields = {name: (number.dtype, number.offset) for name, number in layout.numbers.items()}
+    fields: Any = {name: (number.dtype, number.offset) for name, number in layout.numbers.items()}
     records, is_whole = data.at(positions, np.dtype(fields)), np.ones(len(positions), np.bool_)
     columns = {name: records[name].astype(np.int64) for name in fields}
     for name, (_, _, possible) in layout.numbers.items():

@@ -99,4 +99,7 @@ GARBAGE_COLLECTIONS = RecordFile(
     is_framed=False,
 )
 
-FILES = [own for own in list(vars().values()) if isinstance(own, RecordFile)]
+FILES = (
+    *(OPERATORS, QUEUE_MARKS, MEMORY, GARBAGE_COLLECTIONS),
+    *(PYTHON_EVENTS, PYTHON_NAMES, NAMED_PYTHON_EVENTS, MODULE_CALLS),
+)

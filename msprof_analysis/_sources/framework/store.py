@@ -94,13 +94,12 @@ class FrameworkStore(Store):
 
     @cached_property
     def _sizes(self) -> dict[str, int]:
-        """Of the files that are not empty. One that cannot be read will fail its tables, and say why."""
+        """A file that cannot be read will fail its tables, and say why."""
         try:
             paths = [self._folder / name for name in sorted(os.listdir(self._folder)) if name[0] != "."]
         except OSError as error:
             raise FileError(self._folder, cause(error)) from error
-        sizes = {path.name: os.path.getsize(path) if os.path.isfile(path) else 1 for path in paths}
-        return {name: size for name, size in sizes.items() if size}
+        return {path.name: os.path.getsize(path) if os.path.isfile(path) else 1 for path in paths}
 
     def path(self, folder: Folder, source: ParserTable) -> Path:
         names = [file.name for file in _DECODERS[source.name].files]
@@ -117,21 +116,27 @@ class FrameworkStore(Store):
 
     def scan(self, source: ParserTable) -> MemoryScan:
         def decoded() -> Decoded:
-            files = Files(self._folder, self._clock, Findings(self._unread()))
+            files = Files(self._folder, self._clock, Findings(list(self._flaws())))
             return Decoded(_DECODERS[source.name].decode(files), files.findings)
 
         return MemoryScan(self._cache.get(source.name, decoded), source)
 
-    def _unread(self) -> list[Problem]:
-        """It comes with the tables, since beside PyTorch's db none of the folder may be needed."""
-        if not (names := sorted(self._sizes.keys() - {file.name for file in layouts.FILES})):
-            return []
-        message = f"files that are not decoded: {listed(names)}"
-        return [warning(ProblemKind.NOT_READ, self._folder, message, len(names))]
+    def _flaws(self) -> Iterator[Problem]:
+        """They come with the tables, since beside PyTorch's db none of the folder may be needed."""
+        known = [file.name for file in layouts.FILES]
+        if names := sorted(self._sizes.keys() - known):
+            message = f"files that are not decoded: {listed(names)}"
+            yield warning(ProblemKind.NOT_READ, self._folder, message, len(names))
+        # torch_npu creates a file with its first record.
+        for name in (name for name in known if self._sizes.get(name) == 0):
+            yield warning(ProblemKind.NOT_COLLECTED, self._folder / name, "empty, so its records are lost")
+        if layouts.OPERATORS.name not in self._sizes and layouts.QUEUE_MARKS.name in self._sizes:
+            message = "missing, so there are no operators or steps"
+            yield warning(ProblemKind.NOT_COLLECTED, self._folder / layouts.OPERATORS.name, message)
 
     def facts(self) -> Facts:
-        capture = self._capture
-        if not self._sizes or capture.folders or any(own.format.source == "db" for own in capture.exports):
+        capture, _ = self._capture, self._sizes  # A folder that cannot be listed is of no use.
+        if capture.folders or any(own.format.source == "db" for own in capture.exports):
             return Facts()
         if capture.exports:
             # Nothing in a CSV could show that the clock of profiler_info is off, as it often is.

@@ -9,6 +9,7 @@ import pyarrow as pa
 from ...._base import arrays
 from ...._base.index import NO_ROW
 from ...._base.problems import ProblemKind
+from ...._base.wording import ranges
 from ...._sources.framework import COLLECTIONS, OPERATORS, PASSAGES, PYTHON_CALLS
 from ...._tables import reasons
 from ...._tables.framework import FRAMEWORK_LAUNCHES, FRAMEWORK_OPS, GARBAGE_COLLECTIONS, STEPS
@@ -17,14 +18,18 @@ from ...task_queue import holders, in_order, where_asked
 from ...times import Early, drop_before_start
 from .spans import STEP, check_clock, launch_calls, operators, queue
 
-# In the order of their ids, which is that of PyTorch's db.
-_SPANS = (PYTHON_CALLS, PASSAGES, OPERATORS)
+
+def _spans(context: Context) -> Iterator[pa.RecordBatch]:
+    """In the order of their ids. Python calls that cannot be read are a failure, but cost no operator."""
+    yield context.labels(PYTHON_CALLS)
+    yield from context.scan(PASSAGES)
+    yield from context.scan(OPERATORS)
 
 
 def _op_rows(context: Context) -> Iterator[pa.RecordBatch]:
     check_clock(context)
     count = 0
-    for batch in (batch for source in _SPANS for batch in context.scan(source)):
+    for batch in _spans(context):
         numbered = arrays.with_columns(batch, op_id=np.arange(count, count + len(batch)))
         count += len(batch)
         yield drop_before_start(context, numbered, Early.KEEP)
@@ -35,7 +40,7 @@ def _launch_rows(context: Context) -> Iterator[pa.RecordBatch]:
     if not len(calls := context.once(launch_calls)):
         raise NotCollected
     spans, passages = context.once(operators), context.once(queue)
-    first_id = len(passages) + sum(map(len, context.scan(PYTHON_CALLS.only("thread_id"))))
+    first_id = len(passages) + len(context.labels(PYTHON_CALLS.only("thread_id")))
     op = holders(spans, np.ones(len(spans), np.bool_), where_asked(passages, calls)[0])
     context.count_dropped(op == NO_ROW, reasons.OUTSIDE_OPERATOR)
     if len(spans) and (op == NO_ROW).all():
@@ -54,8 +59,14 @@ def _step_rows(context: Context) -> Iterator[pa.RecordBatch]:
     )
     if not len(steps := arrays.filter(arrays.with_columns(spans, step_id=ids), ~arrays.is_null(ids))):
         raise NotCollected
-    steps = drop_before_start(context, steps, Early.KEEP)
-    yield arrays.with_columns(arrays.sort_by(steps, "start_ns"), origin=arrays.repeated("host", len(steps)))
+    steps = arrays.sort_by(drop_before_start(context, steps, Early.KEEP), "start_ns")
+    (starts, ends), ids = arrays.span(steps), arrays.ints(steps["step_id"])
+    # The kernels of a lost step would count for its neighbour. Without any, steps are inferred.
+    if (np.diff(ids) != 1).any() or (ends < starts).any() or (ends[:-1] > starts[1:]).any():
+        message = f"its steps ({ranges(ids.tolist())}) do not follow each other, so all are left out"
+        context.warn(ProblemKind.SUSPECT_VALUES, OPERATORS, message, len(steps))
+        raise NotCollected
+    yield arrays.with_columns(steps, origin=arrays.repeated("host", len(steps)))
 
 
 def _collection_rows(context: Context) -> Iterator[pa.RecordBatch]:
@@ -65,7 +76,7 @@ def _collection_rows(context: Context) -> Iterator[pa.RecordBatch]:
 
 RECIPES = [
     Recipe(STEPS, [OPERATORS], _step_rows),
-    Recipe(FRAMEWORK_OPS, _SPANS[::-1], _op_rows),
+    Recipe(FRAMEWORK_OPS, [OPERATORS, PASSAGES, PYTHON_CALLS], _op_rows),
     Recipe(FRAMEWORK_LAUNCHES, [OPERATORS], _launch_rows, is_aligned=True),
     Recipe(GARBAGE_COLLECTIONS, [COLLECTIONS], _collection_rows),
 ]

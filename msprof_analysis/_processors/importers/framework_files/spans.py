@@ -47,17 +47,30 @@ def launch_calls(context: Context) -> pa.RecordBatch:
 
 
 def check_clock(context: Context) -> None:
-    """Without a capture, the clock can be half a second off the db's, and every join would be wrong."""
-    profile = context.profile
-    if profile.capture.folders or profile.main_store.key == context.store.key:
+    """Leaves the table out if the times are not those of the kernels, since every join would be wrong."""
+    if context.profile.main_store.key == context.store.key:
         return
+    if doubt := (_outside_collection if context.profile.capture.folders else _beside_launches)(context):
+        context.warn(ProblemKind.NOT_READ, OPERATORS, f"{doubt}; FRAMEWORK/ is left out")
+        raise NotCollected
+
+
+def _outside_collection(context: Context) -> str | None:
+    start_ns, end_ns = context.profile.start_ns or 0, context.profile.end_ns or 2**63 - 1
+    starts, ends = arrays.span(context.once(operators))
+    if len(starts) and not ((ends >= start_ns) & (starts <= end_ns)).any():
+        return "no operator lies within the collection of the PROF_* beside it, so it is of another run"
+    return None
+
+
+def _beside_launches(context: Context) -> str | None:
+    """Without a capture, the clock can be half a second off the db's."""
     calls, spans, passages = (context.once(own) for own in (launch_calls, operators, queue))
     is_held = holders(spans, ~arrays.matches(spans["name"], STEP), calls) != NO_ROW
     is_held |= holders(passages, arrays.bools(passages["is_dequeue"]), calls) != NO_ROW
-    if is_held.sum() <= _LEAST_SHARE_HELD * len(calls):
-        message = (
-            f"holds only {is_held.sum():,} of the db's {len(calls):,} launches, so FRAMEWORK/ is left out:"
-            " without the PROF_* beside it, its times cannot be aligned with kernels"
-        )
-        context.warn(ProblemKind.NOT_READ, OPERATORS, message)
-        raise NotCollected
+    if is_held.sum() > _LEAST_SHARE_HELD * len(calls):
+        return None
+    return (
+        f"holds only {is_held.sum():,} of the db's {len(calls):,} launches:"
+        " without the PROF_* beside it, its times cannot be aligned with kernels"
+    )
