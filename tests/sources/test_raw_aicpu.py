@@ -74,10 +74,11 @@ def test_without_descriptions_every_step_within_the_kernel_counts(tmp_path, out)
 
 
 def test_steps_and_descriptions_without_each_other_are_counted(tmp_path, out):
-    logs = [*kernel(), *step(2100, 2200, 1, sqe=LEAD), *step(2300, 2400, 2)]
+    logs = [*kernel(), *step(2050, 2060, 0), *step(2100, 2200, 1, sqe=LEAD)]
     inventory = export(capture_with(tmp_path, logs, [described((2010, 1, 8), (2010, 3, 8))]), out)
     assert rows(inventory, "comm_steps", "task_id") == [(1,)]
     assert counts(inventory, "dropped", "comm_steps") == {"no_description": 1, "no_device_record": 1}
+    assert inventory.warnings == []
 
 
 def test_a_lead_moves_the_main_stream(tmp_path, out):
@@ -211,9 +212,46 @@ def test_steps_without_the_hosts_groups_are_named(tmp_path, out):
     assert "1 step" in warning
 
 
-def test_reports_that_cannot_be_read_spare_tasks_and_ops(tmp_path, out):
-    capture = capture_with(tmp_path, kernel())
-    (capture / "device_0/data/aicpu.data.0.slice_1").symlink_to("nowhere")
+def test_steps_on_a_stream_that_no_group_lists_are_named(tmp_path, out):
+    reports = [described((2010, 1, 8)), described((2010, 1, 8), stream=33)]
+    inventory = export(capture_with(tmp_path, [*kernel(), *step(2100, 2200, 1)], reports), out)
+    [warning] = inventory.warnings
+    assert "mc2_comm_info.slice_0: missing or incomplete, so no collective is known for 1 step" in warning
+    assert counts(inventory, "dropped", "comm_steps") == {"no_matching_op": 1}
+
+
+def test_the_op_in_which_the_reports_break_off_is_absent(tmp_path, out):
+    logs = [*kernel(), *step(2100, 2200, 1, sqe=LEAD), *kernel(4000, 5000)]
+    logs += [*step(4100, 4200, 2, sqe=LEAD), *step(4300, 4400, 3)]
+    inventory = export(capture_with(tmp_path, logs, [described((2010, 1, 8), (4010, 2, 8))]), out)
+    assert rows(inventory, "comm_ops", "start_ns", "end_ns") == [(device_ns(2100), device_ns(2200))]
+    [warning] = inventory.warnings
+    assert "aicpu.data.0.slice_0: ends before 1 step" in warning
+
+
+@pytest.mark.parametrize(("level", "warnings"), [("l0", 0), ("l1", 1), ("level2", 1)])
+def test_from_level_1_on_steps_need_reports(tmp_path, out, level, warnings):
+    capture = capture_with(tmp_path, [*kernel(), *step(2100, 2200, 1)], settings={"profLevel": level})
+    found = export(capture, out).warnings
+    assert len(found) == sum("*aicpu.*: missing" in warning for warning in found) == warnings
+
+
+@pytest.mark.parametrize("chip", [1, 7])
+def test_collectives_of_a_chip_without_their_rules_are_named(tmp_path, out, chip):
+    capture = raw_capture(tmp_path / "PROF", chip=chip, aicpu=[described((2010, 1, 8)), ai_cpu.report(0, 1)])
+    found = export(capture, out).warnings
+    assert any("aicpu.data.0.slice_0: 1 record of collectives (types 10 to 13)" in own for own in found)
+
+
+@pytest.mark.parametrize(
+    "file", ["device_0/data/aicpu.data.0.slice_1", "host/data/aging.additional.mc2_comm_info.slice_1"]
+)
+def test_a_file_that_cannot_be_read_costs_only_its_records(tmp_path, out, file):
+    logs, marks = [*kernel(), *step(2100, 2200, 1, sqe=LEAD)], [raw.step_mark(2000, mark=11)]
+    capture = capture_with(tmp_path, logs, [described((2010, 1, 8))], ts_track=marks)
+    (capture / file).symlink_to("nowhere")
     inventory = export(capture, out)
-    assert inventory.tables["tasks"] == inventory.tables["ops"] == 1
-    assert "slice_1: not a regular file" in inventory.manifest["failures"][0]["message"]
+    assert inventory.manifest["failures"] == []
+    assert {inventory.tables[name] for name in ("ops", "comm_ops", "comm_steps", "device_markers")} == {1}
+    [warning] = inventory.warnings
+    assert f"{file}: not a regular file; its records are lost" in warning

@@ -8,11 +8,13 @@ from ..sampled_capture import problems, sampled_capture
 from ..support import START_NS, counts, edit_json, export, rows
 
 
-def decode(tmp_path, group="PipeUtilization", events="0x8", **arguments):
+def decode(tmp_path, group="PipeUtilization", events="0x8", closed=False, **arguments):
     settings = {"ai_core_profiling_mode": "sample-based"}
     for side in ("ai_core", "aiv"):
         settings |= {f"{side}_metrics": group, f"{side}_profiling_events": events}
     capture = sampled_capture(tmp_path / "PROF", settings=settings, **arguments)
+    for path in list(capture.glob("*/data/*")) * closed:
+        path.with_name(f"{path.name}.done").write_text(f"filesize:{path.stat().st_size}\n")
     cores = {"hwts_frequency": "50", "aic_frequency": "1000", "aiv_frequency": "500"}
     edit_json(capture / "device_0/info.json.0", DeviceInfo=[cores])
     return export(capture, tmp_path / "out", source="raw")
@@ -40,7 +42,8 @@ def test_on_older_chips_the_file_tells_it(tmp_path):
     inventory = decode(tmp_path, chip=1, aicore=core_sample(600, 31), aiVectorCore=core_sample(600, 0) + b"x")
     assert rows(inventory, "core_samples", "core_type", "core_id") == [("AIC", 31), ("AIV", 0)]
     assert problems(inventory, "core_samples") == [
-        "aiVectorCore.data.0.slice_0: cut short; 1 record lost (1 byte)"
+        "aiVectorCore.data.0.slice_0: cut short, and if bytes were lost or inserted before its end,"
+        " its rows may be shifted; 1 record lost (1 byte)"
     ]
 
 
@@ -87,9 +90,16 @@ def test_a_mode_of_0_ends_the_slice_and_records_may_straddle_slices(tmp_path):
 
 
 @pytest.mark.parametrize("setting", [{"events": "0x8,oops"}, {"events": ""}, {"group": ""}])
-def test_a_bad_setting_fails_the_metrics_alone(tmp_path, setting):
+def test_a_bad_setting_costs_the_metrics_alone(tmp_path, setting):
     inventory = decode(tmp_path, **setting, ffts_profile=core_sample(600, 0, 5, [1]))
     [problem] = problems(inventory, "core_metrics")
     assert problem.startswith("sample.json: ai_core_")
-    assert "core_metrics" not in inventory.tables
+    assert inventory.tables.get("core_metrics") == (0 if "" in setting.values() else None)
     assert len(rows(inventory, "core_samples")) == 1
+
+
+def test_samples_after_a_missing_slice_are_found_from_the_end(tmp_path):
+    data = b"".join(core_sample(600 + at, 3, 10, [5]) for at in range(6))
+    inventory = decode(tmp_path, ffts_profile=[data[:200], None, data[400:]], closed=True)
+    assert rows(inventory, "core_samples", "timestamp_ns") == [(START_NS + at,) for at in (100, 101, 105)]
+    assert rows(inventory, "core_metrics", "core_id", "value") == [(3, 30), (3, 0.5)]

@@ -42,7 +42,7 @@ def test_marks_form_steps(decode, marks, steps, unpaired):
     inventory = decode(marks)
     columns = ("iteration_id", "start_ns", "forward_start_ns", "backward_end_ns", "end_ns")
     assert rows(inventory, "step_trace", *columns) == [(number, *map(at, own)) for number, *own in steps]
-    assert counts(inventory, "dropped", "step_trace").get("unpaired_range", 0) == unpaired
+    assert counts(inventory, "dropped", "step_trace").get("unpaired_event", 0) == unpaired
 
 
 def test_the_wait_for_data_begins_at_the_end_of_any_step(decode):
@@ -60,7 +60,7 @@ def test_all_reduces_belong_to_the_oldest_iteration_that_lacks_them(decode):
         (1, at(4), at(5), at(9)),
         (2, at(6), at(7), at(10)),
     ]
-    assert counts(inventory, "dropped", "step_all_reduces") == {"unpaired_range": 3}
+    assert counts(inventory, "dropped", "step_all_reduces") == {"unpaired_event": 3}
 
 
 def test_fetches_pair_by_their_number_and_unknown_marks_are_named(decode):
@@ -69,5 +69,22 @@ def test_fetches_pair_by_their_number_and_unknown_marks_are_named(decode):
         (4, at(0), at(2)),
         (5, at(1), at(3)),
     ]
-    assert counts(inventory, "dropped", "step_get_next") == {"unpaired_range": 1}
+    assert counts(inventory, "dropped", "step_get_next") == {"unpaired_event": 1}
     assert any("1 record of an unknown step mark skipped: 77" in warning for warning in inventory.warnings)
+
+
+@pytest.mark.parametrize(
+    ("marks", "lost"),
+    [
+        ("10001 3 1 0 10000 10001 1 0 2 10000 10001 10002", 0),
+        ("4 4 1 0 4 2", 0),
+        ("60001/1 60000/2 60001/2 60000/3", 0),
+        ("20001 20000 20001 20000", 0),
+        ("1/1 0/2 1/2 0/3 0/4 1/4 0/5", 1),
+        ("60000/1 60001/1 60001/2 60000/3 60001/3", 1),
+        ("20000 20000 20001", 1),
+    ],
+)
+def test_only_marks_that_lack_a_partner_within_the_collection_warn_and_only_once(decode, marks, lost):
+    found = [warning for warning in decode(marks).warnings if "other end" in warning]
+    assert len(found) == sum("ts_track.data.0.slice_0: 1 step mark" in own for own in found) == lost

@@ -11,6 +11,7 @@ import pytest
 from fixtures.generate import write_capture
 from fixtures.spec import RAW_CHIPS, Spec
 from fixtures.system import add_system
+from fixtures.whole import write_whole
 
 from ..comparing import assert_same_frames, without_parser_defects
 from ..support import export
@@ -86,3 +87,9 @@ def test_mutated_files_never_crash_the_decoder_or_fill_the_memory(generated, tmp
         tracemalloc.stop()
     assert inventory.manifest["failures"] == []
     assert peak < 50_000_000
+
+
+@pytest.mark.parametrize("chip", [1, 4])
+def test_a_whole_capture_of_an_older_chip_gives_no_warning(tmp_path, out, chip):
+    wrapper = write_whole(tmp_path / "run_ascend_pt", Spec(chip=chip, tasks=30))
+    assert export(wrapper, out, source="raw").warnings == []

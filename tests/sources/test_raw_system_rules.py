@@ -15,7 +15,7 @@ MARKERS, SAMPLES = "aging.additional.msproftx", "stars_soc_profile.data"
 
 @pytest.fixture
 def decode(tmp_path, out):
-    """`files` maps a stream to its records, or to its slices by number. A slice may have its full size."""
+    """`files` maps a stream to its records, or to its slices by number. A slice may have a noted size."""
 
     def run(files, **options):
         capture = raw_capture(tmp_path / "PROF", **{"stars_soc": ran(2000, 2010)} | options)
@@ -24,7 +24,8 @@ def decode(tmp_path, out):
             for number, own in (content if isinstance(content, dict) else {0: b"".join(content)}).items():
                 data, noted = own if isinstance(own, tuple) else (own, len(own))
                 (capture / f"{stem}.slice_{number}").write_bytes(data)
-                (capture / f"{stem}.slice_{number}.done").write_text(f"filesize:{noted}\n")
+                if noted:
+                    (capture / f"{stem}.slice_{number}.done").write_text(f"filesize:{noted}\n")
         return export(capture, out)
 
     return run
@@ -101,6 +102,11 @@ MODULES = b"".join(system.module_memory(1100, 3, size) for size in range(10))
         ({0: MODULES[:50], 2: MODULES[100:]}, [0, 1, *range(5, 10)], 2),
         ({0: MODULES[:48], 2: MODULES[70:130], 4: MODULES[192:]}, [0, 1, 8, 9], 3),
         ({1: MODULES[48:96], 3: MODULES[192:]}, [2, 3, 8, 9], 0),
+        ({1: MODULES[48:96], 2: (MODULES[96:-8], None)}, range(2, 9), 1),
+        ({1: MODULES[50:100], 2: (MODULES[100:-8], None)}, [], 8),
+        ({1: (MODULES[50:-8], None)}, [], 8),
+        ({1: MODULES[50:100], 2: (b"", 140)}, [], 3),
+        ({0: MODULES[:96] + bytes(48) + b"\xff" * 24 + MODULES[168:]}, [0, 1, 2, 3, 7, 8, 9], 3),
     ],
 )
 def test_records_without_a_magic_number_are_found_by_the_sizes_of_their_slices(decode, slices, kept, lost):
@@ -155,9 +161,8 @@ def test_a_stream_that_the_chip_does_not_have_is_named(decode):
     ("table", "files", "settings"),
     [
         ("llc", {"llc.data": [system.llc(1, 1)]}, {"llc_profiling": "both"}),
-        ("l2_cache", {"l2_cache.data": [system.l2_cache([1])]}, {}),
         ("l2_cache", {"l2_cache.data": [system.l2_cache([1])]}, {"l2CacheTaskProfilingEvents": "0xfb,0xzz"}),
-        ("soc_pmu", {"socpmu.data": [system.soc_pmu(2, [1])]}, {"npuEvents": "HA:0x0"}),
+        ("soc_pmu", {"socpmu.data": [system.soc_pmu(2, [1])]}, {"npuEvents": "SMMU:x"}),
     ],
 )
 def test_a_bad_setting_fails_only_its_table(decode, table, files, settings):
@@ -227,3 +232,103 @@ def test_records_of_a_graph_outside_a_call_or_with_too_high_a_count(decode):
     ]
     assert rows(inventory, "logical_streams", "stream_id", "logical_stream_id") == [(5, 2)]
     assert counts(inventory, "dropped", "logical_streams") == {"damaged_record": 1}
+
+
+@pytest.mark.parametrize(
+    ("table", "stream", "settings", "key"),
+    [
+        ("llc", {"llc.data": [system.llc(1, 1)]}, {"llc_profiling": ""}, "llc_profiling"),
+        ("l2_cache", {"l2_cache.data": [system.l2_cache([1])]}, {}, "l2CacheTaskProfilingEvents"),
+        ("soc_pmu", {"socpmu.data": [system.soc_pmu(2, [1])]}, {}, "npuEvents"),
+        ("soc_pmu", {"socpmu.data": [system.soc_pmu(2, [1])]}, {"npuEvents": "HA:0x0"}, "npuEvents"),
+    ],
+)
+def test_a_missing_setting_gives_no_rows_and_a_warning(decode, table, stream, settings, key):
+    inventory = decode(stream, settings=settings)
+    assert inventory.manifest["failures"] == []
+    assert inventory.tables[table] == 0
+    assert warned(inventory, f"device_0/sample.json: {key} ")
+
+
+@pytest.mark.parametrize("filling", [b"\0", b"\xfe"])
+@pytest.mark.parametrize(
+    ("table", "stream", "record"),
+    [
+        ("npu_memory", "npu_mem", system.npu_memory(5, 1, 2, 3)),
+        ("l2_cache", "l2_cache", system.l2_cache([1])),
+        ("hbm", "hbm", system.hbm(5, 1)),
+        ("llc", "llc", system.llc(5, 1)),
+        ("qos", "qos", system.qos(2000, [1] * 10)),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_zeros_and_impossible_values_are_damage(decode, table, stream, record, filling):
+    settings = {"llc_profiling": "read", "l2CacheTaskProfilingEvents": "fb,fc,90,91,9c"}
+    inventory = decode({f"{stream}.data": [record, filling * len(record) * 2]}, settings=settings)
+    assert inventory.tables[table] == 1
+    assert counts(inventory, "dropped", table) == {"damaged_record": 2}
+    assert warned(inventory, f"{stream}.data.0.slice_0: zeros or impossible values")
+
+
+def test_frequencies_after_a_missing_slice_are_found_from_the_end(decode):
+    data = b"".join(raw.frequency_changes([(2000 + mhz, mhz)]) for mhz in (800, 900, 1000, 1100))
+    inventory = decode({"lpmFreqConv.data": {0: data[:1000], 2: data[2000:]}})
+    times = {time for (time,) in rows(inventory, "core_frequency", "timestamp_ns")}
+    assert times & {device_ns(count) for count in range(2800, 3200, 100)} == {
+        device_ns(2800),
+        device_ns(3100),
+    }
+
+
+@pytest.mark.parametrize(
+    ("table", "column", "sample", "rate"),
+    [
+        ("hbm", "bandwidth_bytes_per_s", lambda us: [system.hbm(us, 5)] * 2, 320),
+        ("llc", "throughput_bytes_per_s", lambda us: [system.llc(us, 5, event) for event in (0, 1)], 640),
+        ("ddr", "read_bytes_per_s", lambda us: [system.ddr(us, 5, controller=own) for own in (0, 1)], 160),
+    ],
+)
+def test_a_sample_after_a_hole_or_cut_by_it_has_no_rate(decode, table, column, sample, rate):
+    records = [record for second in range(1, 9) for record in sample(second * 10**6)]
+    slices = {1: b"".join(records[2:7]), 3: b"".join(records[12:])}
+    inventory = decode({f"{table}.data": slices}, chip=7, settings={"llc_profiling": "read"})
+    assert rows(inventory, table, "timestamp_ns", column) == [
+        (START_NS + second * 10**9, rate) for second in (3, 8)
+    ]
+    assert counts(inventory, "dropped", table) == {"no_interval": 3}
+
+
+def test_markers_that_lack_a_segment_are_counted(decode):
+    segments = [(1, 0), (1, 1), (2, 1), (3, 0), (3, 2), (4, 0)]
+    inventory = decode({MARKERS: [mark(b"m", mark_id=own, segment=number) for own, number in segments]})
+    assert warned(inventory, "msproftx.slice_0: 2 markers with only a part of the text")
+
+
+@pytest.mark.parametrize(
+    ("table", "stream", "record"),
+    [
+        ("markers", "msproftx", mark(b"m", domain="net")),
+        ("models", "graph_id_map", system.model_name(1150, "net", 8)),
+        ("fused_ops", "fusion_op_info", system.fused_op(1300, "net", ["op"], [1] * 5)),
+    ],
+    ids=["markers", "models", "fused_ops"],
+)
+def test_names_without_their_dictionary_warn(tmp_path, out, table, stream, record):
+    capture = raw_capture(tmp_path / "PROF", stars_soc=ran(2000, 2010))
+    (capture / f"host/data/aging.additional.{stream}.slice_0").write_bytes(record)
+    assert warned(export(capture, out, tables=[table]), "hash_dic.*: missing")
+
+
+def test_unknown_tags_and_functions_are_named_but_not_those_that_feed_no_table(decode):
+    logs = [*ran(2000, 2010), bytes([50, 0, 0xD3, 0x6B]) + bytes(60)]
+    inventory = decode({}, stars_soc=logs, ts_track=[bytes([0, tag, 40]) + bytes(37) for tag in (11, 77)])
+    assert warned(inventory, "stars_soc.data.0.slice_0: 1 record of an unknown function skipped: 50")
+    assert warned(inventory, "ts_track.data.0.slice_0: 1 record of an unknown tag skipped: 77")
+    assert counts(inventory, "dropped", "tasks") == {"unknown_record": 2}
+
+
+def test_a_stream_in_the_wrong_kind_of_folder_is_named(tmp_path, out):
+    capture = raw_capture(tmp_path / "PROF", stars_soc=ran(2000, 2010))
+    for name in ("host/data/npu_mem.data.slice_0", "device_0/data/host_cpu.data.0.slice_0"):
+        (capture / name).write_bytes(b"1")
+    assert warned(export(capture, out), "not decoded: host_cpu, npu_mem;")

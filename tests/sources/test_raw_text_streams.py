@@ -189,11 +189,12 @@ def test_pthread_calls(tmp_path):
     assert problems(inventory, "os_runtime_calls") == []
 
 
-def test_times_that_rest_on_lost_lines_are_doubted(tmp_path):
+@pytest.mark.parametrize("first", [None, "08:00:00 7 be/4\n"], ids=["missing", "malformed"])
+def test_times_that_rest_on_lost_lines_are_doubted(tmp_path, first):
     inventory = decode(
         tmp_path,
-        host_syscall=[None, text("", "5.000 ( 1.000 ms): a/8 brk() = 0")],
-        host_disk=[None, text("", disk_line(), f"start_time {UPTIME_NS}")],
+        host_syscall=[first, text("", "5.000 ( 1.000 ms): a/8 brk() = 0")],
+        host_disk=[first, text("", disk_line(), f"start_time {UPTIME_NS}")],
     )
     for table in ("os_runtime_calls", "host_disk"):
         assert len(rows(inventory, table)) == 1
@@ -207,14 +208,32 @@ def test_times_that_rest_on_lost_lines_are_doubted(tmp_path):
         ("host_cpu", "host_cpu", "info.json", "sysClockFreq", None),
         ("host_mem", "host_memory", "info.json", "memoryTotal", "much"),
         ("host_network", "host_network", "info.json", "netCard", None),
+        ("host_network", "host_network", "info.json", "netCard", []),
+        ("host_mem", "host_memory", "info.json", "memoryTotal", ""),
         ("host_network", "host_network", "info.json", "netCard", [5]),
         ("host_disk", "host_disk", "sample.json", "host_disk_freq", 0),
     ],
 )
-def test_a_bad_setting_fails_its_table_alone(tmp_path, kind, table, file, key, value):
+def test_a_bad_setting_costs_its_table_alone(tmp_path, kind, table, file, key, value):
     changes = {"info" if file == "info.json" else "settings": {key: value}}
     inventory = decode(tmp_path, hccs=text("1:0 0 0", "2:0 0 0"), **changes, **{kind: "\n"})
     [problem] = problems(inventory, table)
     assert problem.startswith(f"{file}: {key} is")
-    assert table not in inventory.tables
+    assert inventory.tables.get(table) == (0 if value in (None, "", []) else None)
     assert len(rows(inventory, "hccs")) == 1
+
+
+def test_a_slice_without_its_last_line_feed_is_not_joined_to_a_whole_line(tmp_path):
+    heading, memory = "time rxPacket/s\n", [f"{UPTIME_NS + n} 999 {n} 1 1 0 1 0" for n in range(3)]
+    inventory = decode(
+        tmp_path,
+        info={"memoryTotal": 400},
+        nic=[heading + port_line(1, 100), heading + port_line(2, 200), text(port_line(3, 300))],
+        roce=[heading + "1:0 garbled", heading + text(port_line(2, 200))],
+        host_mem=[memory[0], text(memory[1], memory[2], memory[2] + memory[2])],
+    )
+    assert rows(inventory, "nic", "link_speed_mbit_per_s") == [(100,), (200,), (300,)]
+    assert problems(inventory, "nic") == []
+    assert rows(inventory, "host_memory", "usage_percent") == [(1,), (2,)]
+    for table in ("roce", "host_memory"):
+        assert counts(inventory, "dropped", table)["malformed_line"] == 1

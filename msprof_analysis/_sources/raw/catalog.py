@@ -11,6 +11,7 @@ from .table import RawTable
 from .workspace import Workspace
 
 _TABLES = [*workload.TABLES, *aicpu.TABLES, *system.TABLES, *sampled.TABLES]
+_HOST_PREFIXES = ("api_event.", "compact.", "additional.", "variable.", "host_")
 _BY_NAME: defaultdict[str, list[RawTable]] = defaultdict(list)
 for _table in _TABLES:
     _BY_NAME[_table.name].append(_table)
@@ -37,7 +38,10 @@ def collected(raw: Workspace, source: ParserTable) -> RawTable | None:
 
 def decodable_kinds(raw: Workspace) -> set[str]:
     """The streams whose layout is known for this folder, whether or not it has them."""
-    return {kind for table in _TABLES if _applies(raw, table) for kind in (*table.kinds, *table.also_reads)}
+    kinds = {kind for table in _TABLES if _applies(raw, table) for kind in (*table.kinds, *table.also_reads)}
+    # In a capture of 2023, the first device's folder is both.
+    is_host, is_device = raw.folder == raw.capture.host_side, raw.folder in raw.capture.devices
+    return {kind for kind in kinds if (is_host if kind.startswith(_HOST_PREFIXES) else is_device)}
 
 
 def undecoded_kinds(raw: Workspace) -> set[str]:

@@ -1,17 +1,17 @@
 """What the settings say was counted on each kind of core, and the metrics of those counts."""
 
-import re
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._base.problems import FileError, ProblemKind
+from ..._base.problems import ProblemKind
 from .columns import Array
 from .metric_groups import GROUPS, Form, Group, formulas, formulas_of_950, plain_counts
+from .settings import listed_events
 from .workspace import Workspace
 
 CUBE, VECTOR = 0, 1
-_ASCEND_310B = 7
+ASCEND_310B = 7
 
 
 class Side(NamedTuple):
@@ -32,22 +32,20 @@ def sides(raw: Workspace) -> list[Side]:
     settings, chip = raw.folder.settings, raw.folder.chip
 
     def side(prefix: str, setting: str) -> Side:
-        listed = settings.text(f"{setting}_profiling_events") or ""
-        if not re.fullmatch(r"(\s*(0x)?[0-9a-f]{1,8}\s*(,|$))*", listed, re.IGNORECASE):
-            raise FileError(settings.path, f"{setting}_profiling_events is no list of event numbers")
-        events = [int(event, 16) for event in listed.split(",") if event.strip()]
+        key = f"{setting}_profiling_events"
+        events = listed_events(settings, key) if settings.text(key) else []
         group = settings.text(f"{setting}_metrics") or ""
         if chip.is_950_generation:
             metrics = formulas_of_950(group, events := events[:10])
         else:
-            metrics = formulas(group, events := events[:8], chip.code == _ASCEND_310B)
+            metrics = formulas(group, events := events[:8], chip.code == ASCEND_310B)
         if (rest := plain_counts(events, metrics)) and group in GROUPS:
             named = ", ".join(f"0x{name[1:]} ({prefix}{name})" for name in rest)
             message = f"no metric of {group} uses these events, which are kept as plain counts: {named}"
             raw.warn(ProblemKind.NOT_READ, settings.path, message, len(rest))
         return Side(prefix, f"{setting}_num", events, metrics | rest)
 
-    if chip.code == _ASCEND_310B:
+    if chip.code == ASCEND_310B:
         return [side("", "ai_core")]
     return [side("aic_", "ai_core"), side("aiv_", "aiv")]
 

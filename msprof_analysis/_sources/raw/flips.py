@@ -6,7 +6,7 @@ import numpy as np
 
 from .columns import Array, Columns
 
-_STREAM_DESTROYED = 0xFFFF
+STREAM_DESTROYED = 0xFFFF
 
 
 def _by_stream(records: Columns, flips: Columns) -> Iterator[tuple[Array, Columns]]:
@@ -35,7 +35,7 @@ def batches(records: Columns, flips: Columns, on_host: bool) -> Array:
         earliest = 0 if on_host else 1
         for number, flip_id in enumerate(own.task.tolist()):
             boundary = int(boundaries[number])
-            if flip_id not in (0, _STREAM_DESTROYED) and earliest < boundary < len(rows) + (not on_host):
+            if flip_id not in (0, STREAM_DESTROYED) and earliest < boundary < len(rows) + (not on_host):
                 too_high = np.flatnonzero(tasks[earliest:boundary] > flip_id - on_host)
                 boundaries[number] = earliest + (too_high[-1] + 1 if len(too_high) else 0)
             earliest = max(earliest, boundary)

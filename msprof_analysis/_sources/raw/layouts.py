@@ -1,6 +1,7 @@
 """The binary records: for each stream its size, its magic number, and the fields that are read."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,11 @@ class Stream:
     magic: bytes
     magic_offset: int
     on_host: bool
+    limits: Mapping[str, int] = field(default_factory=dict)
+    """Without a magic number: the most that a field can be. None of these is negative."""
+
+    def within(self, **limits: int) -> "Stream":
+        return replace(self, limits=limits)
 
 
 def record_of(size: int, /, **fields: tuple[int, str]) -> np.dtype[Any]:
@@ -121,8 +127,8 @@ TS_TRACK = device_stream(
     "ts_track", "tasks", 40, b"\x28\0", tag=(1, "u1"), count=(8, "<i8"), words=(16, "<12u2"),
 )
 _POWER = {"entries": (0, "<u4"), "kind": (4, "<u4"), "values": (8, "<(55,2)i8")}
-FREQUENCY = device_stream("lpmFreqConv", "core_frequency", 888, b"", **_POWER)
-POWER = device_stream("lpmInfoConv", "core_frequency", 888, b"", **_POWER)
+FREQUENCY = device_stream("lpmFreqConv", "core_frequency", 888, b"", **_POWER).within(entries=0xFFFF)
+POWER = device_stream("lpmInfoConv", "core_frequency", 888, b"", **_POWER).within(entries=0xFFFF)
 
 # Its records have the host's header. The level is always 6000, and so lengthens the magic number.
 AI_CPU = Stream("aicpu", "comm_steps", record_of(256, type=_TYPE), b"ZZ\x70\x17", 0, False)
@@ -151,5 +157,8 @@ AI_CPU_PAYLOADS = {
 }
 """For each kind of report its type, and the layout of the whole record."""
 # fmt: on
+
+DISPENSABLE_KINDS = (AI_CPU.kind, MC2_COMM_INFO.kind)
+"""They only add to the tables of other streams, which a file that cannot be read must not fail."""
 
 HASHES, TYPE_NAMES = "additional.hash_dic", "additional.type_info_dic"

@@ -37,7 +37,7 @@ def log_path(raw: Workspace) -> Path:
 
 def _stars_logs(raw: Workspace, block: Array) -> Columns:
     header = block["header"].copy()
-    function, entry_type = header & 0x3F, header >> 10
+    function, entry_type = (header & 0x3F).astype(np.uint8), header >> 10
     may_swap = (entry_type != _PLACE_HOLDER) & (entry_type != _EVENT_RECORD)
     stream, task = unpacked_ids(raw, block["s"].copy(), block["t"].copy(), may_swap)
     of_sub_task = function >> 1 == _SUB_TASK_FUNCTIONS[0] >> 1
@@ -48,6 +48,7 @@ def _stars_logs(raw: Workspace, block: Array) -> Columns:
         is_end=function & 1 == 1,
         is_log=of_sub_task | (function <= _TASK_FUNCTIONS[1]),
         sequence=stars_sequence(header),
+        function=function,
     )
 
 
@@ -82,8 +83,11 @@ def _logs(raw: Workspace) -> Columns:
     if stream is layouts.STARS_LOG_950:
         records = in_stretches(raw, stream, _stars_950_logs)
         report_unknown(raw, stream, "function", records.function, (*_TASK_FUNCTIONS, *FUSION_FUNCTIONS))
+    elif stream is layouts.STARS_LOG:
+        records = in_stretches(raw, stream, _stars_logs)
+        report_unknown(raw, stream, "function", records.function[~records.is_log])
     else:
-        records = in_stretches(raw, stream, _stars_logs if stream is layouts.STARS_LOG else _hwts_logs)
+        records = in_stretches(raw, stream, _hwts_logs)
     logs = records.only("key time type is_end stretch")[records.is_log]
     if len(states := scheduler.task_states(raw)):
         states = states.plus(key=packed_key(states.stream, states.task, np.full(len(states), UNSET_U32)))

@@ -9,14 +9,14 @@ from ..store import Loss
 from . import layouts
 from .columns import Columns, concat, spread
 from .layouts import Stream
-from .slices import read
+from .unmarked import read_unmarked
 from .workspace import Workspace
 
 _FREQUENCY, _CORE_VOLTAGE, _BUS_VOLTAGE = range(3)
 
 
 def changes(raw: Workspace, stream: Stream) -> Columns:
-    records = read(raw, stream)
+    records = read_unmarked(raw, stream)
     row, entry = spread(np.minimum(records.entries, records.values.shape[1]))
     kind = records.kind[row] if stream is layouts.POWER else np.full(len(row), _FREQUENCY)
     return Columns(

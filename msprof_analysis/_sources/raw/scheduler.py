@@ -11,11 +11,13 @@ from . import layouts
 from .ai_cpu_reports import reports
 from .columns import Columns
 from .flips import batches
+from .skipped import report_unknown
 from .slices import read, stream_path
 from .workspace import Workspace
 
 STREAM_MASK = 0x7FF
 _STEP_MARK, _TASK_STATE, _FLIP, _BLOCK_COUNT = 10, 12, 14, 15
+_COPY_STATE = 11  # No table has it, whatever its source.
 _ASCEND_310P = 4
 
 
@@ -77,7 +79,8 @@ def step_trace(raw: Workspace) -> pa.RecordBatch:
 
 
 def report_undecoded(raw: Workspace) -> None:
-    chip = raw.folder.chip
+    chip, known = raw.folder.chip, (_STEP_MARK, _COPY_STATE, _TASK_STATE, _FLIP, _BLOCK_COUNT)
+    report_unknown(raw, layouts.TS_TRACK, "tag", raw.once(_track).tag, known)
     for tag, what, is_unknown in (
         (_TASK_STATE, "AI CPU task state", chip.code != _ASCEND_310P and not chip.has_stars),
         (_BLOCK_COUNT, "block count", chip.is_950_generation),

@@ -15,7 +15,7 @@ from ..._base.wording import cause, counted
 from ..._tables import reasons
 from ..store import Loss
 from .columns import Array, Columns, concat
-from .layouts import Stream
+from .layouts import DISPENSABLE_KINDS, Stream
 from .salvage import rows_after, whole_records
 from .workspace import Workspace
 
@@ -90,17 +90,33 @@ def missing_slices(raw: Workspace, kind: str) -> Iterator[Problem]:
             yield warning(ProblemKind.MISSING_SLICE, gone[-1].path, message, missing)
 
 
+def has_noted_end(raw: Workspace, kind: str) -> bool:
+    """Whether the collector closed the last slice, and left no note of a later one."""
+    parts, gone = slices_of(raw, kind), raw.once(_noted_slices).get(kind, [])
+    return bool(parts and collected_bytes(parts[-1])) and all(own < parts[-1] for own in gone)
+
+
+def _bytes_of(path: Path) -> bytes:
+    try:
+        if not path.is_file():
+            raise FileError(path, "not a regular file")
+        return path.read_bytes()
+    except OSError as error:
+        raise FileError(path, cause(error)) from error
+
+
 def contents(raw: Workspace, kind: str) -> Iterator[tuple[Slice, bytes]]:
     """Each slice with its bytes. Missing slices are reported."""
     for gap in missing_slices(raw, kind):
         raw.warn(gap.kind, Path(gap.file or ""), gap.message, gap.count)
     for part in slices_of(raw, kind):
         try:
-            if not part.path.is_file():
-                raise FileError(part.path, "not a regular file")
-            data = part.path.read_bytes()
-        except OSError as error:
-            raise FileError(part.path, cause(error)) from error
+            data = _bytes_of(part.path)
+        except FileError as error:
+            if kind not in DISPENSABLE_KINDS:
+                raise
+            raw.warn(ProblemKind.LOST_RECORDS, part.path, f"{error.cause}; its records are lost")
+            data = b""
         yield part, data
 
 
@@ -137,7 +153,7 @@ def blocks_with_holes(raw: Workspace, stream: Stream) -> Iterator[tuple[Array, b
         )
         continues = [later.number for later in parts[position + 1 : position + 2]] == [part.number + 1]
         # A device's records straddle its slices; the host's never do.
-        carried = rest if continues and not stream.on_host and not missing else b""
+        carried = rest if continues and data and not stream.on_host and not missing else b""
         if not carried:
             report_damage(raw, stream, part.path, "cut short", [len(rest) + missing])
         yield records, part.aging, holes if continues and not missing else [*holes, len(records)]

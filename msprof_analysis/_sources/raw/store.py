@@ -7,8 +7,10 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 from msgspec.structs import replace
 
+from ..._base import arrays
 from ..._base.problems import Problem, ProblemKind, warning
 from ..._base.wording import listed
 from ...errors import InputError
@@ -21,7 +23,9 @@ from ..parser_table import ParserTable, on_device, on_host
 from ..store import CaptureStore, Tables
 from . import launches, layouts
 from .catalog import collected, declared, decodable_kinds, files_of, undecoded_kinds
+from .settings import NotSet
 from .slices import Slice, missing_slices, record_blocks, slices_by_kind
+from .table import RawTable
 from .workspace import Workspace
 
 _TASKS, _LAUNCHES = on_device("ascend_task.db", "AscendTask"), on_host("runtime.db", "HostTask")
@@ -105,6 +109,16 @@ class RawStore(CaptureStore):
         self._cache.clear()
 
 
+def _decoded(raw: Workspace, table: RawTable, source: ParserTable) -> pa.RecordBatch | None:
+    try:
+        return raw.once(table.decode)
+    except NotSet as error:
+        message = f"{error.cause}, so the records that need it give no rows"
+        raw.warn(ProblemKind.NOT_READ, Path(error.file), message)
+        names = [*source.wanted, *(where.column for where in source.conditions)]
+        return arrays.batch_of(**dict.fromkeys(names, pa.nulls(0)))
+
+
 class _RawTables:
     def __init__(self, workspace: Callable[[], Workspace]) -> None:
         self._workspace = workspace
@@ -114,11 +128,11 @@ class _RawTables:
             return None
         if table.columns:
             return table.columns(raw)
-        batch = raw.once(table.decode)
+        batch = _decoded(raw, table, source)
         return None if batch is None else list(batch.schema.names)
 
     def scan(self, source: ParserTable) -> MemoryScan | None:
         table = collected(raw := self._workspace(), source)
-        if not table or (batch := raw.once(table.decode)) is None:
+        if not table or (batch := _decoded(raw, table, source)) is None:
             return None
         return MemoryScan(Decoded(batch, raw.findings), source, table.derive and partial(table.derive, raw))

@@ -31,6 +31,12 @@ def hashes(raw: Workspace) -> dict[int, str]:
     return {int(entry[1]): entry[2] for entry in _entries(raw, HASHES, "([0-9]{1,20})")}
 
 
+def report_missing_hashes(raw: Workspace) -> None:
+    if not slices_of(raw, HASHES):
+        message = "missing (the profiler writes it last), so names stay numbers and domains are `invalid`"
+        raw.warn(ProblemKind.MISSING_LABELS, stream_path(raw, HASHES), message)
+
+
 def stored_type_names(raw: Workspace) -> dict[int, dict[int, str]]:
     if not slices_of(raw, TYPE_NAMES):
         message = "missing (the profiler writes it last), so the types of calls stay numbers"

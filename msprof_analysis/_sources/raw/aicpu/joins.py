@@ -4,10 +4,10 @@ import numpy as np
 
 from ...._base.index import NO_ROW, Index, occurrence
 from ..columns import Array, Columns, run_starts, take
+from ..flips import STREAM_DESTROYED
 from ..launches import wide
 
 KEY = "stream task flip"
-_STREAM_DESTROYED = 0xFFFF
 
 
 def holders(spans: Columns, span_lanes: Array, lanes: Array, times: Array) -> Array:
@@ -23,7 +23,7 @@ def holders(spans: Columns, span_lanes: Array, lanes: Array, times: Array) -> Ar
 def flip_numbers(records: Columns, flips: Columns) -> Array:
     """The stream's latest flip number, and one more for each time that the stream was destroyed."""
     flips, key = flips.sorted_by(flips.time), wide(records, "stream")
-    wraps, ends = flips[flips.number != _STREAM_DESTROYED], flips[flips.number == _STREAM_DESTROYED]
+    wraps, ends = flips[flips.number != STREAM_DESTROYED], flips[flips.number == STREAM_DESTROYED]
     wrap, end = (Index(wide(own, "stream")).last_up_to(key, own.time, records.time) for own in (wraps, ends))
     numbers: Array = take(wraps.number, wrap, 0) + take(occurrence(*wide(ends, "stream")) + 1, end, 0)
     return numbers

@@ -25,7 +25,7 @@ class Queued(NamedTuple):
     descriptions: Columns
     bounds: Columns
     """Reports of an op's first or last step, in order of time. `run` is a row of `runs`."""
-    undescribed: int
+    undescribed: Columns
     """Tasks that are left out of `runs`, because others have a description and they have none."""
 
 
@@ -60,7 +60,7 @@ def queued(raw: Workspace) -> Queued:
     is_whole, record = runs.context == UNSET_U32, np.full(len(runs), NO_ROW)
     record[is_whole] = counterparts(runs[is_whole], descriptions)
     kept = (record != NO_ROW) | (not len(descriptions))
-    runs = runs.plus(record=record)[kept]
+    runs, undescribed = runs.plus(record=record)[kept], runs[~kept]
 
     report_unknown(raw, layouts.AI_CPU, "bound", bounds.is_last, (_FIRST, _LAST))
     whole, run = np.flatnonzero(is_whole[kept]), np.full(len(bounds), NO_ROW)
@@ -71,4 +71,4 @@ def queued(raw: Workspace) -> Queued:
         run != NO_ROW
     ]
     opens_op = Index(wide(bounds[bounds.is_first], KEY)).has(wide(runs, KEY)) & is_whole[kept]
-    return Queued(runs.plus(opens_op=opens_op), descriptions, bounds, int((~kept).sum()))
+    return Queued(runs.plus(opens_op=opens_op), descriptions, bounds, undescribed)

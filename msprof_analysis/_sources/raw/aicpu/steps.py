@@ -5,8 +5,6 @@ import pyarrow as pa
 
 from ...._base import arrays
 from ...._base.index import NO_ROW, Index, occurrence
-from ...._base.problems import ProblemKind
-from ...._base.wording import counted
 from ...._tables import reasons
 from ...store import Loss
 from .. import layouts
@@ -16,19 +14,20 @@ from ..columns import Array, Columns, take
 from ..entry_types import device_types
 from ..launches import wide
 from ..matching import monotonic_ns
-from ..slices import stream_path
+from ..slices import has_noted_end
 from ..workspace import Workspace
 from .groups import groups, members
 from .joins import holders
+from .losses import after_last_report, report_left_out
 from .ops import ops
 from .queued import queued
 
 _FROM_OP = ["op_name", "group_name", "model_id", "index_id", "connection_id", "source"]
 
 
-def _in_ops(raw: Workspace) -> Columns:
-    """Sorted by `lane`, which stands for the group, and by end. A step's `op` is the one that it ends in."""
-    runs, spans, listed = raw.once(queued).runs, raw.once(ops).spans, raw.once(members)
+def _ops_of(raw: Workspace, runs: Columns) -> Columns:
+    """Each `run` with the `op` that it ends in, for each of its groups. A `lane` stands for a group."""
+    spans, listed = raw.once(ops).spans, raw.once(members)
     lanes = Index([listed.group])
     spans = spans.plus(lane=lanes.first([spans.group]), op=np.arange(len(spans)))
     spans = spans[spans.has_group & (spans.lane != NO_ROW)]
@@ -36,7 +35,15 @@ def _in_ops(raw: Workspace) -> Columns:
     run, member = Index([listed.stream]).all(wide(runs, "stream"))
     lane = lanes.first([listed.group])[member]
     found = Columns(run=run, lane=lane, op=take(spans.op, holders(spans, spans.lane, lane, runs.end[run])))
-    found = found[found.op != NO_ROW]
+    return found[found.op != NO_ROW]
+
+
+def _in_ops(raw: Workspace) -> Columns:
+    """Sorted by `lane` and end."""
+    runs = raw.once(queued).runs
+    found = _ops_of(raw, runs)
+    if not has_noted_end(raw, layouts.AI_CPU.kind):  # The op in which the reports break off would end early.
+        found = found[~np.isin(found.op, _ops_of(raw, after_last_report(raw)).op)]
     raw.lose(Loss("comm_steps", reasons.NO_MATCHING_OP, len(runs) - len(np.unique(found.run))))
     steps = runs[found.run].plus(op=found.op, lane=found.lane)
     return steps.sorted_by(steps.lane, steps.end)
@@ -53,22 +60,10 @@ def _planes(steps: Columns, is_lead: Array) -> Array:
     return planes
 
 
-def _report_left_out(raw: Workspace) -> None:
-    runs, descriptions, _, undescribed = raw.once(queued)
-    unused = len(descriptions) - len(np.unique(runs.record[runs.record != NO_ROW]))
-    raw.lose(Loss("comm_steps", reasons.NO_DESCRIPTION, undescribed))
-    is_listed = len(raw.host.once(groups)) > 0
-    raw.lose(Loss("comm_steps", reasons.NO_DEVICE_RECORD if is_listed else reasons.NO_MATCHING_OP, unused))
-    if not is_listed:
-        message = f"missing, so no collective is known for {counted(unused, 'step')} that the AI CPU queued"
-        path = stream_path(raw.host, layouts.MC2_COMM_INFO.kind)
-        raw.warn(ProblemKind.UNMATCHED_RECORDS, path, message, unused)
-
-
 def kfc_steps(raw: Workspace) -> pa.RecordBatch | None:
     if not len(raw.host.once(groups)) and not len(raw.once(reports)["step"]):
         return None
-    _report_left_out(raw)
+    report_left_out(raw)
     steps, info, (spans, table) = _in_ops(raw), raw.once(queued).descriptions, raw.once(ops)
     of_op, is_expanded = arrays.take(table.select(_FROM_OP), steps.op), spans.is_expanded[steps.op]
     is_lead = steps.opens_op | arrays.is_any(device_types(raw, steps.type), "C_CORE_SQE")

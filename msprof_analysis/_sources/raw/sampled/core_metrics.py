@@ -1,18 +1,17 @@
 """The metrics of each core over the whole collection, from the sums of its samples."""
 
-import re
-
 import numpy as np
 import pyarrow as pa
 
 from ...._base import arrays
-from ...._base.problems import FileError, ProblemKind
+from ...._base.problems import ProblemKind
 from ..columns import Array, Columns
+from ..core_sides import ASCEND_310B
 from ..metric_groups import GROUPS, Form, Formula, Group, formulas, formulas_of_950, plain_counts
+from ..settings import listed_events, require
 from ..workspace import Workspace
 from .core_samples import samples
 
-_ASCEND_310B = 7
 # Where the parser's formulas for samples are not those for tasks.
 _OF_SAMPLES: dict[str, Group] = {
     "MemoryUB": {
@@ -39,7 +38,7 @@ def _summary(raw: Workspace, own: Columns, setting: str, frequency: str) -> pa.R
     values: dict[str, Array] = {}
     if len(own):
         mhz = raw.folder.info.entry("DeviceInfo", -1).frequency(frequency)
-        events = _events(raw, setting)[: own.in_use.max()]
+        events = listed_events(raw.folder.settings, f"{setting}_profiling_events")[: own.in_use.max()]
         cycles = np.bincount(of_sample, own.cycles)
         sums = {
             event: np.bincount(of_sample, own.counters[:, slot].view(np.uint64) * (slot < own.in_use))
@@ -56,22 +55,14 @@ def _summary(raw: Workspace, own: Columns, setting: str, frequency: str) -> pa.R
     )
 
 
-def _events(raw: Workspace, setting: str) -> list[int]:
-    settings, key = raw.folder.settings, f"{setting}_profiling_events"
-    events = (settings.text(key) or "").removesuffix(",").split(",")
-    if not all(re.fullmatch("(0x)?[0-9a-f]{1,8}", event.strip(), re.IGNORECASE) for event in events):
-        raise FileError(settings.path, f"{key} is no list of event numbers")
-    return [int(event, 16) for event in events]
-
-
 def _metrics(raw: Workspace, setting: str, events: list[int]) -> Group:
     settings, chip = raw.folder.settings, raw.folder.chip
-    if not (group := settings.text(f"{setting}_metrics")):
-        raise FileError(settings.path, f"{setting}_metrics is missing or empty")
+    require(settings, key := f"{setting}_metrics")
+    group = settings.text(key) or ""
     if chip.is_950_generation:
         known = formulas_of_950(group, events)
     else:
-        known = formulas(group, events, chip.code == _ASCEND_310B)
+        known = formulas(group, events, chip.code == ASCEND_310B)
         known |= {name: own for name, own in _OF_SAMPLES.get(group, {}).items() if own.events <= set(events)}
     metrics = {name: own for name, own in known.items() if own.form is not Form.TIME}
     rest = plain_counts(events, metrics)

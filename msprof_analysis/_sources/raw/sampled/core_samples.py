@@ -10,7 +10,8 @@ from ...store import Loss
 from ..columns import Array, Columns, concat
 from ..layouts import Stream
 from ..matching import monotonic_ns
-from ..slices import as_columns, record_blocks, stream_path
+from ..slices import as_columns, stream_path
+from ..unmarked import placed_blocks
 from ..workspace import Workspace
 
 LAST_CUBE_CORE = {5: 24, 7: 0, 8: 0, 11: 0, 15: 35, 16: 35}
@@ -45,7 +46,7 @@ def samples(raw: Workspace) -> Columns:
 
 def _read(raw: Workspace, stream: Stream) -> Columns:
     blocks, padding, late, impossible = [], 0, 0, 0
-    for records, _ in record_blocks(raw, stream):
+    for records, _ in placed_blocks(raw, stream):
         is_empty = records["mode"] == 0
         is_over = np.logical_or.accumulate(is_empty)
         is_possible = _is_possible(records)

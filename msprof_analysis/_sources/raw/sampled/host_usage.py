@@ -10,6 +10,7 @@ from ...._base.wording import counted
 from ...._tables import reasons
 from ...metadata import Record
 from ..columns import Array, Columns, concat, named, run_starts, take
+from ..settings import require
 from ..slices import stream_path
 from ..workspace import Workspace
 from .line_fields import MORE, SECOND_NS, exact, in_ns, integer, real, spaced, unread, word
@@ -37,7 +38,7 @@ CPU = TextStream(
     {"member": _THREADS, "time": TIME_LINE, "uptime": spaced(exact("uptime"), r"[\d.]+")},
 )
 MEMORY = TextStream(
-    "host_mem", "host_memory", {"sample": spaced(integer("time"), r"\d+", integer("pages")) + r"(?:\s+\d+)*"}
+    "host_mem", "host_memory", {"sample": spaced(integer("time"), r"\d+", integer("pages"), *[r"\d+"] * 5)}
 )
 DISK = TextStream(
     "host_disk",
@@ -63,6 +64,7 @@ _MBIT_BYTES = 125_000
 
 
 def _positive(record: Record, key: str) -> int:
+    require(record, key)
     if not (count := record.count(key)):
         raise FileError(record.path, f"{key} is 0")
     return count
@@ -109,6 +111,7 @@ def memory(raw: Workspace) -> pa.RecordBatch:
 
 
 def disk(raw: Workspace) -> pa.RecordBatch:
+    require(raw.folder.settings, "host_disk_freq")
     period_ns = SECOND_NS / raw.folder.settings.frequency("host_disk_freq")
     text = read_text(raw, DISK)
     samples, garbled, starts = (text.forms[name] for name in ("sample", "garbled", "start"))
@@ -122,7 +125,7 @@ def disk(raw: Workspace) -> pa.RecordBatch:
     start_rows = np.searchsorted(starts.slice, places.slice).clip(max=len(starts) - 1)
     rows = np.searchsorted(places.line, samples.line)
     start, number = starts.time[start_rows[rows]], occurrence(start_rows)[rows]
-    if shifted := int((np.searchsorted(text.holes, samples.line) > 0).sum()):
+    if shifted := int((np.searchsorted(text.lost, samples.line) > 0).sum()):
         message = f"{counted(shifted, 'sample')} after lost ones, so their times may be too early"
         raw.warn(ProblemKind.SUSPECT_VALUES, stream_path(raw, DISK.kind), message, shifted)
     unit_kb = np.array([_UNIT_KB.get(unit, 1) for unit in text.words], np.float64)
@@ -137,9 +140,10 @@ def disk(raw: Workspace) -> pa.RecordBatch:
 
 def _card_speeds(info: Record) -> dict[str | None, int]:
     """In Mbit/s, or -1 for a card that does not tell."""
-    cards = info.values.get("netCard")
+    require(info, "netCard")
+    cards = info.values["netCard"]
     if not isinstance(cards, list):
-        raise FileError(info.path, "netCard is missing or no list")
+        raise FileError(info.path, "netCard is no list")
     entries = (info.entry("netCard", position) for position in range(len(cards)))
     return {card.text("netCardName"): card.integer("speed") for card in entries}
 

@@ -4,6 +4,7 @@ They are matched as bytes, so what is no UTF-8 cannot harm another line.
 """
 
 from collections.abc import Iterator, Mapping
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,6 +43,10 @@ class Text(NamedTuple):
     holes: Array
     """The positions at which an unknown number of lines is gone."""
 
+    @property
+    def lost(self) -> Array:
+        return np.union1d(self.holes, self.malformed)
+
 
 def read_text(raw: Workspace, stream: TextStream) -> Text:
     words: dict[bytes, int] = {}
@@ -53,7 +58,7 @@ def read_text(raw: Workspace, stream: TextStream) -> Text:
             holes.append(position)
             position += 1
             continue
-        path, lines = piece
+        path, lines, is_continued = piece
         unknown = [np.arange(0)]
         for first in range(0, len(lines), _BLOCK_LINES):
             part = lines[first : first + _BLOCK_LINES]
@@ -62,7 +67,7 @@ def read_text(raw: Workspace, stream: TextStream) -> Text:
             for name, block in blocks.items():
                 found[name].append(block.plus(slice=np.full(len(block), number, np.int32)))
         own = np.concatenate(unknown)
-        if stream.heading and _fit(lines[:1], stream.heading).any():
+        if stream.heading and not (is_continued and position) and _fit(lines[:1], stream.heading).any():
             own = own[own != position]
         if len(own):
             message = f"{counted(len(own), 'malformed line')} skipped, from line {own[0] - position + 1:,} on"
@@ -83,11 +88,13 @@ def skip(raw: Workspace, stream: TextStream, reason: reasons.Reason, count: int,
     raw.lose(Loss(stream.table, reason, int(count)), path, f"{problem}; {counted(count, 'line')} lost")
 
 
-def _whole_lines(raw: Workspace, stream: TextStream) -> Iterator[tuple[Path, pa.Array] | None]:
-    """The lines that end in each slice, and None for each hole."""
+def _whole_lines(raw: Workspace, stream: TextStream) -> Iterator[tuple[Path, pa.Array, bool] | None]:
+    """The lines that end in each slice, and whether the first began in an earlier one. None is a hole."""
     numbers = {part.number for part in slices_of(raw, stream.kind)}
     carried = b""
-    for part, data in contents(raw, stream.kind):
+    for own, following in pairwise(chain(contents(raw, stream.kind), [None])):
+        assert own
+        part, data = own
         noted = collected_bytes(part)
         missing = max(0, noted - len(data))
         if part.number and part.number - 1 not in numbers:
@@ -99,7 +106,9 @@ def _whole_lines(raw: Workspace, stream: TextStream) -> Iterator[tuple[Path, pa.
         data, continues = carried + data, part.number + 1 in numbers and not missing
         if noted and not missing and part.number == max(numbers):
             data += b"\n"  # The collector has closed the file, so this is the line's end.
-        yield part.path, _lines(data)
+        elif continues and following and _are_two_lines(stream, data, following[1]):
+            data += b"\n"
+        yield part.path, _lines(data), bool(carried)
         carried = data[data.rfind(b"\n") + 1 :]
         if not continues:
             if lost_bytes := len(carried.strip()) + missing:
@@ -107,6 +116,16 @@ def _whole_lines(raw: Workspace, stream: TextStream) -> Iterator[tuple[Path, pa.
                 raw.lose(Loss(stream.table, reasons.DAMAGED_RECORD, 1), part.path, message)
                 yield None
             carried = b""
+
+
+def _are_two_lines(stream: TextStream, before: bytes, after: bytes) -> bool:
+    """Whether a slice only lacks its last line feed. The halves of one line are hardly both of a form."""
+    last, first = before[before.rfind(b"\n") + 1 :], after[: after.find(b"\n") + 1]
+    if not last.strip() or not first.strip():
+        return False
+    _, unknown = _classified(stream, _lines(last + b"\n" + first), np.arange(2), {})
+    is_heading = bool(stream.heading) and _fit(_lines(first), stream.heading).any()
+    return not len(unknown) or (unknown.tolist() == [1] and bool(is_heading))
 
 
 def _lines(data: bytes) -> pa.Array:
@@ -125,6 +144,8 @@ def _classified(
 ) -> tuple[dict[str, Columns], Array]:
     """The lines of each form, and the positions of those that have none and are not blank."""
     blocks = {}
+    if (is_blank := _fit(lines, "")).any():
+        lines, positions = lines.filter(arrays.from_numpy(~is_blank)), positions[~is_blank]
     for name, patterns in stream.forms.items():
         parts = []
         for pattern in (patterns,) if isinstance(patterns, str) else patterns:
@@ -134,4 +155,4 @@ def _classified(
             lines, positions = lines.filter(arrays.from_numpy(others)), positions[others]
         block = concat(parts)
         blocks[name] = block.sorted_by(block.line)
-    return blocks, positions[~_fit(lines, "")]
+    return blocks, positions

@@ -9,6 +9,7 @@ import pyarrow as pa
 from ...._base import arrays
 from ...._base.problems import ProblemKind
 from ...._tables import reasons
+from ..settings import require
 from ..slices import stream_path
 from ..workspace import Workspace
 from .line_fields import SECOND_NS, exact, in_ns, integer, word
@@ -57,6 +58,7 @@ def calls(raw: Workspace) -> pa.RecordBatch:
 
 
 def _calls(raw: Workspace, stream: TextStream, unit_ns: int, wanted: Callable[[str], bool]) -> pa.RecordBatch:
+    require(raw.folder.info, "pid")
     pid, text = raw.folder.info.count("pid"), read_text(raw, stream)
     lines = text.forms["call"]
     kept = lines[np.array(list(map(wanted, text.words)), np.bool_)[lines.name]]
@@ -66,7 +68,7 @@ def _calls(raw: Workspace, stream: TextStream, unit_ns: int, wanted: Callable[[s
     # The tracer has its own clock. As officially, its first line is taken to be at the collection start.
     firsts = (own[:1] for own in (lines, text.forms["open"]) if len(own))
     line, zero = min(((own.line[0], in_ns(own, "time", unit_ns)[0]) for own in firsts), default=(0, 0))
-    if len(kept) and (text.holes < line).any():
+    if len(kept) and (text.lost < line).any():
         message = "its first lines are lost, so its times are too early by an unknown amount"
         raw.warn(ProblemKind.SUSPECT_VALUES, stream_path(raw, stream.kind), message, len(kept))
     start = in_ns(kept, "time", unit_ns) - zero + raw.folder.wall_clock.monotonic_start_ns

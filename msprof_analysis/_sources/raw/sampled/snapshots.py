@@ -32,7 +32,7 @@ def pairs(
 
     sizes = np.bincount(members.sample, minlength=len(times))
     around = np.pad(sizes, 1)
-    is_damaged = _next(np.union1d(text.holes, text.malformed), times.line) < _next(times.line, times.line)
+    is_damaged = _next(text.lost, times.line) < _next(times.line, times.line)
     is_whole = ~(is_damaged & (sizes < np.maximum(around[:-2], around[2:]))) & usable
     members = members[is_whole[members.sample]]
     lost = len(lines) - len(members) + (~is_whole).sum()

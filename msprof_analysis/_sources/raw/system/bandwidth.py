@@ -6,14 +6,18 @@ import pyarrow as pa
 from ...._base import arrays
 from ...._base.index import NO_ROW, previous_in_group
 from ...._base.problems import FileError
+from ...._tables import reasons
 from ...._tables.conform import UNSET_U32
-from ..columns import Array, Columns, enum, run_starts
+from ...store import Loss
+from ..columns import Array, Columns, enum, run_starts, take
+from ..settings import require
 from ..skipped import keep_known
 from ..table import RawTable, on_chips
+from ..unmarked import read_unmarked
 from ..workspace import Workspace
 from . import layouts
 from .plain import device_ids, on_chips_but
-from .records import layout_version, read_unmarked
+from .records import layout_version
 from .values import ratio, rounded, unwrapped
 
 _MB = 2**20
@@ -40,28 +44,42 @@ def _device_ns(raw: Workspace, offsets_us: Array) -> arrays.Floats:
     return offsets_us * 1000.0 + float(raw.folder.anchor_ns - raw.folder.sample_offset_ns)
 
 
-def _timed(raw: Workspace, times: Array, series: Array) -> tuple[Array, arrays.Floats]:
+def _timed(raw: Workspace, times: Array, previous: Array) -> tuple[Array, arrays.Floats]:
     """The times as they are stored, and the seconds since the previous sample of the series, or 0."""
-    previous = previous_in_group(series.astype(np.int64))
     elapsed = np.where(previous == NO_ROW, 0, times - times[previous])
     return (times, elapsed / 1e9) if layout_version(raw) == 2 else (_device_ns(raw, times), elapsed / 1e6)
+
+
+def _without_losses(
+    raw: Workspace, table: str, rates: pa.RecordBatch, records: Columns, sample: Array, previous: Array
+) -> pa.RecordBatch:
+    """Leaves out each sample whose previous one may be lost, and each that a loss has cut short."""
+    stretch, sizes = np.zeros(len(rates), np.int32), np.bincount(sample)
+    np.maximum.at(stretch, sample, records.stretch)
+    is_unknown = stretch != take(stretch, previous, 0)
+    at_loss = sample[np.isin(records.time, records.time[records.precedes_loss])]
+    is_unknown[at_loss] |= sizes[at_loss] < sizes.max(initial=0)
+    raw.lose(Loss(table, reasons.NO_INTERVAL, int(is_unknown.sum())))
+    return arrays.filter(rates, ~is_unknown)
 
 
 def _hbm(raw: Workspace) -> pa.RecordBatch:
     records = read_unmarked(raw, layouts.HBM[layout_version(raw)])
     samples, records, sample = _grouped(records.plus(event=np.minimum(records.event, 1)), "time event unit")
-    times, seconds = _timed(raw, samples.time, samples.unit.astype(np.int64) << 1 | samples.event)
+    previous = previous_in_group(samples.unit.astype(np.int64) << 1 | samples.event)
+    times, seconds = _timed(raw, samples.time, previous)
     counts = np.bincount(sample, records.count.astype(float))
-    return arrays.batch_of(
+    rates = arrays.batch_of(
         timestamp=times,
         hbmid=samples.unit,
         event_type=enum(samples.event, {0: "read", 1: "write"}),
         bandwidth=ratio(counts * _HBM_BYTES / _MB, seconds),
     )
+    return _without_losses(raw, "hbm", rates, records, sample, previous)
 
 
 def _llc_events(raw: Workspace) -> Array:
-    settings = raw.folder.settings
+    require(settings := raw.folder.settings, "llc_profiling")
     if (mode := settings.text("llc_profiling")) not in _LLC_EVENTS:
         raise FileError(settings.path, "llc_profiling is neither read nor write")
     return np.array(_LLC_EVENTS[mode])
@@ -78,13 +96,15 @@ def _llc(raw: Workspace) -> pa.RecordBatch:
     counts[sample, np.searchsorted(events, records.event)] = records.count
     # A sum that lacks an event is 0.
     traffic, hits, requests = (np.nan_to_num(counts[:, own].sum(1)) for own in (_TRAFFIC, _HITS, _REQUESTS))
-    times, seconds = _timed(raw, samples.time, samples.unit)
-    return arrays.batch_of(
+    previous = previous_in_group(samples.unit.astype(np.int64))
+    times, seconds = _timed(raw, samples.time, previous)
+    rates = arrays.batch_of(
         timestamp=times,
         l3tid=samples.unit,
         hitrate=rounded(ratio(hits, requests), 3),
         throughput=ratio(traffic * _LLC_BYTES / _MB, seconds),
     )
+    return _without_losses(raw, "llc", rates, records, sample, previous)
 
 
 def _ddr(raw: Workspace) -> pa.RecordBatch:
@@ -99,7 +119,7 @@ def _ddr(raw: Workspace) -> pa.RecordBatch:
         megabytes = np.bincount(sample, records.count * chosen) * event_bytes / _MB
         return arrays.from_numpy(ratio(megabytes, seconds), np.full(len(samples), not known))
 
-    return arrays.batch_of(
+    rates = arrays.batch_of(
         device_id=device_ids(raw, len(samples)),
         timestamp=_device_ns(raw, samples.time),
         flux_read=rate(of_all & is_read),
@@ -107,6 +127,7 @@ def _ddr(raw: Workspace) -> pa.RecordBatch:
         fluxid_read=rate(~of_all & is_read, has_master),
         fluxid_write=rate(~of_all & ~is_read, has_master),
     )
+    return _without_losses(raw, "ddr", rates, records, sample, np.arange(len(samples)) - 1)
 
 
 TABLES = [

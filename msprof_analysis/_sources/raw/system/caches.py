@@ -1,6 +1,5 @@
 """What the L2 cache and the memory management unit (SMMU) counted for each task."""
 
-import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -8,17 +7,19 @@ import numpy as np
 import pyarrow as pa
 
 from ...._base import arrays
-from ...._base.problems import FileError, ProblemKind
+from ...._base.problems import ProblemKind
 from ...._base.wording import counted, listed
 from ...._tables import reasons
 from ...store import Loss
 from ..columns import Array, Columns, concat
+from ..settings import listed_events
 from ..skipped import keep_known
 from ..table import RawTable, on_chips
+from ..unmarked import read_unmarked
 from ..workspace import Workspace
 from . import layouts
 from .plain import on_chips_but
-from .records import if_collected, read_unmarked
+from .records import if_collected
 from .values import decimal_text, ratio, rounded
 
 _L2, _SMMU, _PAGE_FAULT = 1, 2, 4
@@ -62,21 +63,10 @@ def _of_kind(raw: Workspace, kind: int) -> Columns:
     return records[records.kind == kind]
 
 
-def _events(raw: Workspace, setting: str, part: str) -> list[int]:
-    """The events in the order of the counters. A setting for several units has a named `part` for each."""
-    settings = raw.folder.settings
-    text = re.sub(r"\s", "", settings.text(setting) or "")
-    own = next((own.removeprefix(part) for own in text.split(";") if own.startswith(part)), "")
-    words = own.rstrip(",").split(",")
-    if not all(re.fullmatch("(0x)?[0-9a-f]{1,8}", word, re.IGNORECASE) for word in words):
-        raise FileError(settings.path, f"{setting} does not list the events that were counted")
-    return [int(word, 16) for word in words[:_COUNTERS]]
-
-
 def _rates(
     raw: Workspace, table: str, records: Columns, rates: _Rates, setting: str, part: str = ""
 ) -> pa.RecordBatch | None:
-    events = _events(raw, setting, part) if len(records) else []
+    events = listed_events(raw.folder.settings, setting, part)[:_COUNTERS] if len(records) else []
     needed = {event for terms in (rates.requests, *rates.shares.values()) for event in terms}
     if len(records) and (lacking := sorted(needed.difference(events))):
         message = (

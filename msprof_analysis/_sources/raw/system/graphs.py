@@ -11,6 +11,7 @@ from ..calls import calls
 from ..columns import Array, Columns, spread, take
 from ..nesting import Nesting
 from ..slices import read, report_damage, stream_path
+from ..strings import report_missing_hashes
 from ..table import RawTable
 from ..vocabulary import MODEL
 from ..workspace import Workspace
@@ -28,6 +29,7 @@ def _models(raw: Workspace, records: Columns, otherwise: Array | int) -> Array:
 
 def _model_names(raw: Workspace) -> pa.RecordBatch:
     records = read(raw, layouts.MODEL_NAMES)
+    report_missing_hashes(raw)
     return arrays.batch_of(
         model_id=_models(raw, records, records.model), model_name=decimal_text(records.name)
     )
@@ -44,6 +46,7 @@ def _original_ops(fused: Columns) -> pa.Array:
 
 def _fused_ops(raw: Workspace) -> pa.RecordBatch:
     fused = read(raw, layouts.FUSED_OPS)
+    report_missing_hashes(raw)
     return arrays.batch_of(
         model_id=_models(raw, fused, UNSET_U32),
         fusion_name=decimal_text(fused.name),

@@ -5,13 +5,13 @@ from collections import defaultdict, deque
 import numpy as np
 
 from ...._base.index import NO_ROW, previous_in_group
-from ..columns import Array, Columns
+from ..columns import Array, Columns, first_row_of, last_row_of
 
 MODEL_START, MODEL_END, ITERATION_END = 0, 1, 4
 
 
-def iterations(marks: Columns) -> tuple[Columns, int]:
-    """The rows at which each `opens` and `closes`, by the first, and how many bounds lack their partner.
+def iterations(marks: Columns) -> tuple[Columns, Array]:
+    """The rows at which each `opens` and `closes`, by the first, and those of bounds without a partner.
 
     Executions can overlap, and then end in the order in which they began. Where the records' index
     tells them apart, it decides, so that a lost end does not shift all later ones.
@@ -23,7 +23,7 @@ def iterations(marks: Columns) -> tuple[Columns, int]:
     # Of each execution: where its iteration opened, and whether the end of another one opened it.
     running: defaultdict[tuple[int, int], deque[tuple[int, bool]]] = defaultdict(deque)
     latest: dict[int, deque[tuple[int, bool]]] = {}
-    found, unpaired = [], 0
+    found, unpaired = [], []
     for row, model, index, tag in bounds:
         if tag == MODEL_START:
             queue = latest[model] = running[model, index]
@@ -37,10 +37,23 @@ def iterations(marks: Columns) -> tuple[Columns, int]:
             if tag == ITERATION_END:
                 waiting.appendleft((row, True))
         else:
-            unpaired += 1
-    unpaired += sum(not in_loop for queue in running.values() for _, in_loop in queue)
+            unpaired.append(row)
+    unpaired += [row for queue in running.values() for row, in_loop in queue if not in_loop]
     opens, closes = np.array(sorted(found), np.int64).reshape(-1, 2).T
-    return Columns(opens=opens, closes=closes), unpaired
+    return Columns(opens=opens, closes=closes), np.array(unpaired, np.int64)
+
+
+def at_edges(groups: Array, opens: Array, closes: Array) -> Array:
+    """Which marks are of a range that was open as the collection began or ended. Groups are rows."""
+    rows = np.arange(len(groups))
+    first_open, last_open, last_close = (
+        choose(np.where(chosen, groups, NO_ROW), len(groups))[groups]
+        for choose, chosen in ((first_row_of, opens), (last_row_of, opens), (last_row_of, closes))
+    )
+    is_early = np.where(first_open == NO_ROW, rows <= last_close, rows < first_open)
+    is_late = (rows == last_open) | (rows > np.maximum(last_open, last_close))
+    edges: Array = is_early | is_late & (np.maximum(last_open, last_close) != NO_ROW)
+    return edges
 
 
 def owners(spans: Columns, rows: Array, kinds: Array) -> Array:

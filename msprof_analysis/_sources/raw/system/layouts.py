@@ -3,6 +3,9 @@
 from ..layouts import LOG_MAGIC, device_stream, host_stream
 
 _NO_MAGIC = b""
+# Limits far beyond any real value, which random bytes hardly ever keep.
+_TIME, _AMOUNT, _ID = 2**63 - 1, 2**50, 0xFFFF
+_TRAFFIC = {"time": _TIME, "count": _AMOUNT, "event": _ID, "unit": _ID}
 
 
 def _in_a_row(offset: int, size: int, names: str) -> dict[str, tuple[int, str]]:
@@ -56,36 +59,43 @@ COPIES = host_stream(
 NPU_MEMORY = {
     version: [
         device_stream(kind, "npu_memory", 32, _NO_MAGIC, time=time, **_MEMORY_USE)
+        .within(time=_TIME, event=1, ddr=_AMOUNT, hbm=_AMOUNT)
         for kind in ("npu_mem", "npu_mem.app")
     ]
     for version, time in ((1, (0, "<u4")), (2, (8, "<i8")))
 }
 HBM = {
-    1: device_stream("hbm", "hbm", 24, _NO_MAGIC, **_BANDWIDTH_1),
+    1: device_stream("hbm", "hbm", 24, _NO_MAGIC, **_BANDWIDTH_1).within(**_TRAFFIC),
     2: device_stream(
         "hbm", "hbm", 32, _NO_MAGIC, **_in_a_row(8, 4, "event unit"), count=(16, "<u8"), time=(24, "<i8"),
-    ),
+    ).within(**_TRAFFIC),
 }
 LLC = {
-    1: device_stream("llc", "llc", 24, _NO_MAGIC, **_BANDWIDTH_1),
-    2: device_stream("llc", "llc", 24, _NO_MAGIC, **_in_a_row(4, 4, "count event unit"), time=(16, "<i8")),
+    1: device_stream("llc", "llc", 24, _NO_MAGIC, **_BANDWIDTH_1).within(**_TRAFFIC),
+    2: device_stream(
+        "llc", "llc", 24, _NO_MAGIC, **_in_a_row(4, 4, "count event unit"), time=(16, "<i8"),
+    ).within(**_TRAFFIC),
 }
 
 MODULE_MEMORY = device_stream(
     "npu_module_mem", "module_memory", 24, _NO_MAGIC,
     module_id=(0, "<u4"), syscnt=(8, "<i8"), total_size=(16, "<i8"),
-)
-DDR = device_stream("ddr", "ddr", 20, _NO_MAGIC, **_in_a_row(0, 4, "time count event"), master=(16, "<u4"))
-PCIE = device_stream("pcie", "pcie", 96, _NO_MAGIC, timestamp=(0, "<u8"), **_in_a_row(12, 4, _PCIE_VALUES))
+).within(module_id=_ID, syscnt=_TIME)  # A size of -1 is one that the parser stores too.
+DDR = device_stream(
+    "ddr", "ddr", 20, _NO_MAGIC, **_in_a_row(0, 4, "time count event"), master=(16, "<u4"),
+).within(event=_ID)
+PCIE = device_stream(
+    "pcie", "pcie", 96, _NO_MAGIC, timestamp=(0, "<u8"), **_in_a_row(12, 4, _PCIE_VALUES),
+).within(timestamp=_TIME)
 UB = device_stream(
     "ub", "ub", 128, _NO_MAGIC,
     port_id=(4, "<u2"), **_in_a_row(8, 8, f"time_stamp udma_rx_bind udma_tx_bind {_UB_VALUES}"),
-)
-QOS = device_stream("qos", "qos", 64, _NO_MAGIC, count=(16, "<i8"), **_QOS_CLASSES)
+).within(time_stamp=_TIME)
+QOS = device_stream("qos", "qos", 64, _NO_MAGIC, count=(16, "<i8"), **_QOS_CLASSES).within(count=_TIME)
 
 L2_CACHE = device_stream(
     "l2_cache", "l2_cache", 72, _NO_MAGIC, **_in_a_row(2, 2, "stream task"), counters=(8, "<8u8"),
-)
+).within(counters=_AMOUNT)
 SOC_PMU = device_stream(
     "socpmu", "soc_pmu", 80, _NO_MAGIC, **_in_a_row(10, 2, "stream task kind"), counters=(16, "<8u8"),
 )

@@ -7,11 +7,13 @@ import pyarrow as pa
 
 from ...._base import arrays
 from ...._base.index import Index
+from ...._base.problems import ProblemKind
+from ...._base.wording import counted
 from ..columns import Array, Columns, named, run_starts
 from ..layouts import Stream
 from ..skipped import keep_known
-from ..slices import contents, read
-from ..strings import hashes
+from ..slices import contents, read, stream_path
+from ..strings import hashes, report_missing_hashes
 from ..table import RawTable
 from ..workspace import Workspace
 from . import layouts
@@ -68,6 +70,13 @@ def _old_markers(raw: Workspace) -> pa.RecordBatch:
     return _table(marks, "category payload_type payload_value message_type", message=messages)
 
 
+def _report_lost_segments(raw: Workspace, segments: Columns) -> None:
+    following = np.where(run_starts(segments.mark_id), 0, np.roll(segments.segment, 1).astype(np.int64) + 1)
+    if count := len(np.unique(segments.mark_id[segments.segment > following])):
+        message = f"{counted(count, 'marker')} with only a part of the text, since a record of it is missing"
+        raw.warn(ProblemKind.MISSING_LABELS, stream_path(raw, layouts.MARKERS.kind), message, count)
+
+
 def _mstx_markers(raw: Workspace) -> pa.RecordBatch | None:
     """A long message takes several records, and marks keep the order of their first."""
     records = raw.once(_records)
@@ -75,6 +84,8 @@ def _mstx_markers(raw: Workspace) -> pa.RecordBatch | None:
     if not len(segments):
         return None
     segments = segments.sorted_by(Index([segments.mark_id]).first([segments.mark_id]), segments.segment)
+    _report_lost_segments(raw, segments)
+    report_missing_hashes(raw)
     firsts = np.flatnonzero(run_starts(segments.mark_id))
     marks, names = segments[firsts], raw.once(hashes)
     domains = named(marks.domain, lambda key: names.get(key, "invalid"))

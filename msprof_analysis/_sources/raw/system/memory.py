@@ -6,10 +6,11 @@ from ...._base import arrays
 from ..columns import concat, named
 from ..slices import read
 from ..table import RawTable
+from ..unmarked import read_unmarked
 from ..workspace import Workspace
 from . import layouts
 from .plain import copied, on_chips_but
-from .records import layout_version, read_unmarked
+from .records import layout_version
 from .values import decimal_text, unwrapped
 
 

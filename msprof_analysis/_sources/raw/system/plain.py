@@ -8,8 +8,8 @@ from ...._base import arrays
 from ...._base.chips import CHIPS
 from ..layouts import Stream
 from ..table import RawTable, on_chips
+from ..unmarked import read_unmarked
 from ..workspace import Workspace
-from .records import read_unmarked
 
 _UNDESCRIBED_CHIP = 9
 

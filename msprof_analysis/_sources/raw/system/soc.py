@@ -16,9 +16,10 @@ from ..matching import monotonic_ns
 from ..skipped import keep_known
 from ..slices import as_columns, read
 from ..table import RawTable, on_chips
+from ..unmarked import read_unmarked
 from ..workspace import Workspace
 from . import layouts
-from .records import if_collected, read_unmarked
+from .records import if_collected
 
 _OLDER, _NEWER = (5, 7, 8, 11), (15, 16)
 _FUNCTION_MASK = _LINK_MASK = 0x3F

@@ -18,7 +18,7 @@ from ..slices import stream_path
 from ..table import RawTable
 from ..workload import WITH_TASK_LOGS
 from ..workspace import Workspace
-from .iterations import ITERATION_END, iterations, owners
+from .iterations import ITERATION_END, MODEL_END, MODEL_START, at_edges, iterations, owners
 from .records import if_collected
 
 _FORWARD_START, _BACKWARD_END = 2, 3
@@ -48,26 +48,39 @@ def _marks(raw: Workspace) -> Columns:
     return marks.sorted_by(marks.model, marks.time)
 
 
-def _lose(raw: Workspace, table: str, count: int) -> None:
+def _lose(raw: Workspace, table: str, is_at_edge: Array) -> None:
+    """For each mark that gives no row. A collection may well begin and end within an iteration."""
+    count = int((~is_at_edge).sum())
     message = f"{counted(count, 'step mark')} without the other end of the range or iteration"
-    raw.lose(Loss(table, reasons.UNPAIRED, count), stream_path(raw, TS_TRACK.kind), message)
+    raw.lose(Loss(table, reasons.UNPAIRED_EVENT, count), stream_path(raw, TS_TRACK.kind), message)
+    raw.lose(Loss(table, reasons.UNPAIRED_EVENT, len(is_at_edge) - count))
+
+
+def _at_edges_of_iterations(marks: Columns) -> Array:
+    closes = np.isin(marks.tag, (MODEL_END, ITERATION_END))
+    return at_edges(_groups(marks.model), marks.tag == MODEL_START, closes)
+
+
+def _at_edges_of_ranges(marks: Columns, tags: range, *key: Array) -> Array:
+    is_bound, is_end = _is_in(marks, tags), marks.tag % 2 == 1
+    return at_edges(_groups(marks.model, *key), is_bound & ~is_end, is_bound & is_end)
 
 
 def _groups(*key: Array) -> Array:
     return Index(key).first(key)
 
 
-def _pairs(marks: Columns, tags: range, *key: Array) -> tuple[Array, Array, int]:
-    """The rows of each even mark and of the odd one that follows it with its key; and how many are left."""
+def _pairs(marks: Columns, tags: range, *key: Array) -> tuple[Array, Array, Array]:
+    """The rows of each even mark and of the odd one that follows it with its key; and the others."""
     rows = np.flatnonzero(_is_in(marks, tags))
     previous = previous_in_group(_groups(*(part[rows] for part in (marks.model, *key))))
     is_end = marks.tag[rows] % 2 == 1
     ends = np.flatnonzero(is_end & (previous != NO_ROW) & ~is_end[previous])
     ends = ends[np.argsort(previous[ends])]
-    return rows[previous[ends]], rows[ends], len(rows) - 2 * len(ends)
+    return rows[previous[ends]], rows[ends], np.delete(rows, np.append(ends, previous[ends]))
 
 
-def _iterations(raw: Workspace) -> tuple[Columns, int]:
+def _iterations(raw: Workspace) -> tuple[Columns, Array]:
     marks = raw.once(_marks)
     spans, unpaired = iterations(marks)
     model = marks.model[spans.opens]
@@ -85,9 +98,10 @@ def _training_trace(raw: Workspace) -> pa.RecordBatch | None:
         rows = np.flatnonzero(marks.tag == tag)
         owner = owners(spans, rows, marks.tag[rows])
         phases[name] = take(marks.time[rows], choose(owner, len(spans)), 0)
-        unpaired += int((owner == NO_ROW).sum())
+        unpaired = np.append(unpaired, rows[owner == NO_ROW])
     starts, ends, left = _pairs(marks, _STEPS, marks.index)
-    _lose(raw, "step_trace", unpaired + left)
+    edges = _at_edges_of_iterations(marks)[unpaired], _at_edges_of_ranges(marks, _STEPS)[left]
+    _lose(raw, "step_trace", np.concatenate(edges))
     marked = Columns(
         model=marks.model[starts],
         number=marks.index[starts],
@@ -122,7 +136,8 @@ def _all_reduces(raw: Workspace) -> pa.RecordBatch | None:
     starts, ends, left = _pairs(marks, _ALL_REDUCES, marks.stream)
     owner = owners(spans, starts, _groups(marks.stream[starts], marks.tag[starts]))
     inside = owner != NO_ROW
-    _lose(raw, "step_all_reduces", left + 2 * int((~inside).sum()))
+    left = np.concatenate([left, starts[~inside], ends[~inside]])
+    _lose(raw, "step_all_reduces", _at_edges_of_iterations(marks)[left])
     held = spans[owner[inside]]
     batch = arrays.batch_of(
         model_id=held.model,
@@ -136,8 +151,9 @@ def _all_reduces(raw: Workspace) -> pa.RecordBatch | None:
 
 def _fetches(raw: Workspace) -> pa.RecordBatch | None:
     marks = raw.once(_marks)
-    starts, ends, left = _pairs(marks, _FETCHES, marks.stream, marks.tag // 2)
-    _lose(raw, "step_get_next", left)
+    key = marks.stream, marks.tag // 2
+    starts, ends, left = _pairs(marks, _FETCHES, *key)
+    _lose(raw, "step_get_next", _at_edges_of_ranges(marks, _FETCHES, *key)[left])
     batch = arrays.batch_of(
         model_id=marks.model[starts],
         index_id=marks.index[starts],
