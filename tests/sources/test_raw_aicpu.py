@@ -220,13 +220,15 @@ def test_steps_on_a_stream_that_no_group_lists_are_named(tmp_path, out):
     assert counts(inventory, "dropped", "comm_steps") == {"no_matching_op": 1}
 
 
-def test_the_op_in_which_the_reports_break_off_is_absent(tmp_path, out):
+@pytest.mark.parametrize("note", ["", "filesize:512"])
+def test_the_op_in_which_the_reports_break_off_is_absent(tmp_path, out, note):
     logs = [*kernel(), *step(2100, 2200, 1, sqe=LEAD), *kernel(4000, 5000)]
     logs += [*step(4100, 4200, 2, sqe=LEAD), *step(4300, 4400, 3)]
-    inventory = export(capture_with(tmp_path, logs, [described((2010, 1, 8), (4010, 2, 8))]), out)
+    capture = capture_with(tmp_path, logs, [described((2010, 1, 8), (4010, 2, 8))])
+    (capture / "device_0/data/aicpu.data.0.slice_0.done").write_text(note)
+    inventory = export(capture, out)
     assert rows(inventory, "comm_ops", "start_ns", "end_ns") == [(device_ns(2100), device_ns(2200))]
-    [warning] = inventory.warnings
-    assert "aicpu.data.0.slice_0: ends before 1 step" in warning
+    assert any("aicpu.data.0.slice_0: ends before 1 step" in warning for warning in inventory.warnings)
 
 
 @pytest.mark.parametrize(("level", "warnings"), [("l0", 0), ("l1", 1), ("level2", 1)])

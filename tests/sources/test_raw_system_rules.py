@@ -105,7 +105,7 @@ MODULES = b"".join(system.module_memory(1100, 3, size) for size in range(10))
         ({1: MODULES[48:96], 2: (MODULES[96:-8], None)}, range(2, 9), 1),
         ({1: MODULES[50:100], 2: (MODULES[100:-8], None)}, [], 8),
         ({1: (MODULES[50:-8], None)}, [], 8),
-        ({1: MODULES[50:100], 2: (b"", 140)}, [], 3),
+        ({1: MODULES[50:100], 2: (b"", 140)}, [3], 7),
         ({0: MODULES[:96] + bytes(48) + b"\xff" * 24 + MODULES[168:]}, [0, 1, 2, 3, 7, 8, 9], 3),
     ],
 )
@@ -263,7 +263,7 @@ def test_a_missing_setting_gives_no_rows_and_a_warning(decode, table, stream, se
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_zeros_and_impossible_values_are_damage(decode, table, stream, record, filling):
-    settings = {"llc_profiling": "read", "l2CacheTaskProfilingEvents": "fb,fc,90,91,9c"}
+    settings = {"llc_profiling": "read", "l2CacheTaskProfilingEvents": "fb,fc,90,91,9c", "qosEvents": "0:A"}
     inventory = decode({f"{stream}.data": [record, filling * len(record) * 2]}, settings=settings)
     assert inventory.tables[table] == 1
     assert counts(inventory, "dropped", table) == {"damaged_record": 2}

@@ -4,13 +4,14 @@ from contextlib import suppress
 
 import numpy as np
 
+from ...._base.index import NO_ROW
 from ...._base.problems import FileError, ProblemKind
 from ...._base.wording import counted
 from ...._tables import reasons
 from ...store import Loss
 from .. import layouts
 from ..columns import Columns
-from ..slices import stream_path
+from ..slices import collected_bytes, has_noted_end, slices_of, stream_path
 from ..workspace import Workspace
 from .groups import members
 from .queued import queued
@@ -24,6 +25,11 @@ def after_last_report(raw: Workspace) -> Columns:
     return undescribed[undescribed.start > latest[undescribed.stream]]
 
 
+def ends_whole(raw: Workspace) -> bool:
+    kind = layouts.AI_CPU.kind
+    return has_noted_end(raw, kind) and (last := slices_of(raw, kind)[-1]).size >= collected_bytes(last)
+
+
 def _describes_steps(raw: Workspace) -> bool:
     with suppress(FileError):
         return raw.folder.level in ("level1", "level2", "level3")
@@ -33,7 +39,7 @@ def _describes_steps(raw: Workspace) -> bool:
 def report_left_out(raw: Workspace) -> None:
     runs, descriptions, _, undescribed = raw.once(queued)
     unlisted = int((~np.isin(descriptions.stream, raw.once(members).stream)).sum())
-    unused = len(descriptions) - len(np.unique(runs.record[runs.record >= 0]))
+    unused = len(descriptions) - len(np.unique(runs.record[runs.record != NO_ROW]))
     raw.lose(Loss("comm_steps", reasons.NO_DESCRIPTION, len(undescribed)))
     raw.lose(Loss("comm_steps", reasons.NO_DEVICE_RECORD, unused - unlisted))
     raw.lose(Loss("comm_steps", reasons.NO_MATCHING_OP, unlisted))

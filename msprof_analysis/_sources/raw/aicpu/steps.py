@@ -7,18 +7,16 @@ from ...._base import arrays
 from ...._base.index import NO_ROW, Index, occurrence
 from ...._tables import reasons
 from ...store import Loss
-from .. import layouts
 from ..ai_cpu_reports import reports
 from ..collective_columns import bandwidths, step_columns
 from ..columns import Array, Columns, take
 from ..entry_types import device_types
 from ..launches import wide
 from ..matching import monotonic_ns
-from ..slices import has_noted_end
 from ..workspace import Workspace
 from .groups import groups, members
 from .joins import holders
-from .losses import after_last_report, report_left_out
+from .losses import after_last_report, ends_whole, report_left_out
 from .ops import ops
 from .queued import queued
 
@@ -42,7 +40,7 @@ def _in_ops(raw: Workspace) -> Columns:
     """Sorted by `lane` and end."""
     runs = raw.once(queued).runs
     found = _ops_of(raw, runs)
-    if not has_noted_end(raw, layouts.AI_CPU.kind):  # The op in which the reports break off would end early.
+    if not ends_whole(raw):  # The op in which the reports break off would end early.
         found = found[~np.isin(found.op, _ops_of(raw, after_last_report(raw)).op)]
     raw.lose(Loss("comm_steps", reasons.NO_MATCHING_OP, len(runs) - len(np.unique(found.run))))
     steps = runs[found.run].plus(op=found.op, lane=found.lane)

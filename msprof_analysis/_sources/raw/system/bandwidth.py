@@ -53,12 +53,12 @@ def _timed(raw: Workspace, times: Array, previous: Array) -> tuple[Array, arrays
 def _without_losses(
     raw: Workspace, table: str, rates: pa.RecordBatch, records: Columns, sample: Array, previous: Array
 ) -> pa.RecordBatch:
-    """Leaves out each sample whose previous one may be lost, and each that a loss has cut short."""
+    """Leaves out each sample whose previous one may be lost, and each of an odd size next to a loss."""
     stretch, sizes = np.zeros(len(rates), np.int32), np.bincount(sample)
     np.maximum.at(stretch, sample, records.stretch)
     is_unknown = stretch != take(stretch, previous, 0)
     at_loss = sample[np.isin(records.time, records.time[records.precedes_loss])]
-    is_unknown[at_loss] |= sizes[at_loss] < sizes.max(initial=0)
+    is_unknown[at_loss] |= sizes[at_loss] != (np.sort(sizes)[len(sizes) // 2] if len(sizes) else 0)
     raw.lose(Loss(table, reasons.NO_INTERVAL, int(is_unknown.sum())))
     return arrays.filter(rates, ~is_unknown)
 
