@@ -27,8 +27,9 @@ def render() -> str:
     lines += ["", "Every table begins with these columns:", "", *_column_lines(PROFILE_COLUMNS)]
     for processor in PROCESSORS:
         table = processor._table
-        sources = dict.fromkeys(f"`{s.name}` in `{s.database}`" for s in RECIPES[table.name].sources)
-        origin = f"`{processor.__name__}` makes it from {', '.join(sources)}."
+        stored = RECIPES[table.name].sources if table.name in RECIPES else []
+        sources = dict.fromkeys(f"`{s.name}` in `{s.database}`" for s in stored)
+        origin = f"`{processor.__name__}` makes it from {', '.join(sources) or 'a text export'}."
         lines += [f"## {table.name}", "", f"One row is {table.row}. {table.note}".strip(), "", origin, ""]
         lines += _column_lines(table.own_columns)
     for view in VIEWS.values():

@@ -65,7 +65,9 @@ class Unit:
     @property
     def is_extra(self) -> bool:
         """Whether it only adds to a profile that is whole without it."""
-        return self.store.key != self.profile.main_store.key and self.recipe.origin is not Origin.FRAMEWORK
+        main = self.profile.main_store
+        is_main = self.store.key == main.key or self.store.format.completes(main.format)
+        return not is_main and self.recipe.origin is not Origin.FRAMEWORK
 
     @property
     def place(self) -> Path:

@@ -41,6 +41,8 @@ def aligned_recipe(profile: Profile, store: Store, table: str) -> Recipe | None:
     """Returns how one of the profile's stores gives a table whose joins are right; None if it cannot."""
     if store.key == profile.main_store.key:
         return recipe_for(store, table)
+    if store.format.completes(profile.main_store.format):
+        return None if table in (OPS.name, AUXILIARY_OPS.name, PMU.name) else recipe_for(store, table)
     if table in MAIN_STORE_ONLY or not (recipe := recipe_for(store, table)):
         return None
     # The framework's own steps are spans on the host, which need not meet any kernel.

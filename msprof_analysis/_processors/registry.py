@@ -19,12 +19,12 @@ RECIPES: dict[str, Recipe] = {
     for module in _MODULES.split()
     for recipe in importlib.import_module(f".{module}", __package__).RECIPES
 }
-"""Those that read the parser's tables or the framework's, by the name of the table."""
+"""Those that read the parser's tables or the framework's, by table. Other tables have only importers."""
 
 
 def recipe_for(store: Store, table: str) -> Recipe | None:
     """Returns None if a store of this kind never has the table."""
-    if RECIPES[table].origin in store.origins:
+    if table in RECIPES and RECIPES[table].origin in store.origins:
         return RECIPES[table]
     # Imported on first use, since most exports need none.
     own = (

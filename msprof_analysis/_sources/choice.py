@@ -2,7 +2,8 @@
 
 import pkgutil
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from .._base.problems import FileError, Problem, ProblemKind, failure, warning
 from .._base.wording import listed
@@ -25,7 +26,7 @@ class Choice:
 
 def candidates(capture: Capture, source: str) -> Iterator[Store]:
     """Yields the stores that could be the main one, the best first."""
-    is_bare = not capture.folders and not capture.exports
+    is_bare = not capture.folders and not any(export.format.has_tasks for export in capture.exports)
     return _stores(capture, (f for f in FORMATS if source in ("auto", f.source) and (f.has_tasks or is_bare)))
 
 
@@ -86,15 +87,34 @@ def choose(
             )
         )
     told = {main.location, *(passed.location for passed, _ in passed_over[:position])}
-    same_source = [e.path for e in capture.exports if e.format.source == main.source and not capture.folders]
-    if ignored := [path.name for path in same_source if path not in told]:
+    same_kind = [
+        e.path for e in capture.exports if e.format.store == main.format.store and not capture.folders
+    ]
+    if ignored := [path.name for path in same_kind if path not in told]:
         message = f"read as the newest usable export in its folder, in place of {listed(ignored)}"
         problems.append(warning(ProblemKind.NOT_READ, main.location, message))
     may_lack_tables = bool(capture.folders) and not (main.has_whole_capture and not flaw)
-    formats = [f for f in FORMATS if f.always or (mixed and (f.of_framework or may_lack_tables))]
+    formats = [
+        f
+        for f in FORMATS
+        if f.always
+        or (mixed and (f.of_framework or may_lack_tables))
+        or (f.completes(main.format) and source in ("auto", f.source))
+    ]
     formats.sort(key=lambda format: format.source != source)
     lesser = (_lesser(capture, format, reported, problems) for format in formats if format != main.format)
-    return Choice(capture, (main, *filter(None, lesser)), facts, problems)
+    stores = (main, *filter(None, lesser))
+    return Choice(capture, stores, _with_device(facts, stores), problems)
+
+
+def _with_device(facts: Facts, stores: tuple[Store, ...]) -> Facts:
+    """Most CSVs do not name their device, but the trace beside them does."""
+    for store in stores[1:] if list(facts.device_ranks) == [None] else ():
+        with suppress(FileError):  # Its tables will fail, and say why.
+            devices = store.facts().device_ranks if store.format.completes(stores[0].format) else {}
+            if len(devices) == 1 and None not in devices:
+                return replace(facts, device_ranks=devices)
+    return facts
 
 
 def _lesser(

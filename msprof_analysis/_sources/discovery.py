@@ -97,7 +97,8 @@ def discover(root: Path) -> Found:
                     expected[path] = reason
                 if exports := exports_in(path):
                     with_exports[path] = exports
-                    names = [name for name in names if name not in OUTPUT_FOLDERS]
+                    taken = {own.relative_to(path).parts[0] for export in exports for own in export.files}
+                    names = [name for name in names if name not in {*OUTPUT_FOLDERS, *taken}]
                 queue.extend((child, depth + 1) for child in _subfolders(path, names, depth, found))
         except OSError as error:
             found.problems.append(failure(error.filename or path, f"cannot be searched ({cause(error)})"))
@@ -234,7 +235,7 @@ def _has_profiler_files(path: Path) -> bool:
 def _why_a_capture_is_expected(path: Path, names: list[str]) -> str | None:
     """What to say if no capture is found below this folder."""
     if any(name == FRAMEWORK_OUTPUT or WRAPPER_INFO.fullmatch(name) for name in names):
-        return "a framework profile without its PROF_* directory, db, kernel_details.csv or FRAMEWORK/"
+        return "a framework profile without its PROF_* directory, any export or FRAMEWORK/"
     signs = {prefix for name in names for prefix in _METADATA if name.startswith(prefix)}
     if len(signs) > 1 and _CAPTURE_FOLDER.fullmatch(path.resolve().name):
         return "only a part of a capture; give the directory above it"

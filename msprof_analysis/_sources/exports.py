@@ -14,12 +14,16 @@ OUTPUT_FOLDERS = (FRAMEWORK_OUTPUT, MSPROF_OUTPUT)
 _SLICE = re.compile(r"_slice_([0-9]{1,9})(?=[_.])", re.IGNORECASE)
 _TIME = re.compile(r"(?<![0-9])[0-9]{14}(?![0-9])")
 _LONGEST_FOR_A_SLICE = timedelta(hours=2)
+_DEVICE_FOLDER = re.compile(r"device_([0-9]{1,9})")
+_ITERATION = re.compile(
+    r"[a-z_]+?_([0-9]{1,4})((?:_[0-9]{1,10}){2,3})(_slice_[0-9]+)?\.[a-z.]+", re.IGNORECASE
+)
 
 
 class Export(NamedTuple):
     format: Format
     files: tuple[Path, ...]
-    """One file, or the slices of one table."""
+    """One file, or the slices or iterations of one table."""
 
     @property
     def path(self) -> Path:
@@ -32,26 +36,44 @@ Exports = tuple[Export, ...]
 
 def exports_in(folder: Path) -> Exports:
     """Returns those in the folder itself, and in the subfolders to which the tools write."""
-    files = [
-        path for place in (folder, *(folder / name for name in OUTPUT_FOLDERS)) for path in _listed(place)
-    ]
+    children = _listed(folder)
+    files = [*children, *(path for name in OUTPUT_FOLDERS for path in _listed(folder / name))]
+    devices = [path for path in children if _DEVICE_FOLDER.fullmatch(path.name)]
     found: list[Export] = []
     for format in FORMATS:
         own = [path for path in files if format.match(path.name)]
         found += sorted(
             _as_exports(format, own), key=lambda export: max(map(_age, export.files)), reverse=True
         )
+        old = (
+            path
+            for device in devices
+            if format.iterations_in
+            for path in _listed(device / format.iterations_in)
+        )
+        if iterations := [path for path in old if format.match(path.name)]:
+            found.append(Export(format, tuple(sorted(iterations, key=_in_order_of_numbers))))
     return tuple(found)
 
 
 def exports_of_file(path: Path) -> Exports:
     """Returns the export that the user means by a file. A slice stands for its whole table."""
-    for format in FORMATS:
-        if path.suffix.lower() in format.suffixes:
-            neighbours = _listed(path.parent) if format.sliced and slice_number(path) is not None else []
-            alike = _as_exports(format, (p for p in {path, *neighbours} if stem_of(p) == stem_of(path)))
-            return tuple(export for export in alike if path in export.files)
+    by_suffix = [format for format in FORMATS if path.suffix.lower() in format.suffixes]
+    stores = {format.store for format in by_suffix}
+    by_name = [format for format in FORMATS if format.match(path.name) and format.store not in stores]
+    for format in (*by_name, *by_suffix):
+        neighbours = _listed(path.parent) if format.sliced and slice_number(path) is not None else []
+        alike = _as_exports(format, (p for p in {path, *neighbours} if stem_of(p) == stem_of(path)))
+        return tuple(export for export in alike if path in export.files)
     return ()
+
+
+def device_in_name(path: Path) -> int | None:
+    """The device of a file of 2023, which has no column for it."""
+    folder = _DEVICE_FOLDER.fullmatch(Path(os.path.abspath(path)).parent.parent.name)
+    is_old = any(path.parent.name == format.iterations_in for format in FORMATS if format.iterations_in)
+    match = (folder if is_old else None) or _ITERATION.fullmatch(path.name)
+    return int(match[1]) if match else None
 
 
 def stem_of(path: Path) -> str:
@@ -84,17 +106,25 @@ def _stamp(path: Path) -> str:
     return max(_TIME.findall(path.name), default="")
 
 
+def _in_order_of_numbers(path: Path) -> tuple[Path, list[int], str]:
+    return path.parent, [int(number) for number in re.findall("[0-9]{1,18}", path.name)], path.name
+
+
 def _as_exports(format: Format, files: Iterable[Path]) -> Exports:
     tables: list[list[Path]] = []
     latest: dict[tuple[Path, str], list[Path]] = {}
+    iterations: dict[tuple[Path, int], list[Path]] = {}
     for path in sorted(files, key=lambda path: (_stamp(path), slice_number(path) or 0, path)):
-        if not format.sliced or slice_number(path) is None:
+        if format.iterations_in and (device := device_in_name(path)) is not None:
+            iterations.setdefault((path.parent, device), []).append(path)
+        elif not format.sliced or slice_number(path) is None:
             tables.append([path])
         elif (table := latest.get(key := (path.parent, stem_of(path)))) and _continues(table[-1], path):
             table.append(path)
         else:
             tables.append(table := [path])
             latest[key] = table
+    tables += (sorted(own, key=_in_order_of_numbers) for own in iterations.values())
     return tuple(Export(format, tuple(table)) for table in tables)
 
 

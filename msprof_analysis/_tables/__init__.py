@@ -3,6 +3,7 @@
 from . import (
     ascend950,
     bandwidth,
+    blocks,
     communication,
     cores,
     framework,
@@ -21,6 +22,7 @@ __all__ = [
     "Table",
     "ascend950",
     "bandwidth",
+    "blocks",
     "communication",
     "conform",
     "cores",
@@ -56,6 +58,7 @@ TABLES: dict[str, Table] = {
         communication.MC2_GROUPS,
         communication.KFC_TURNS,
         workload.AUXILIARY_OPS,
+        blocks.BLOCK_PMU,
         cores.VOLTAGE,
         markers.MARKERS,
         markers.DEVICE_MARKERS,

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from itertools import pairwise
 from pathlib import PurePath
 
-from .._sources import CSV_SUFFIXES, DB_SUFFIXES, FRAMEWORK_OUTPUT, MSPROF_OUTPUT
+from .._sources import CSV_SUFFIXES, DB_SUFFIXES, FRAMEWORK_OUTPUT, MSPROF_OUTPUT, TRACE_SUFFIXES
 from .._tables.communication import COMM_OPS
 from .._tables.workload import OPS
 from .reader import Reader
@@ -84,7 +84,7 @@ def folder_of(path: PurePath) -> PurePath:
 
 
 def _is_file(path: PurePath) -> bool:
-    return path.suffix.lower() in (*DB_SUFFIXES, *CSV_SUFFIXES)
+    return path.suffix.lower() in (*DB_SUFFIXES, *CSV_SUFFIXES, *TRACE_SUFFIXES)
 
 
 def _shape(folder: PurePath) -> str:

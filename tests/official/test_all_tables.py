@@ -19,6 +19,7 @@ COMPARED = [
     processor
     for processor in PROCESSORS
     if processor._table.evidence is not Evidence.NONE
+    and processor._table.name in RECIPES
     and RECIPES[processor._table.name].origin is not Origin.FRAMEWORK
 ]
 

@@ -1,6 +1,8 @@
 """The classes that notebooks use."""
 
+import importlib
 import pickle
+import pkgutil
 import pydoc
 
 import pandas as pd
@@ -8,6 +10,7 @@ import pytest
 
 import msprof_analysis as ma
 from msprof_analysis import processors
+from msprof_analysis._processors import importers
 from msprof_analysis._processors.registry import RECIPES
 from msprof_analysis._tables import TABLES
 from msprof_analysis.errors import CaptureWarning, UsageError
@@ -16,7 +19,11 @@ from msprof_analysis.processors import OpProcessor, StepProcessor, TaskProcessor
 
 def test_every_table_has_a_recipe_and_a_processor():
     assert [getattr(processors, name)._table.name for name in processors.__all__] == list(TABLES)
-    assert RECIPES.keys() == TABLES.keys()
+    imported = (
+        importlib.import_module(f"{importers.__name__}.{module.name}").RECIPES
+        for module in pkgutil.iter_modules(importers.__path__)
+    )
+    assert set(RECIPES).union(*imported) == TABLES.keys()
 
 
 def test_help_shows_columns_units_and_meanings():
