@@ -16,34 +16,35 @@ from .._sources.store import Store
 from .._tables import reasons
 from .._tables.communication import COMM_OPS, COMM_STEPS
 from .._tables.framework import FRAMEWORK_LAUNCHES, STEPS
-from .._tables.model import Table
 from .._tables.workload import API_CALLS, AUXILIARY_OPS, HOST_TASKS, OPS, PMU, TASKS
 from .context import Context, Recipe
 from .registry import recipe_for
+from .same_spans import TOLERANCE_NS, Spans
+from .stores import rows_of
 from .tasks import key_of
+from .union import completed
 
-MAIN_STORE_ONLY = {table.name for table in (TASKS, OPS, AUXILIARY_OPS, PMU, API_CALLS, COMM_OPS, COMM_STEPS)}
+_KERNEL_TABLES = {OPS.name, AUXILIARY_OPS.name, PMU.name}
+MAIN_STORE_ONLY = _KERNEL_TABLES | {table.name for table in (TASKS, API_CALLS, COMM_OPS, COMM_STEPS)}
 """The tables that join each other on connection ids and times."""
 
-# Parsers differ by a constant of a few µs, which can be more than the gap between two launches.
-_MOST_SHIFT_NS = 10_000
-# What remains is rounding; at worst that of an epoch time in a double.
-_TOLERANCE_NS = 256
 # How far a task can seem to start before its launch. Its ids take far longer to wrap around.
 _CLOCK_SLACK_NS = 1_000_000
-_SHIFT_SAMPLES = 16
-_SCORE_SAMPLES = 2000
 _SPAN = ("start_ns", "end_ns")
 _LAUNCH = ("device_id", "stream_id", "task_id")
 
 
 def aligned_recipe(profile: Profile, store: Store, table: str) -> Recipe | None:
     """Returns how one of the profile's stores gives a table whose joins are right; None if it cannot."""
+    if not (recipe := recipe_for(store, table)):
+        return None
     if store.key == profile.main_store.key:
-        return recipe_for(store, table)
+        return completed(profile, store, recipe)
     if store.format.completes(profile.main_store.format):
-        return None if table in (OPS.name, AUXILIARY_OPS.name, PMU.name) else recipe_for(store, table)
-    if table in MAIN_STORE_ONLY or not (recipe := recipe_for(store, table)):
+        return None if table in _KERNEL_TABLES else completed(profile, store, recipe)
+    # A trace takes long to read, and has nothing of the device that the capture lacks.
+    is_of_framework = store.format.of_framework and recipe.origin is Origin.FRAMEWORK
+    if table in MAIN_STORE_ONLY or (store.source == "trace" and not is_of_framework):
         return None
     # The framework's own steps are spans on the host, which need not meet any kernel.
     if (
@@ -61,15 +62,6 @@ def aligned_recipe(profile: Profile, store: Store, table: str) -> Recipe | None:
     return replace(recipe, produce=aligned)
 
 
-def rows_of(context: Context, store: Store, table: Table) -> Iterator[pa.RecordBatch]:
-    """Yields another table of the profile. What it drops is for its own unit to count."""
-    if recipe := recipe_for(store, table.name):
-        for folder in store.folders(recipe.origin):
-            for batch in filter(len, recipe.produce(context.elsewhere(store, folder, table))):
-                own_device = {"device_id": arrays.repeated(folder.device_id, len(batch))}
-                yield arrays.batch_of(**own_device | arrays.columns_of(batch))
-
-
 def _launches(context: Context, launches: pa.RecordBatch) -> pa.RecordBatch:
     """Returns them with the id of the main store's call that has the same thread and span."""
     columns = ["connection_id", "thread_id", *_SPAN]
@@ -84,7 +76,7 @@ def _launches(context: Context, launches: pa.RecordBatch) -> pa.RecordBatch:
     ids = pa.nulls(len(launches), pa.int64())
     if sum(map(len, calls)):
         main, wanted = arrays.concat(calls), np.stack(key_of(launches, columns[1:]))
-        spans = _Spans(*key_of(main, columns[1:]))
+        spans = Spans(*key_of(main, columns[1:]))
         ids = arrays.take(main, spans.find(wanted, spans.shift_of(wanted)))["connection_id"]
     context.flag(arrays.is_null(ids), reasons.NO_MATCHING_CALL)
     return arrays.with_columns(launches, connection_id=ids)
@@ -121,7 +113,7 @@ def _steps(context: Context, steps: pa.RecordBatch) -> pa.RecordBatch:
         return np.stack([np.zeros_like(starts), starts, ends], dtype=np.int64)
 
     own, main = spans_in(context.store), spans_in(context.profile.main_store)
-    spans = _Spans(*main)
+    spans = Spans(*main)
     if (
         not own.size
         or not main.size
@@ -140,7 +132,7 @@ def _nearest(instants: arrays.Ints, wanted: arrays.Ints) -> arrays.Ints:
     after = np.searchsorted(instants, wanted).clip(max=len(instants) - 1)
     earlier, later = instants[(after - 1).clip(min=0)], instants[after]
     nearest = np.where(wanted - earlier < later - wanted, earlier, later)
-    return np.where(np.abs(nearest - wanted) <= _TOLERANCE_NS, nearest, wanted)
+    return np.where(np.abs(nearest - wanted) <= TOLERANCE_NS, nearest, wanted)
 
 
 _ALIGN: dict[str, Callable[[Context, pa.RecordBatch], pa.RecordBatch]] = {
@@ -148,34 +140,3 @@ _ALIGN: dict[str, Callable[[Context, pa.RecordBatch], pa.RecordBatch]] = {
     HOST_TASKS.name: _host_tasks,
     STEPS.name: _steps,
 }
-
-
-def _spread(spans: arrays.Ints, most: int) -> arrays.Ints:
-    return spans[:, np.linspace(0, spans.shape[1] - 1, min(most, spans.shape[1]), dtype=np.int64)]
-
-
-class _Spans:
-    """A span is the same if it has the same group and, but for one shift for all, the same times.
-
-    The spans that are looked for come as one array, whose rows are their groups, starts and ends.
-    """
-
-    def __init__(self, groups: arrays.Ints, starts: arrays.Ints, ends: arrays.Ints) -> None:
-        self._order = np.argsort(starts, kind="stable")
-        self._starts, self._ends = starts[self._order], ends[self._order]
-        self._by_group = Index([groups[self._order]])
-
-    def shift_of(self, wanted: arrays.Ints) -> int:
-        """Returns the shift that finds the most, and of several the smallest."""
-        sample, shifts = _spread(wanted[:, np.argsort(wanted[1])], _SCORE_SAMPLES), {0}
-        for start in _spread(sample, _SHIFT_SAMPLES)[1].tolist():
-            first, last = np.searchsorted(self._starts, [start - _MOST_SHIFT_NS, start + _MOST_SHIFT_NS])
-            shifts.update((self._starts[first:last][:_SHIFT_SAMPLES] - start).tolist())
-        return max(sorted(shifts, key=abs), key=lambda ns: int((self.find(sample, ns) != NO_ROW).sum()))
-
-    def find(self, wanted: arrays.Ints, shift: int) -> arrays.Ints:
-        """Returns the row of each, or `NO_ROW`."""
-        starts, ends = wanted[1:] + shift
-        rows = self._by_group.last_up_to([wanted[0]], self._starts, starts + _TOLERANCE_NS)
-        error = np.maximum(np.abs(self._starts[rows] - starts), np.abs(self._ends[rows] - ends))
-        return np.where((rows != NO_ROW) & (error <= _TOLERANCE_NS), self._order[rows], NO_ROW)

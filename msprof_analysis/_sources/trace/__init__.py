@@ -1,13 +1,31 @@
-"""Trace JSON."""
+"""`trace_view.json`, `msprof_*.json` and the `timeline/` of 2023. See docs/trace.md."""
 
-from collections.abc import Iterator
+from .store import TraceStore
+from .tables import (
+    CALLS,
+    COLLECTIONS,
+    COLLECTIVE_STEPS,
+    COLLECTIVES,
+    FLOWS,
+    FREQUENCIES,
+    ITERATIONS,
+    MARKS,
+    OPERATORS,
+    STEP_OPERATORS,
+    TASK_SPANS,
+)
 
-from ..discovery import Capture
-from ..formats import Format
-from ..store import Store
-
-
-class TraceStore:
-    @classmethod
-    def find(cls, format: Format, capture: Capture) -> Iterator[Store]:
-        return iter(())
+__all__ = [
+    "CALLS",
+    "COLLECTIONS",
+    "COLLECTIVES",
+    "COLLECTIVE_STEPS",
+    "FLOWS",
+    "FREQUENCIES",
+    "ITERATIONS",
+    "MARKS",
+    "OPERATORS",
+    "STEP_OPERATORS",
+    "TASK_SPANS",
+    "TraceStore",
+]

@@ -1,6 +1,5 @@
 """Operators, steps and garbage collections, and the links from operators to launches."""
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,14 +8,14 @@ import pyarrow as pa
 from ...._base import arrays
 from ...._base.index import NO_ROW
 from ...._base.problems import ProblemKind
-from ...._base.wording import ranges
 from ...._sources.framework import COLLECTIONS, OPERATORS, PASSAGES, PYTHON_CALLS
 from ...._tables import reasons
 from ...._tables.framework import FRAMEWORK_LAUNCHES, FRAMEWORK_OPS, GARBAGE_COLLECTIONS, STEPS
 from ...context import Context, NotCollected, Recipe
+from ...host_steps import steps_among
 from ...task_queue import holders, in_order, where_asked
 from ...times import Early, drop_before_start
-from .spans import STEP, check_clock, launch_calls, operators, queue
+from .spans import check_clock, launch_calls, operators, queue
 
 
 def _spans(context: Context) -> Iterator[pa.RecordBatch]:
@@ -53,20 +52,7 @@ def _launch_rows(context: Context) -> Iterator[pa.RecordBatch]:
 
 def _step_rows(context: Context) -> Iterator[pa.RecordBatch]:
     check_clock(context)
-    spans = context.once(operators)
-    ids = arrays.text_numbers(
-        spans["name"], lambda name: int(m[1]) if (m := re.fullmatch(STEP, name)) else None
-    )
-    if not len(steps := arrays.filter(arrays.with_columns(spans, step_id=ids), ~arrays.is_null(ids))):
-        raise NotCollected
-    steps = arrays.sort_by(drop_before_start(context, steps, Early.KEEP), "start_ns")
-    (starts, ends), ids = arrays.span(steps), arrays.ints(steps["step_id"])
-    # The kernels of a lost step would count for its neighbour. Without any, steps are inferred.
-    if (np.diff(ids) != 1).any() or (ends < starts).any() or (ends[:-1] > starts[1:]).any():
-        message = f"its steps ({ranges(ids.tolist())}) do not follow each other, so all are left out"
-        context.warn(ProblemKind.SUSPECT_VALUES, OPERATORS, message, len(steps))
-        raise NotCollected
-    yield arrays.with_columns(steps, origin=arrays.repeated("host", len(steps)))
+    yield steps_among(context, context.once(operators), OPERATORS)
 
 
 def _collection_rows(context: Context) -> Iterator[pa.RecordBatch]:

@@ -10,11 +10,11 @@ from ...._sources.framework import OPERATORS, PASSAGES
 from ...._tables.conform import storage_type
 from ...._tables.model import Table
 from ...._tables.workload import API_CALLS
-from ...alignment import rows_of
 from ...context import Context, NotCollected
+from ...host_steps import STEP
+from ...stores import rows_of
 from ...task_queue import SPAN, holders
 
-STEP = "ProfilerStep#([0-9]{1,18})"
 _LEAST_SHARE_HELD = 0.9
 
 

@@ -3,13 +3,13 @@
 import numpy as np
 
 from ...._base import arrays
-from ...._base.arrays import MISSING, Ints, ints
-from ...._base.intervals import Intervals
+from ...._base.arrays import Ints, ints
 from ...._base.problems import empty_steps, missing_kernels
 from ...._sources.unified_db import PART_KEY, in_db
 from ...context import Context
 from ...db_fields import texts
-from .tasks import TASK
+from ...lost_launches import lost_launches
+from .tasks import TASK, in_our_names
 
 _NODE, _MODEL = 10000, 15000
 _CALLS = in_db("CANN_API", optional="startNs endNs name connectionId").where("type", _NODE, _MODEL)
@@ -26,13 +26,9 @@ def report_losses(context: Context) -> None:
     names, starts = texts(context, calls["name"]), ints(calls["startNs"])
     is_launch = arrays.is_any(names, "launch")
     answered = np.append(ints(tasks["connectionId"]), ints(context.labels(_COLLECTIVES)["connectionId"]))
-    connections = ints(calls["connectionId"])
-    lost = starts[is_launch & (connections != MISSING) & ~np.isin(connections, answered)]
-    # A graph's kernels are submitted once, when it is loaded, and need not run at all.
-    loads = arrays.filter(calls, arrays.is_any(names, "ModelLoad"))
-    lost = lost[~Intervals.of(ints(loads["startNs"]), ints(loads["endNs"])).overlaps(lost, lost + 1)]
-    if len(lost) and "connectionid" in (context.column_names(TASK) or ()):
-        context.ledger.problems.append(missing_kernels(context.path(TASK), len(lost)))
+    lost = lost_launches(in_our_names(calls), names, answered)
+    if lost and "connectionid" in (context.column_names(TASK) or ()):
+        context.ledger.problems.append(missing_kernels(context.path(TASK), lost))
     _report_empty_steps(context, np.append(starts[is_launch], ints(tasks["startNs"])))
 
 

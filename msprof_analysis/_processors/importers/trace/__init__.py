@@ -1,0 +1,15 @@
+"""The tables that a trace gives. docs/trace.md has the rules."""
+
+from collections.abc import Mapping
+
+from ...context import Recipe
+from . import collectives as _collectives
+from . import device as _device
+from . import host as _host
+from . import links as _links
+
+RECIPES: Mapping[str, Recipe] = {
+    recipe.table.name: recipe
+    for domain in (_device, _collectives, _host, _links)
+    for recipe in domain.RECIPES
+}
