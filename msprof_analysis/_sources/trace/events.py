@@ -20,9 +20,10 @@ LONGEST_EVENT = 2**24
 
 _START = re.compile(r'\s*(\[|\{.*?"traceEvents"\s*:\s*\[)', re.DOTALL)
 _BETWEEN = re.compile(r"\}\s*,\s*\{")
-_SEPARATOR = re.compile(r"\s*,?\s*")
+_SEPARATOR = re.compile(r"\A\s*,?\s*")
 # Python writes these, although JSON has no such numbers.
 _NOT_FINITE = re.compile(r'(?<=[^\\]":)\s*(NaN|-?Infinity)(?=\s*[,}])')
+_NO_ARGS = re.compile(r'(?<=[^\\]"args":)\s*null')
 _FIRST_LOOK_BACK = 1024
 
 _AS_NAMED = (
@@ -78,10 +79,10 @@ def _raw_fields(names: list[str]) -> list[tuple[str, type, msgspec.Raw]]:
 
 
 Args = msgspec.defstruct("Args", _raw_fields([*ARGS]), rename=ARGS, frozen=True, eq=False, gc=False)
-NO_ARGS: Any = Args()
+_KINDS = [(name, str | None, None) for name in ("ph", "cat")]
 Event = msgspec.defstruct(
     "Event",
-    [*_raw_fields(["ph", "name", "cat", "pid", "tid", "ts", "dur", "id"]), ("args", Args | None, NO_ARGS)],
+    [*_KINDS, *_raw_fields(["name", "pid", "tid", "ts", "dur", "id"]), ("args", Args, Args())],
     gc=False,
 )
 _DECODER = msgspec.json.Decoder(list[Event])  # type: ignore[valid-type]
@@ -108,12 +109,16 @@ def event_blocks(path: Path, problems: list[Problem]) -> Iterator[Events]:
     blocks = text_blocks(path)
     head = next(blocks, "")
     pending, characters, is_garbled = opened(head, path), len(head), "\ufffd" in head
+    stuck_at = 0
     for block in blocks:
-        if len(pending) > LONGEST_EVENT:
+        if stuck_at > LONGEST_EVENT:
             break
-        events, pending = _leading_events(pending + block)
+        pending += block
         characters, is_garbled = characters + len(block), is_garbled or "\ufffd" in block
-        yield events
+        if len(pending) > 2 * stuck_at:
+            events, pending = _leading_events(pending)
+            stuck_at = 0 if events else len(pending)
+            yield events
     while True:
         events, pending = _leading_events(pending)
         if not events:
@@ -132,20 +137,19 @@ def event_blocks(path: Path, problems: list[Problem]) -> Iterator[Events]:
 
 def _leading_events(text: str) -> tuple[Events, str]:
     """Returns most of the whole events at the start, and the text after them. None only if there is none."""
-    tried = set()
+    text, tried = _SEPARATOR.sub("", text, count=1), set()
     for doubling in range(len(text).bit_length()):
         between = _BETWEEN.search(text, max(len(text) - (_FIRST_LOOK_BACK << doubling), 0))
         if between and (end := between.start() + 1) not in tried:
             tried.add(end)
-            if events := decoded(text[:end]) or decoded(_finite(text[:end])):
+            if events := decoded(text[:end]) or decoded(_mended(text[:end])):
                 return events, text[between.end() - 1 :]
-    text = text.lstrip()
     with suppress(ValueError, RecursionError):
         end = json.JSONDecoder().raw_decode(text)[1]
-        if (events := decoded(_finite(text[:end]))) and (after := _SEPARATOR.match(text, end)):
-            return events, text[after.end() :]
+        if events := decoded(_mended(text[:end])):
+            return events, text[end:]
     return [], text
 
 
-def _finite(text: str) -> str:
-    return _NOT_FINITE.sub("null", text) if "NaN" in text or "Infinity" in text else text
+def _mended(text: str) -> str:
+    return _NO_ARGS.sub("{}", _NOT_FINITE.sub("null", text))

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .events import NO_ARGS, Events
+from .events import Events
 from .values import word
 
 HARDWARE = "Ascend Hardware"
@@ -47,7 +47,7 @@ class Processes:
     def learn(self, events: Events, named_device: int | None) -> None:
         """Takes metadata and tasks."""
         for event in events:
-            process, args = Process(named_device, text_of(event.pid)), event.args or NO_ARGS
+            process, args = Process(named_device, text_of(event.pid)), event.args
             if len(args.task_type):
                 self.with_tasks[process] = bytes(event.ts).startswith(b'"')
             elif (name := text_of(event.name)) == "process_name":

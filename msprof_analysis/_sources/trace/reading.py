@@ -1,25 +1,27 @@
-"""Sorting the events of a trace into tables."""
+"""The events of a trace as tables."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import compress
-from operator import attrgetter
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..._base import arrays
 from ..._base.problems import Problem
 from ..exports import device_in_name
 from ..parser_table import ParserTable, Read
 from . import tables, values
-from .events import ARGS, NO_ARGS, Events, event_blocks
+from .events import ARGS, event_blocks
 from .processes import COMMUNICATION, HARDWARE, HOST_CALLS, Lane, Process, Processes
+from .sorting import by_table
 from .survey import SURELY_EPOCH_NS, Survey
 
 _PARSERS = {Read.INT: values.integers, Read.REAL: values.reals, Read.TEXT: values.texts}
-_OPERATOR_KINDS = ("cpu_op", "python_function", "enqueue", "dequeue")
+_SOURCES = {source.name: source for source in tables.ALL}
+_BATCH_BYTES = 2**22
 _OF_PROCESSES = {
     tables.TASK_SPANS.name: (HARDWARE, None),
     tables.CALLS.name: (HOST_CALLS, None),
@@ -29,24 +31,15 @@ _OF_PROCESSES = {
 """Other processes have events that look alike. None is one whose name a cut has taken."""
 
 
-class _Block:
-    """Some events, of which columns are taken only for those that a table wants."""
-
-    def __init__(self, events: Events) -> None:
-        self.events, self.args = events, list(map(attrgetter("args"), events))
-        if None in self.args:
-            self.args = [own or NO_ARGS for own in self.args]
-
-    def where(self, wanted: arrays.Mask) -> "_Block":
-        return _Block(list(compress(self.events, wanted.tobytes())))
-
-    def text(self, key: str) -> pa.Array:
-        return values.texts(values.stored(self.events, key))
-
-    def split(self, arg: str) -> tuple["_Block", "_Block"]:
-        """Returns those that have it, and the others."""
-        has = np.fromiter(map(len, map(attrgetter(arg), self.args)), np.bool_, len(self.args))
-        return self.where(has), self.where(~has)
+@cache
+def _keys(table: str) -> tuple[str, ...]:
+    """The attributes of an event from which a table is made."""
+    columns = _SOURCES[table].wanted
+    args = [name for name in columns if name in ARGS and name != "name"] + ["old_stream_id"] * (
+        "stream_id" in columns
+    )
+    own = ["ph", "cat", "id"] if table == tables.FLOWS.name else ["name", "dur", *({"cat"} & columns.keys())]
+    return ("pid", "tid", "ts", *own, *(f"args.{name}" for name in args))
 
 
 class Reading:
@@ -59,65 +52,51 @@ class Reading:
 
     def tables_of(self, files: Sequence[Path]) -> dict[str, pa.RecordBatch]:
         for path in files:
-            for events in event_blocks(path, self.problems):
-                for source, block in self._sorted(_Block(events), path):
-                    if block.events:
-                        self._parts[source.name].append(self._rows(source, block, path))
+            for table, lines in self._batches(path):
+                self._parts[table].append(
+                    self._rows(_SOURCES[table], values.stored(lines, _keys(table)), path)
+                )
         # Metadata may follow the events that it describes.
         return {name: self._placed(name, self._parts.pop(name)) for name in list(self._parts)}
 
-    def _sorted(self, block: _Block, path: Path) -> Iterator[tuple[ParserTable, _Block]]:
-        phases, kinds = block.text("ph"), block.text("cat")
-        self._processes.learn(block.where(arrays.is_any(phases, "M")).events, device_in_name(path))
-        is_span, is_flow = arrays.is_any(phases, "X"), arrays.is_any(phases, "s", "f")
-        yield tables.FLOWS, block.where(is_flow & arrays.is_any(kinds, "async_npu", "HostToDevice"))
-        yield tables.FREQUENCIES, block.where(arrays.is_any(phases, "C")).split("frequency_mhz")[0]
-        yield tables.OPERATORS, block.where(is_span & arrays.is_any(kinds, *_OPERATOR_KINDS))
-        yield tables.COLLECTIONS, block.where(is_span & arrays.is_any(kinds, "GC"))
-        yield tables.ITERATIONS, block.where(is_span & arrays.is_any(kinds, "Iteration Time"))
-        rest = block.where(is_span & ~arrays.is_any(kinds, *_OPERATOR_KINDS))
-        for source, arg in (
-            (tables.CALLS, "call_type"),
-            (tables.TASK_SPANS, "task_type"),
-            (tables.COLLECTIVE_STEPS, "comm_stream_id"),
-            (tables.MARKS, "event_type"),
-        ):
-            own, rest = rest.split(arg)
-            yield source, own
-        # In 2023, neither host calls nor collectives had such args.
-        names = rest.text("name")
-        is_call = arrays.matches(names, r"^\w+@")
-        yield tables.CALLS, rest.where(is_call)
-        yield tables.COLLECTIVES, rest.where(~is_call & ~arrays.is_any(names, "Computing", "Free"))
+    def _batches(self, path: Path) -> Iterator[tuple[str, bytearray]]:
+        gathered: defaultdict[str, bytearray] = defaultdict(bytearray)
+        device = device_in_name(path)
+        for block in event_blocks(path, self.problems):
+            for source, events in by_table(block):
+                if not source:
+                    self._processes.learn(events, device)
+                elif events:
+                    gathered[source.name] += values.as_lines(events, _keys(source.name))
+                    if len(gathered[source.name]) > _BATCH_BYTES:
+                        yield source.name, gathered.pop(source.name)
+        yield from gathered.items()
 
-    def _rows(self, source: ParserTable, block: _Block, path: Path) -> pa.RecordBatch:
+    def _rows(self, source: ParserTable, stored: dict[str, pa.Array], path: Path) -> pa.RecordBatch:
         def instants(cells: pa.Array) -> pa.Array:
-            ns = arrays.ints(stored := values.nanoseconds(cells))
+            ns = arrays.ints(known := values.nanoseconds(cells))
             ns = np.where(ns < SURELY_EPOCH_NS, ns + self._offsets_ns.get(path, 0), ns)
-            return arrays.from_numpy(ns, arrays.is_null(stored))
+            return arrays.from_numpy(ns, arrays.is_null(known))
 
-        starts = instants(values.stored(block.events, "ts"))
-        columns = {"lane": self._lanes_of(block, path), "start_ns": starts}
-        if source is tables.FLOWS:
-            columns["flow_id"] = values.unquoted(values.stored(block.events, "id"))
+        cells = {key.removeprefix("args."): own for key, own in stored.items()}
+        columns = {
+            "lane": self._lanes_of(cells["pid"], cells["tid"], path),
+            "start_ns": instants(cells["ts"]),
+        }
+        if "id" in cells:
+            columns["flow_id"] = values.unquoted(cells["id"])
         else:
-            columns["name"] = block.text("name")
-        if source not in (tables.FLOWS, tables.FREQUENCIES):
-            lengths = values.nanoseconds(values.stored(block.events, "dur"))
-            unknown = arrays.is_null(starts) | arrays.is_null(lengths)
-            columns["end_ns"] = arrays.from_numpy(arrays.ints(starts) + arrays.ints(lengths), unknown)
+            lengths = values.nanoseconds(cells["dur"])
+            columns["end_ns"] = pc.add(columns["start_ns"], lengths)
+        if "stream_id" in cells:
+            cells["stream_id"] = pc.coalesce(cells["stream_id"], cells["old_stream_id"])
         for name, read in source.wanted.items():
-            if name in ("cat", "ph"):
-                columns[name] = block.text(name)
-            elif name in ARGS and name != "name":
-                cells = values.stored(block.args, name)
-                if name == "stream_id" and cells.null_count == len(cells):
-                    cells = values.stored(block.args, "old_stream_id")
-                columns[name] = instants(cells) if name.endswith("_ns") else _PARSERS[read](cells)
+            if name in cells:
+                columns[name] = instants(cells[name]) if name.endswith("_ns") else _PARSERS[read](cells[name])
         return arrays.batch_of(**columns)
 
-    def _lanes_of(self, block: _Block, path: Path) -> pa.Array:
-        pids, tids, device = block.text("pid"), block.text("tid"), device_in_name(path)
+    def _lanes_of(self, pids: pa.Array, tids: pa.Array, path: Path) -> pa.Array:
+        pids, tids, device = values.texts(pids), values.texts(tids), device_in_name(path)
         pid_words, tid_words = ([*own.dictionary.to_pylist(), ""] for own in (pids, tids))
         pid_codes, tid_codes = (arrays.ints(own.indices, len(own.dictionary)) for own in (pids, tids))
         pairs = arrays.from_numpy(pid_codes * len(tid_words) + tid_codes).dictionary_encode()

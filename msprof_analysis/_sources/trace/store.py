@@ -41,7 +41,7 @@ class TraceStore(ExportStore):
         return surveyed(self._files)
 
     def has(self, source: ParserTable) -> bool:
-        return source.name in self._survey.tables
+        return source.name not in self._survey.absent
 
     def open(self, folder: Folder, source: ParserTable) -> AbstractContextManager[Tables]:
         return nullcontext(self)
@@ -65,7 +65,7 @@ class TraceStore(ExportStore):
 
     def facts(self) -> Facts:
         known, starts = self._survey.processes, self._survey.first_starts
-        has_tasks = tables.TASK_SPANS.name in self._survey.tables
+        has_tasks = self.has(tables.TASK_SPANS)
         devices = [known.device_of(process) for process in known.hardware] if has_tasks else []
         ranks = {label.partition("rank ")[2] for label in known.labels.values()} - {""}
         if len(ranks) > 1 or any(device is not None and n > 1 for device, n in Counter(devices).items()):
@@ -93,7 +93,7 @@ class TraceStore(ExportStore):
             return replace(warning(kind, self.location, message), severity=Severity.NOTE)
 
         survey, found = self._survey, []
-        if tables.TASK_SPANS.name not in survey.tables:
+        if not self.has(tables.TASK_SPANS):
             why = "; the profiler's analyse() failed or is still running" if survey.unclosed else ""
             found.append(warning(ProblemKind.NO_DEVICE, self.location, f"no task of an Ascend device{why}"))
         if min(survey.first_starts, default=SURELY_EPOCH_NS) < SURELY_EPOCH_NS:

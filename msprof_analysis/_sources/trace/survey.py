@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,22 +14,16 @@ from ..exports import device_in_name
 from ..folder import Folder
 from . import tables, values
 from .events import Events, decoded, opened
-from .processes import Processes, text_of
+from .processes import HOST_CALLS, Processes, text_of
 from .text import text_blocks
 
 _TASK = '"Task Type"'
+# Each costs a pass over the file. Other tables are looked for when it is parsed.
 _SIGNS = {
-    tables.TASK_SPANS.name: (_TASK,),
-    tables.CALLS.name: ('"CANN"', '"item_id"'),
-    tables.COLLECTIVES.name: ('"HCCL"', '"Communication"', '"alg_type"'),
-    tables.COLLECTIVE_STEPS.name: ('"stream id"',),
-    tables.OPERATORS.name: ('"cpu_op"', '"python_function"', '"dequeue"'),
-    tables.STEP_OPERATORS.name: ('"ProfilerStep#',),
-    tables.COLLECTIONS.name: ('"GC"',),
-    tables.FLOWS.name: ('"async_npu"',),
-    tables.ITERATIONS.name: ('"Iteration Time"',),
-    tables.FREQUENCIES.name: ('"MHz"',),
-    tables.MARKS.name: ('"event_type"',),
+    tables.TASK_SPANS.name: "Task Type",
+    tables.OPERATORS.name: "cpu_op",
+    tables.STEP_OPERATORS.name: "ProfilerStep#",
+    tables.ITERATIONS.name: "Iteration Time",
 }
 _OVERLAP = 4096
 _FIRST_TASKS = 16
@@ -39,8 +34,8 @@ SURELY_EPOCH_NS = 10**17
 @dataclass
 class Survey:
     processes: Processes = field(default_factory=Processes)
-    tables: set[str] = field(default_factory=set)
-    """Those that may have rows."""
+    absent: set[str] = field(default_factory=lambda: set(_SIGNS))
+    """The tables that surely have no rows."""
     offsets_ns: dict[Path, int] = field(default_factory=dict)
     """From the times of a file to the epoch, if they are on another clock, and that is known."""
     first_starts: list[int] = field(default_factory=list)
@@ -51,7 +46,8 @@ def surveyed(files: Sequence[Path]) -> Survey:
     survey = Survey()
     for path in files:
         _look_through(path, survey)
-    if not survey.tables & {tables.TASK_SPANS.name, tables.CALLS.name, tables.OPERATORS.name}:
+    has_calls = HOST_CALLS in survey.processes.names.values()
+    if survey.absent >= {tables.TASK_SPANS.name, tables.OPERATORS.name} and not has_calls:
         how = "cut off before its first" if survey.unclosed else "no Ascend profiler's trace: it has no"
         raise FileError(files[0], f"{how} task, host call or operator")
     return survey
@@ -67,17 +63,14 @@ def _look_through(path: Path, survey: Survey) -> None:
         if not number and (origin := next(_events_with('"origin_ns"', text), None)):
             survey.offsets_ns[path] = _origin_ns(origin, path)
         survey.processes.learn([*_events_with('"process_', text, in_args=False)], device)
-        tasks += (
-            task for task, _ in zip(_events_with(_TASK, text), range(_FIRST_TASKS - len(tasks)), strict=False)
-        )
-        missing = _SIGNS.keys() - survey.tables
-        survey.tables.update(name for name in missing if any(sign in text for sign in _SIGNS[name]))
+        tasks += islice(_events_with(_TASK, text), _FIRST_TASKS - len(tasks))
+        survey.absent = {name for name in survey.absent if _SIGNS[name] not in text}
     if not text:
         opened(text, path)
     if not text.rstrip().endswith("]") and not (text.rstrip().endswith("}") and "]" in text[-_OVERLAP:]):
         survey.unclosed.append(path)
     survey.processes.learn(tasks, device)
-    starts = arrays.ints(values.nanoseconds(values.stored(tasks, "ts"))).tolist()
+    starts = arrays.ints(values.nanoseconds(arrays.strings([text_of(task.ts) for task in tasks]))).tolist()
     offset = survey.offsets_ns.get(path, 0)
     survey.first_starts += (ns + offset * (ns < SURELY_EPOCH_NS) for ns in starts if ns >= 0)
 

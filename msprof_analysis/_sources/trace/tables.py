@@ -48,3 +48,15 @@ FREQUENCIES = _source("frequencies", Origin.DEVICE, ints="frequency_mhz")
 MARKS = _source(
     "marks", Origin.HOST, ints="category payload_type payload_value message_type", texts="event_type domain"
 )
+ALL = (
+    TASK_SPANS,
+    CALLS,
+    COLLECTIVES,
+    COLLECTIVE_STEPS,
+    OPERATORS,
+    COLLECTIONS,
+    FLOWS,
+    ITERATIONS,
+    FREQUENCIES,
+    MARKS,
+)

@@ -11,7 +11,8 @@ from ..._base.problems import FileError
 from ..._base.text import codec_of_part
 from ..._base.wording import cause
 
-BLOCK_BYTES = 2**22
+BLOCK_BYTES = 2**17
+"""So few that the objects of their events stay in the processor's cache, which halves the time."""
 _SAMPLE_BYTES = 2**16
 _GZIP_MAGIC = b"\x1f\x8b"
 

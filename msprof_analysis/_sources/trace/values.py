@@ -3,8 +3,10 @@
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import chain
 from operator import attrgetter
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,25 +16,35 @@ from ..csv_export import numbers
 
 _PLAIN_TIME = r"^[0-3]?[0-9]{1,15}(\.[0-9]{1,20})?$"
 _DECIMALS_OF_NS = 3
+_ENCODER = msgspec.json.Encoder()
 
 
-def stored(objects: Sequence[object], key: str) -> pa.Array:
-    """Returns the values as they are written."""
-    joined = b"\0".join(map(attrgetter(key), objects))  # JSON has no NUL.
-    if len(joined) < max(len(objects), 1):
-        return pa.nulls(len(objects), pa.string())
-    offsets = pa.py_buffer(np.array([0, len(joined)], np.int32))
-    whole = pa.Array.from_buffers(pa.string(), 1, [None, offsets, pa.py_buffer(joined)])
-    cells = pc.split_pattern(whole, "\0").values
-    return arrays.null_where(cells, arrays.ints(pc.binary_length(cells)) == 0)
+def as_lines(events: Sequence[object], keys: Sequence[str]) -> bytes:
+    """Returns a line for each of at least two keys of each event, with the value as it is written."""
+    values = list(chain.from_iterable(map(attrgetter(*keys), events)))
+    lines = _ENCODER.encode_lines(values)  # Several times as fast as `join`.
+    if lines.count(b"\n") == len(values):
+        return lines
+    return b"".join(b"".join(_ENCODER.encode(value).split(b"\n")) + b"\n" for value in values)
+
+
+def stored(lines: bytearray, keys: Sequence[str]) -> dict[str, pa.Array]:
+    """Returns the values of each key, still with their line feeds."""
+    offsets = np.append(0, np.flatnonzero(np.frombuffer(lines, np.uint8) == ord("\n")) + 1).astype(np.int32)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(lines)]
+    cells, is_absent = pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers), np.diff(offsets) == 1
+    rows = [np.arange(first, len(cells), len(keys)) for first in range(len(keys))]
+    return {
+        key: cells.take(arrays.from_numpy(own, is_absent[own])) for key, own in zip(keys, rows, strict=True)
+    }
 
 
 def word(written: str) -> str | None:
     try:
         value = json.loads(written, strict=False, parse_int=str, parse_float=str)
     except (ValueError, RecursionError):
-        return written
-    return value if value is None or isinstance(value, str) else written
+        return written.strip()
+    return value if value is None or isinstance(value, str) else "".join(written.split())
 
 
 def texts(cells: pa.Array) -> pa.Array:
@@ -40,7 +52,7 @@ def texts(cells: pa.Array) -> pa.Array:
 
 
 def unquoted(cells: pa.Array) -> pa.Array:
-    return pc.ascii_trim(cells, '"')
+    return pc.ascii_trim(cells, '"\n')
 
 
 def integers(cells: pa.Array) -> pa.Array:
