@@ -6,7 +6,7 @@ from .support import START_NS, bare_capture, edit_json
 
 # Both clocks of `bare_capture` stand at 1000 at the start.
 DEVICE_TICK_NS = 20
-_DEVICE_KINDS = ("stars_soc", "hwts", "ffts_profile", "ts_track", "lpmFreqConv", "aicpu")
+_DEVICE_KINDS = ("stars_soc", "hwts", "ffts_profile", "ts_track", "lpmFreqConv", "lpmInfoConv", "aicpu")
 _HOST_KINDS = {
     "api": "api_event.data",
     "tasks": "compact.task_track",
