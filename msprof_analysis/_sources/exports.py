@@ -30,6 +30,11 @@ class Export(NamedTuple):
         return self.files[0]
 
 
+class Iteration(NamedTuple):
+    model: int
+    number: int
+
+
 Exports = tuple[Export, ...]
 """Of each format, the newest first."""
 
@@ -74,6 +79,13 @@ def device_in_name(path: Path) -> int | None:
     is_old = any(path.parent.name == format.iterations_in for format in FORMATS if format.iterations_in)
     match = (folder if is_old else None) or _ITERATION.fullmatch(path.name)
     return int(match[1]) if match else None
+
+
+def iteration_in_name(path: Path) -> Iteration | None:
+    if match := _ITERATION.fullmatch(path.name):
+        model, number = match[2].split("_")[1:3]
+        return Iteration(int(model), int(number))
+    return None
 
 
 def stem_of(path: Path) -> str:

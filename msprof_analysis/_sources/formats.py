@@ -34,6 +34,9 @@ class Format(NamedTuple):
     iterations_in: str = ""
     """The folder of a device in which the profiler of 2023 wrote a file for each iteration."""
 
+    has_steps: bool = False
+    """Whether it tells when each step or iteration began."""
+
     def completes(self, main: "Format") -> bool:
         """Whether both are files of a text export, which gives the union of their rows."""
         return {self.source, main.source} <= {"csv", "trace"} and self.store != main.store
@@ -73,6 +76,7 @@ FORMATS = (
         TRACE_SUFFIXES,
         sliced=True,
         iterations_in="timeline",
+        has_steps=True,
     ),
     OP_RESULT,
 )

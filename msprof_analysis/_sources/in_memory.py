@@ -1,15 +1,20 @@
 """Tables that had to be decoded whole, served like those of a database."""
 
 import threading
-from collections.abc import Callable, Hashable
+from abc import abstractmethod
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from .._base import arrays
+from .folder import Folder
+from .formats import Format
 from .parser_table import ParserTable, Read, Where
-from .store import Chunk, Findings
+from .store import Chunk, ExportStore, Findings, Tables
 
 T = TypeVar("T")
 
@@ -74,6 +79,32 @@ class MemoryScan:
 
     def check_complete(self, rows_read: int) -> None:
         assert rows_read == self.rows
+
+
+class DecodedStore(ExportStore):
+    """A file of a text export."""
+
+    states_collection = False
+    decodes_whole = True
+
+    def __init__(self, format: Format, files: Sequence[Path]) -> None:
+        super().__init__(format, files)
+        self._cache = Cache()
+
+    def open(self, folder: Folder, source: ParserTable) -> AbstractContextManager[Tables]:
+        return nullcontext(self)
+
+    @abstractmethod
+    def column_names(self, source: ParserTable) -> list[str]: ...
+
+    @abstractmethod
+    def _decoded(self, source: ParserTable) -> Decoded: ...
+
+    def scan(self, source: ParserTable) -> MemoryScan:
+        return MemoryScan(self._decoded(source), source)
+
+    def release(self) -> None:
+        self._cache.clear()
 
 
 def _meets(column: pa.Array, where: Where) -> arrays.Mask:

@@ -1,6 +1,20 @@
-"""`op_summary*.csv` and `kernel_details.csv`, as written or after a spreadsheet. See docs/csv.md."""
+"""The CSV files of an export, as written or after a spreadsheet. See docs/csv.md."""
 
-from .headers import ROWS
-from .store import CsvStore
+from .damage import Damage
+from .form import NULL_WORDS, Column, Form, Header, Holds
+from .op_summary import ROWS, CsvStore
+from .sheet import Sheet
+from .store import SheetStore
 
-__all__ = ["ROWS", "CsvStore"]
+__all__ = [
+    "NULL_WORDS",
+    "ROWS",
+    "Column",
+    "CsvStore",
+    "Damage",
+    "Form",
+    "Header",
+    "Holds",
+    "Sheet",
+    "SheetStore",
+]

@@ -1,14 +1,13 @@
 """The account of what is wrong with the lines and cells of one file."""
 
 from collections import Counter
-from pathlib import Path
 
 from ..._base.arrays import Ints
 from ..._base.problems import ProblemKind, warning
 from ..._base.wording import counted
 from ..._tables.reasons import MALFORMED_LINE
-from ..._tables.workload import OPS
 from ..store import Findings, Loss
+from .layout import Layout
 
 _LOST = "dropped: cut off, or with more or fewer cells than the header"
 
@@ -16,8 +15,8 @@ _LOST = "dropped: cut off, or with more or fewer cells than the header"
 class Damage:
     """Gives one problem for each kind of flaw, with its count and its first example."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, layout: Layout) -> None:
+        self._path, self._table = layout.path, layout.form.table
         self._counts: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
 
@@ -34,8 +33,8 @@ class Damage:
             message = (
                 f"{counted(count, 'line')} {flaw} ({self._examples[flaw]}{', ...' if count > 1 else ''})"
             )
-            if flaw is _LOST:  # What such a line held is unknown. Nearly all lines are ops.
-                found.losses.append(loss := Loss(OPS.name, MALFORMED_LINE, count))
+            if flaw is _LOST:  # What such a line held is unknown. Nearly all are rows of one table.
+                found.losses.append(loss := Loss(self._table, MALFORMED_LINE, count))
                 found.problems.append(loss.as_problem(self._path, message))
             else:
                 found.problems.append(warning(ProblemKind.SUSPECT_VALUES, self._path, message, count))

@@ -6,13 +6,14 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TextIO
 
 from ..._base.problems import FileError
 from ..._base.text import KEEP_CUT, NOT_TEXT, codec_of_part
 from ..._base.wording import cause, listed
-from .headers import DECIMALS_OF_NS, REQUIRED, TIMES, Header, parse_headers
+from .form import Form, Header, Holds
 
 EPOCH_TIME = re.compile(r"\s*[0-9]{16}(\.[0-9]*)?\s*")
 
@@ -27,13 +28,21 @@ _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 @dataclass(frozen=True)
 class Layout:
     path: Path
+    form: Form
     encoding: str
     newline: str | None
     separator: str
     header_line: int
     headers: list[Header]
 
-    @property
+    @cached_property
+    def fewest_cells(self) -> int:
+        """A row may lack those under an empty header, and those that repeat."""
+        return 1 + max(
+            at for at, header in enumerate(self.headers) if header.text and not header.column.repeats
+        )
+
+    @cached_property
     def columns(self) -> dict[str, Header]:
         return {header.name: header for header in self.headers if header.name}
 
@@ -60,7 +69,7 @@ class Layout:
         return rest
 
 
-def layout_of(path: Path) -> Layout:
+def layout_of(path: Path, form: Form) -> Layout:
     with _reading(path):
         encoding = codec_of_part(_sample(path), path)
         with path.open(encoding=encoding, errors=KEEP_CUT, newline="") as file:
@@ -70,18 +79,25 @@ def layout_of(path: Path) -> Layout:
     # A lone CR ends lines only where no LF does. Elsewhere it can be part of a name.
     line_end, newline = ("\n", "\n") if "\n" in head else ("\r", None)
     lines = head.split(line_end)[:_MOST_LINES_ABOVE]
-    fewest_missing = list(REQUIRED.values())
+    fewest_missing = [column.headers for column in form.required.values()]
     for number, line in enumerate(lines, 1):
         for separator in _SEPARATORS:
-            headers = parse_headers(cells_of(line, separator, padded=True))
+            headers = form.parse_headers(cells_of(line, separator, padded=True))
             names = {header.name for header in headers}
-            missing = [text for name, text in REQUIRED.items() if name not in names]
+            missing = [column.headers for name, column in form.required.items() if name not in names]
             if not missing:
-                layout = Layout(path, encoding, newline, separator, number, headers)
+                layout = Layout(path, form, encoding, newline, separator, number, headers)
                 _check(layout, lines[: number - 1])
                 return layout
             fewest_missing = min(fewest_missing, missing, key=len)
-    raise FileError(path, f"{_why_no_header(head, fewest_missing)}")
+    raise FileError(path, _why_no_header(form, head, fewest_missing))
+
+
+def unknown_unit(path: Path, header: Header) -> FileError:
+    *others, last = (
+        f"({unit.upper() if header.holds is Holds.SIZE else unit})" for unit in header.holds.units
+    )
+    return FileError(path, f"the unit of {header.text!r} is unknown; end it in {', '.join(others)} or {last}")
 
 
 def cells_of(line: str, separator: str, *, padded: bool = False) -> list[str]:
@@ -117,20 +133,15 @@ def _check(layout: Layout, lines_above: list[str]) -> None:
     names = Counter(header.name for header in layout.headers if header.name)
     if repeated := [header.text for header in layout.headers if header.name and names[header.name] > 1]:
         raise FileError(layout.path, f"several columns mean the same ({listed(repeated)}); keep one")
-    for header in (layout.columns[name] for name in TIMES):
-        if header.unit not in DECIMALS_OF_NS:
-            raise FileError(
-                layout.path, f"the unit of {header.text!r} is unknown; end it in (ns), (us) or (ms)"
-            )
+    for header in layout.columns.values():
+        if header.holds.units and header.unit not in header.holds.units:
+            raise unknown_unit(layout.path, header)
     if any(EPOCH_TIME.fullmatch(cell) for line in lines_above for cell in line.split(layout.separator)):
         raise FileError(layout.path, f"rows above the header in line {layout.header_line}; move it up")
 
 
-def _why_no_header(head: str, missing: list[str]) -> str:
+def _why_no_header(form: Form, head: str, missing: list[str]) -> str:
     if not head.strip():
         return "empty"
     first_line = head.strip().splitlines()[0]
-    return (
-        f"neither an op_summary nor a kernel_details file: no column {'; no '.join(missing)}"
-        f" (it begins with {first_line[:60]!r})"
-    )
+    return f"{form.unlike}: no column {'; no '.join(missing)} (it begins with {first_line[:60]!r})"

@@ -5,16 +5,15 @@ from collections import Counter
 import numpy as np
 
 from ..._base.problems import FileError
-from ..parser_table import Read
 from .cells import Block
-from .headers import TIMES
+from .form import Holds
 from .layout import Layout
 from .numbers import COMMA, OTHER_MARK, POINT, could_be_thousands, surely_decimal, trimmed
 
 
 def decimal_marks(layout: Layout, sample: Block) -> dict[str, str]:
     """By column, since a spreadsheet converts some and leaves others, such as the start times, as text."""
-    columns = {name: header for name, header in layout.columns.items() if header.read is not Read.TEXT}
+    columns = {name: header for name, header in layout.columns.items() if header.holds is not Holds.TEXT}
     cells = {name: trimmed(sample.cells[name]) for name in columns}
     votes = {
         name: +Counter({mark: int(surely_decimal(cells[name], mark).sum()) for mark in (POINT, COMMA)})
@@ -27,8 +26,7 @@ def decimal_marks(layout: Layout, sample: Block) -> dict[str, str]:
             return votes[name].most_common(1)[0][0]
         usual = of_file.most_common(1)[0][0]
         doubtful = np.flatnonzero(could_be_thousands(cells[name], OTHER_MARK[usual]))
-        is_whole = columns[name].read is Read.INT and name not in TIMES
-        if is_whole or not len(doubtful):
+        if columns[name].holds is Holds.INTEGER or not len(doubtful):
             return usual
         raise FileError(
             layout.path,

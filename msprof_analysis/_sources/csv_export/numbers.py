@@ -13,7 +13,7 @@ OTHER_MARK = {POINT: COMMA, COMMA: POINT}
 
 # The sum of two such numbers still fits int64. As a time, this is the year 2116.
 _LIMIT = 2.0**62
-_PADDING = " \t\N{NO-BREAK SPACE}'"
+_PADDING = " \t\N{NO-BREAK SPACE}'\""
 _SPACES = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
 _FLOAT = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$"
 _DECIMAL = r"^[-+]?(\d{1,19}(\.\d{0,20})?|\.\d{1,20})([eE][-+]?0?1?\d)?$"
@@ -58,6 +58,22 @@ def integers(cells: pa.Array, mark: str) -> pa.Array:
 def exact(cells: pa.Array, mark: str, decimals: int) -> pa.Array:
     """The numbers times 10 ** `decimals`, as int64. Further decimals are rounded."""
     return _scaled(_with_point(cells, mark), decimals)
+
+
+def unwrapped(cells: pa.Array, mark: str) -> pa.Array:
+    """Microseconds as ns, where a length may stand as 2 ** 64 ns less itself."""
+    prefix = r"^\s*1844674(\d{10}[.,]\d{3}\s*)$"
+    tails = exact(pc.replace_substring_regex(cells, prefix, r"\1"), mark, 3)
+    ns = arrays.ints(tails)
+    return arrays.from_numpy(
+        np.where(matching(cells, prefix), 2**64 % 10**13 - ns, ns), arrays.is_null(tails)
+    )
+
+
+def sizes(cells: pa.Array, mark: str, unit_bytes: int) -> pa.Array:
+    values = arrays.floats(reals(cells, mark))
+    is_known = np.abs(values) < _LIMIT / unit_bytes
+    return arrays.from_numpy(np.rint(np.where(is_known, values, 0) * unit_bytes).astype(np.int64), ~is_known)
 
 
 def _cast_if_plain(cells: pa.Array, mark: str, to: pa.DataType) -> pa.Array | None:

@@ -2,7 +2,7 @@
 
 import re
 
-from ..parser_table import Read
+from .form import Holds
 from .layout import EPOCH_TIME, Layout, cells_of
 
 _PLAIN_TYPE = re.compile(r"\w+|N/A")
@@ -18,20 +18,22 @@ def _without_padding(layout: Layout, line: str) -> list[str] | None:
     """Spaces before a quote, or empty cells at the end of either the line or the header."""
     cells = cells_of(line, layout.separator, padded=True)
     named = 1 + max(position for position, header in enumerate(layout.headers) if header.text)
-    if len(cells) < named or any(cell.strip() for cell in cells[named:]):
+    if len(cells) < layout.fewest_cells or any(cell.strip() for cell in cells[named:]):
         return None
-    return cells[:named] + [""] * (len(layout.headers) - named)
+    return (cells + [""] * len(layout.headers))[: len(layout.headers)]
 
 
 def _with_whole_name(layout: Layout, line: str) -> list[str] | None:
     """The native writer leaves commas in names unquoted. The start time shows how far they shift the row."""
+    if not {"op_name", "start_ns"} <= layout.columns.keys():
+        return None
     cells = cells_of(line, layout.separator)
     surplus = len(cells) - len(layout.headers)
     name, start = layout.position("op_name"), layout.position("start_ns")
     times = [position for position, cell in enumerate(cells) if EPOCH_TIME.fullmatch(cell)]
     if layout.separator != "," or surplus < 1 or start < name or times != [start + surplus]:
         return None
-    ids = [cells[at] for at, h in enumerate(layout.headers[:name]) if h.name and h.read is Read.INT]
+    ids = [cells[at] for at, h in enumerate(layout.headers[:name]) if h.name and h.holds is Holds.INTEGER]
     if not all(map(_ID.fullmatch, ids)):  # The comma is in the model's name.
         return None
     has_type = layout.headers[name + 1].name == "op_type"

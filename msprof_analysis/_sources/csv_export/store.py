@@ -1,51 +1,42 @@
-"""The slices of one export as a store with a single table."""
+"""The slices or iterations of one CSV as a store with a single table."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
-from pathlib import Path
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from msgspec.structs import replace
 
 from ..._base import arrays
 from ..._base.groups import rows_by
-from ..._base.problems import FileError, Problem, ProblemKind, empty_steps, warning
+from ..._base.problems import FileError, Problem, ProblemKind, warning
 from ..._base.wording import listed
 from ..discovery import Capture
-from ..exports import slice_number
-from ..folder import Folder
+from ..exports import device_in_name, slice_number
 from ..formats import Format
-from ..in_memory import Cache, Decoded, MemoryScan
+from ..in_memory import Decoded, DecodedStore
 from ..parser_table import ParserTable
-from ..store import ExportStore, Facts, Findings, Store, Tables
+from ..store import Findings, Store
 from .damage import Damage
-from .headers import TIMES
+from .form import Form
 from .sheet import Sheet
 
 _ROWS_OF_A_SLICE = 1_000_000
 _LINES_OF_A_WORKSHEET = 2**20
-_FINGERPRINT_ROWS = 16
+_IDS = ("device_id", "step_id")
 
 
-class _Survey(NamedTuple):
+class Survey(NamedTuple):
     """What the ids of all rows show."""
 
     devices: set[int]
-    problems: list[Problem]
+    steps: dict[int, arrays.Ints]
+    """By device, which may be `MISSING`."""
 
 
-class CsvStore(ExportStore):
-    importer = "op_csv"
-    states_collection = False
-    decodes_whole = True
-
-    def __init__(self, format: Format, files: Sequence[Path]) -> None:
-        super().__init__(format, files)
-        self._cache = Cache()
+class SheetStore(DecodedStore):
+    form: ClassVar[Form]
 
     @classmethod
     def find(cls, format: Format, capture: Capture) -> Iterator[Store]:
@@ -59,7 +50,7 @@ class CsvStore(ExportStore):
                     store = cls(format, [*store._files, *other._files])
             yield store
 
-    def _lacks_devices_of(self, other: "CsvStore") -> bool:
+    def _lacks_devices_of(self, other: "SheetStore") -> bool:
         try:
             own, others = self._survey.devices, other._survey.devices
         except FileError:
@@ -68,36 +59,25 @@ class CsvStore(ExportStore):
 
     @cached_property
     def _sheets(self) -> list[Sheet]:
-        first, *others = sheets = [Sheet(file) for file in self._files]
+        first, *others = sheets = [Sheet(file, self.form) for file in self._files]
         for other in others:
-            if other.layout.columns.keys() != first.layout.columns.keys():
+            # The iterations of different models have different columns.
+            is_iteration = device_in_name(other.layout.path) is not None
+            if other.layout.columns.keys() != first.layout.columns.keys() and not is_iteration:
                 raise FileError(other.layout.path, f"has other columns than the slice {self.location.name}")
         return sheets
 
+    def _implied(self, sheet: Sheet) -> dict[str, int]:
+        """Returns the ids that all rows of a file have, for lack of a column."""
+        device = device_in_name(sheet.layout.path)
+        return {} if device is None else {"device_id": device}
+
+    def column_names(self, source: ParserTable | None = None) -> list[str]:
+        names = (name for sheet in self._sheets for name in (*sheet.layout.columns, *self._implied(sheet)))
+        return list(dict.fromkeys(names))
+
     def has(self, source: ParserTable) -> bool:
-        return source.columns.keys() <= self._sheets[0].layout.columns.keys()
-
-    def open(self, folder: Folder, source: ParserTable) -> AbstractContextManager[Tables]:
-        return nullcontext(self)
-
-    def column_names(self, source: ParserTable) -> list[str]:
-        return list(self._sheets[0].layout.columns)
-
-    def scan(self, source: ParserTable) -> MemoryScan:
-        return MemoryScan(self._cache.get("rows", self._decoded), source)
-
-    def release(self) -> None:
-        self._cache.clear()
-
-    def facts(self) -> Facts:
-        rows = self._sheets[0].first_rows
-        has_no_types = "op_type" in rows.schema.names and rows["op_type"].null_count == len(rows)
-        return Facts(
-            device_ranks=dict.fromkeys(sorted(self._survey.devices)) or {None: None},
-            level="level0" if has_no_types else None,
-            first_task_ns=int(arrays.ints(rows["start_ns"]).min()),
-            fingerprint=str([rows[name][:_FINGERPRINT_ROWS].to_pylist() for name in TIMES]),
-        )
+        return source.columns.keys() <= set(self.column_names())
 
     def gap(self) -> Problem | None:
         present = {number for file in self._files if (number := slice_number(file)) is not None}
@@ -107,55 +87,60 @@ class CsvStore(ExportStore):
         message = f"the rows of {listed(missing)} are missing"
         return warning(ProblemKind.MISSING_SLICE, self.location, message, len(missing)) if missing else None
 
-    def problems(self) -> list[Problem]:
-        of_sheets = [problem for sheet in self._sheets for problem in sheet.problems()]
-        return of_sheets + self._gaps() + self._survey.problems
-
     def _gaps(self) -> list[Problem]:
         return [gap] if (gap := self.gap()) else []
 
+    def _batches(self, sheet: Sheet, names: Collection[str], damage: Damage) -> Iterator[pa.RecordBatch]:
+        """Yields the rows with all these columns, whether or not this file has them."""
+        types = {field.name: field.type for own in self._sheets for field in own.first_rows.schema}
+        stored, implied = [name for name in names if name in sheet.layout.columns], self._implied(sheet)
+        batches = sheet.batches(stored, damage) if stored else [sheet.first_rows]
+        for batch in batches:
+            lacking = {
+                name: arrays.repeated(implied.get(name), len(batch))
+                if name in _IDS
+                else pa.nulls(len(batch), types[name])
+                for name in names
+                if name not in stored
+            }
+            yield arrays.with_columns(batch, **lacking).select(list(names))
+
     @cached_property
-    def _survey(self) -> _Survey:
-        devices: set[int] = set()
+    def _survey(self) -> Survey:
         steps: defaultdict[int, list[arrays.Ints]] = defaultdict(list)
         for sheet in self._sheets:
-            names = [name for name in ("device_id", "step_id") if name in sheet.layout.columns]
             # Damage is reported when the rows are read.
-            for batch in sheet.batches(names, Damage(sheet.layout.path)) if names else ():
-                ids = arrays.ints(batch["device_id"]) if "device_id" in names else np.full(len(batch), -1)
-                for device, rows in rows_by(ids):
-                    devices.add(device)
-                    if "step_id" in names:
-                        steps[device].append(np.unique(arrays.ints(batch["step_id"])[rows]))
-        gaps = {device: arrays.gaps(np.concatenate(ids)) for device, ids in steps.items()}
-        problems = [
-            replace(empty_steps(self.location, *gap), device_id=device if device >= 0 else None)
-            for device, gap in gaps.items()
-            if gap[0]
-        ]
-        return _Survey({device for device in devices if device >= 0}, problems)
+            for batch in self._batches(sheet, _IDS, Damage(sheet.layout)):
+                for device, rows in rows_by(arrays.ints(batch["device_id"])):
+                    steps[device].append(np.unique(arrays.ints(batch["step_id"])[rows]))
+        devices = {device for device in steps if device >= 0}
+        return Survey(devices, {device: np.concatenate(ids) for device, ids in steps.items()})
 
-    def _decoded(self) -> Decoded:
-        findings = Findings(self._gaps())
+    def _decoded(self, source: ParserTable) -> Decoded:
+        return self._cache.get("rows", self._all_rows)
+
+    def _all_rows(self) -> Decoded:
+        findings, names = Findings(self._gaps()), self.column_names()
 
         def batches() -> Iterator[pa.RecordBatch]:
             nonlocal findings
             for sheet in self._sheets:
-                damage, rows = Damage(sheet.layout.path), 0
-                for batch in sheet.batches(sheet.layout.columns, damage):
+                damage, rows = Damage(sheet.layout), 0
+                for batch in self._batches(sheet, names, damage):
                     rows += len(batch)
                     yield batch
-                findings += damage.findings() + Findings(self._suspect_length(sheet, rows))
+                findings += damage.findings() + Findings(_suspect_length(sheet, rows, self._sheets))
 
         whole = arrays.concat(batches())
         return Decoded(whole, findings)
 
-    def _suspect_length(self, sheet: Sheet, rows: int) -> list[Problem]:
-        path = sheet.layout.path
-        if rows + sheet.layout.header_line == _LINES_OF_A_WORKSHEET:
-            message = "as long as a worksheet can be, so a spreadsheet has probably cut it off"
-            return [warning(ProblemKind.LOST_RECORDS, path, message)]
-        if rows == _ROWS_OF_A_SLICE and path == self._files[-1] and slice_number(path):
-            message = "the last slice is full, so a further one is probably missing"
-            return [warning(ProblemKind.MISSING_SLICE, path, message, 1)]
-        return []
+
+def _suspect_length(sheet: Sheet, rows: int, sheets: Sequence[Sheet]) -> list[Problem]:
+    path = sheet.layout.path
+    if rows + sheet.layout.header_line == _LINES_OF_A_WORKSHEET:
+        message = "as long as a worksheet can be, so a spreadsheet has probably cut it off"
+        return [warning(ProblemKind.LOST_RECORDS, path, message)]
+    if rows == _ROWS_OF_A_SLICE and sheet is sheets[-1] and slice_number(path):
+        message = "the last slice is full, so a further one is probably missing"
+        return [warning(ProblemKind.MISSING_SLICE, path, message, 1)]
+    return []
