@@ -1,13 +1,15 @@
 """Which stores a profile is read from. docs/sources.md has the rule."""
 
+import itertools
 import pkgutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from .._base.problems import FileError, Problem, ProblemKind, failure, warning
+from .._base.problems import FileError, Problem, ProblemKind, Severity, failure, warning
 from .._base.wording import listed
 from .discovery import Capture
+from .exports import unread_beside
 from .formats import FORMATS, FRAMEWORK_FILES, PARSED, Format
 from .parsed import ParsedStore
 from .store import Facts, Store, StoreKey
@@ -26,8 +28,16 @@ class Choice:
 
 def candidates(capture: Capture, source: str) -> Iterator[Store]:
     """Yields the stores that could be the main one, the best first."""
-    is_bare = not capture.folders and not any(export.format.has_tasks for export in capture.exports)
-    return _stores(capture, (f for f in FORMATS if source in ("auto", f.source) and (f.has_tasks or is_bare)))
+    wanted = [format for format in FORMATS if source in ("auto", format.source)]
+    stores = _stores(capture, (format for format in wanted if format.has_tasks))
+    if first := next(stores, None):
+        yield from itertools.chain([first], stores)
+    elif not any(export.format.has_tasks for export in capture.exports):
+        # The framework's files are read beside any store, so they come last.
+        yield from _stores(capture, (f for f in wanted if f.is_minor and not f.has_tasks))
+        yield from _stores(
+            capture, (f for f in wanted if f.always and not f.has_tasks and not capture.folders)
+        )
 
 
 def _is_there(capture: Capture, format: Format) -> bool:
@@ -88,7 +98,10 @@ def choose(
         )
     told = {main.location, *(passed.location for passed, _ in passed_over[:position])}
     same_kind = [
-        e.path for e in capture.exports if e.format.store == main.format.store and not capture.folders
+        e.path
+        for e in capture.exports
+        if not capture.folders
+        and (e.format == main.format if e.format.is_minor else e.format.store == main.format.store)
     ]
     if ignored := [path.name for path in same_kind if path not in told]:
         message = f"read as the newest usable export in its folder, in place of {listed(ignored)}"
@@ -98,13 +111,23 @@ def choose(
         f
         for f in FORMATS
         if f.always
-        or (mixed and (f.of_framework or may_lack_tables))
+        or (mixed and not f.is_derived and (f.of_framework or may_lack_tables))
         or (f.completes(main.format) and source in ("auto", f.source))
     ]
     formats.sort(key=lambda format: format.source != source)
-    lesser = (_lesser(capture, format, reported, problems) for format in formats if format != main.format)
+    lesser = (_lesser(capture, f, main.format, reported, problems) for f in formats if f != main.format)
     stores = (main, *filter(None, lesser))
+    problems += _of_text_export(capture, main) if main.format.is_text else ()
     return Choice(capture, stores, _with_device(facts, stores), problems)
+
+
+def _of_text_export(capture: Capture, main: Store) -> Iterator[Problem]:
+    if main.format.is_minor and not main.format.has_tasks:
+        message = "no kernel_details.csv, op_summary or trace is beside it, so the kernels are unknown"
+        yield warning(ProblemKind.NOT_MEASURED, main.location, message)
+    if unread := unread_beside(capture.exports):
+        message = f"no table takes the rows of {listed((path.name for path in unread), most=20)}"
+        yield Problem(Severity.NOTE, ProblemKind.NOT_READ, message, file=str(unread[0].parent))
 
 
 def _with_device(facts: Facts, stores: tuple[Store, ...]) -> Facts:
@@ -112,20 +135,29 @@ def _with_device(facts: Facts, stores: tuple[Store, ...]) -> Facts:
     for store in stores[1:] if list(facts.device_ranks) == [None] else ():
         with suppress(FileError):  # Its tables will fail, and say why.
             devices = store.facts().device_ranks if store.format.completes(stores[0].format) else {}
+            store.release()
             if len(devices) == 1 and None not in devices:
                 return replace(facts, device_ranks=devices)
     return facts
 
 
 def _lesser(
-    capture: Capture, format: Format, reported: set[StoreKey], problems: list[Problem]
+    capture: Capture, format: Format, main: Format, reported: set[StoreKey], problems: list[Problem]
 ) -> Store | None:
-    """Returns the newest store of a format. Only the framework's is opened, since its loss is a problem."""
+    """Returns the newest store of a format. It is opened only where its loss is a problem."""
     for store in (store for store in _stores(capture, [format]) if store.key not in reported):
         try:
             if format.always:
                 store.facts()
+            elif format.is_minor and main.is_text:
+                store.facts()
+                store.release()
         except FileError as error:
+            if format.is_minor:
+                # Without its steps, a run would be judged by its kernels alone.
+                kind = ProblemKind.LOST_RECORDS if format.has_steps else ProblemKind.NOT_READ
+                problems.append(error.as_warning(kind, "the file is not read"))
+                continue
             is_replaced = capture.framework and store.location != capture.framework
             outcome = f"{FRAMEWORK_FILES}/ is read in its place" if is_replaced else _NO_FRAMEWORK
             problems.append(error.as_warning(ProblemKind.NOT_COLLECTED, outcome))
@@ -136,7 +168,7 @@ def _lesser(
 
 def _without_rows(capture: Capture, source: str) -> Choice | list[Problem]:
     if capture.folders and source in ("auto", PARSED.source):  # Its metadata still makes it a profile.
-        framework = _stores(capture, (format for format in FORMATS if not format.has_tasks))
+        framework = _stores(capture, (format for format in FORMATS if format.always and not format.has_tasks))
         return Choice(capture, (ParsedStore(PARSED, capture), *framework), Facts(), [])
     needed = " or ".join(format.label for format in FORMATS if format.source == source and format.has_tasks)
     others = dict.fromkeys(store.source for store in candidates(capture, "auto"))

@@ -11,6 +11,9 @@ from .formats import FORMATS, FRAMEWORK_OUTPUT, MSPROF_OUTPUT, Format
 
 OUTPUT_FOLDERS = (FRAMEWORK_OUTPUT, MSPROF_OUTPUT)
 
+_FURTHER_FOLDERS = {format.folder for format in FORMATS}
+_OLD_FOLDERS = {format.iterations_in for format in FORMATS if format.iterations_in}
+_STATISTICS = re.compile(r"(op|api|communication|hccl|acl|runtime_api)_statistic", re.IGNORECASE)
 _SLICE = re.compile(r"_slice_([0-9]{1,9})(?=[_.])", re.IGNORECASE)
 _TIME = re.compile(r"(?<![0-9])[0-9]{14}(?![0-9])")
 _LONGEST_FOR_A_SLICE = timedelta(hours=2)
@@ -44,9 +47,10 @@ def exports_in(folder: Path) -> Exports:
     children = _listed(folder)
     files = [*children, *(path for name in OUTPUT_FOLDERS for path in _listed(folder / name))]
     devices = [path for path in children if _DEVICE_FOLDER.fullmatch(path.name)]
+    analyses = {path.name: _listed(path) for path in children if path.name in _FURTHER_FOLDERS}
     found: list[Export] = []
     for format in FORMATS:
-        own = [path for path in files if format.match(path.name)]
+        own = [path for path in (*files, *analyses.get(format.folder, ())) if format.match(path.name)]
         found += sorted(
             _as_exports(format, own), key=lambda export: max(map(_age, export.files)), reverse=True
         )
@@ -73,11 +77,24 @@ def exports_of_file(path: Path) -> Exports:
     return ()
 
 
+def unread_beside(exports: Exports) -> list[Path]:
+    """Returns the other tables in the profiler's folders, but for the statistics, which repeat the rest."""
+    folders = dict.fromkeys(path.parent for export in exports for path in export.files)
+    return [
+        path
+        for folder in folders
+        if folder.name in (*OUTPUT_FOLDERS, *_OLD_FOLDERS)
+        for path in _listed(folder)
+        if path.suffix.lower() == ".csv"
+        and not _STATISTICS.match(path.name)
+        and not any(format.match(path.name) for format in FORMATS)
+    ]
+
+
 def device_in_name(path: Path) -> int | None:
     """The device of a file of 2023, which has no column for it."""
     folder = _DEVICE_FOLDER.fullmatch(Path(os.path.abspath(path)).parent.parent.name)
-    is_old = any(path.parent.name == format.iterations_in for format in FORMATS if format.iterations_in)
-    match = (folder if is_old else None) or _ITERATION.fullmatch(path.name)
+    match = (folder if path.parent.name in _OLD_FOLDERS else None) or _ITERATION.fullmatch(path.name)
     return int(match[1]) if match else None
 
 

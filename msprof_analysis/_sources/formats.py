@@ -1,7 +1,7 @@
 """The registry of input formats. docs/sources.md says how a profile's stores are chosen among them."""
 
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..errors import UsageError
 
@@ -36,10 +36,20 @@ class Format(NamedTuple):
 
     has_steps: bool = False
     """Whether it tells when each step or iteration began."""
+    is_minor: bool = False
+    """Whether it goes with the export of kernels beside it, of whose times it need have none."""
+    is_derived: bool = False
+    """Whether it only repeats what a db or the raw files give, so that it is not read beside them."""
+    folder: str = ""
+    """A further folder of the capture in which msprof writes it."""
+
+    @property
+    def is_text(self) -> bool:
+        return self.source in ("csv", "trace")
 
     def completes(self, main: "Format") -> bool:
         """Whether both are files of a text export, which gives the union of their rows."""
-        return {self.source, main.source} <= {"csv", "trace"} and self.store != main.store
+        return self.is_text and main.is_text and self.store != main.store
 
     def match(self, name: str) -> re.Match[str] | None:
         return re.fullmatch(self.pattern, name, re.IGNORECASE)
@@ -48,6 +58,21 @@ class Format(NamedTuple):
 _DB, _CSV, _FILES = "unified_db:UnifiedDbStore", "csv_export:CsvStore", "framework:FrameworkStore"
 _TRACE = "trace:TraceStore"
 _TORCH_DB = r"ascend_(?:pytorch|mindspore)_profiler(?:_(?:rank)?(?P<rank>[0-9]{1,9})(?![0-9]))?.*\.db"
+
+# What the profiler, or someone who collects files, adds to a name. Other tools' files begin alike.
+_ENDING = r"(?:rank_?(?P<rank>[0-9]{1,9})(?![0-9])|slice|copy|[-_ ()0-9])*"
+_STAMPED = "_(?:slice_)?[0-9]"
+
+
+def _minor(store: str, label: str, start: str = "", **traits: Any) -> Format:
+    """The names of its files `start` with this pattern, or else with the first words of the label."""
+    name, _, suffix = label.partition(".")
+    pattern = rf"{start or name.rstrip('_*')}{_ENDING}\.{suffix}"
+    traits = {"has_tasks": False, "sliced": suffix == "csv", "is_minor": True} | traits
+    return Format("csv", f"text_export:{store}Store", label, pattern, **traits)
+
+
+_SUMMED: dict[str, Any] = {"of_framework": True, "is_derived": True}
 
 PARSED = Format("sqlite", "parsed:ParsedStore", "sqlite/ folders")
 OP_RESULT = Format("csv", "op_results:OpResultStore", "OpBasicInfo.csv", r"OpBasicInfo.*\.csv")
@@ -79,6 +104,20 @@ FORMATS = (
         has_steps=True,
     ),
     OP_RESULT,
+    _minor("TaskTime", "task_time*.csv", has_tasks=True, is_derived=True, iterations_in="summary"),
+    _minor("Communication", "communication.json", **_SUMMED, folder="analyze"),
+    _minor("Matrix", "communication_matrix.json", **_SUMMED, folder="analyze"),
+    _minor("StepTime", "step_trace_time.csv", **_SUMMED),
+    _minor("Operator", "operator_details.csv", **_SUMMED),
+    _minor("StepTrace", "step_trace_*.csv", has_steps=True, iterations_in="summary"),
+    _minor("L2Cache", "l2_cache*.csv", of_framework=True, iterations_in="summary"),
+    _minor("DeviceMemory", "npu_mem*.csv"),
+    _minor("ModuleMemory", "npu_module_mem*.csv", of_framework=True),
+    # PyTorch's files include the rows of msprof's, which have a time or a device in their names.
+    _minor("MemoryRecord", "memory_record.csv", f"memory_record(?!{_STAMPED})", of_framework=True),
+    _minor("MemoryRecord", "memory_record_*.csv", f"memory_record{_STAMPED}", is_derived=True),
+    _minor("Allocation", "operator_memory.csv", f"operator_memory(?!{_STAMPED})", of_framework=True),
+    _minor("Allocation", "operator_memory_*.csv", f"operator_memory{_STAMPED}", is_derived=True),
 )
 """The best first."""
 SOURCES = ("auto", *dict.fromkeys(format.source for format in FORMATS))

@@ -100,8 +100,8 @@ class DecodedStore(ExportStore):
     @abstractmethod
     def _decoded(self, source: ParserTable) -> Decoded: ...
 
-    def scan(self, source: ParserTable) -> MemoryScan:
-        return MemoryScan(self._decoded(source), source)
+    def scan(self, source: ParserTable) -> MemoryScan | None:
+        return MemoryScan(self._decoded(source), source) if self.has(source) else None
 
     def release(self) -> None:
         self._cache.clear()

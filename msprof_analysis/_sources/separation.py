@@ -1,5 +1,6 @@
 """Which exports of a folder are of one capture. docs/sources.md has the rule."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,7 +9,7 @@ from .._base.problems import FileError, Problem, ProblemKind, warning
 from .._base.wording import listed
 from .choice import candidates
 from .discovery import Capture
-from .exports import OUTPUT_FOLDERS, Export, rank_in_name, stem_of
+from .exports import OUTPUT_FOLDERS, Export, Exports, rank_in_name, stem_of
 from .store import Facts
 
 # Two parses of one capture lie up to some microseconds apart.
@@ -25,8 +26,9 @@ class _File:
     @cached_property
     def facts(self) -> Facts | None:
         """None if it cannot be read."""
+        store = next(candidates(Capture(self.export.path, exports=(self.export,)), "auto"), None)
         try:
-            return next(candidates(Capture(self.export.path, exports=(self.export,)), "auto")).facts()
+            return store.facts() if store else None
         except FileError:
             return None
 
@@ -47,10 +49,58 @@ def separated(capture: Capture, source: str, problems: list[Problem]) -> list[Ca
     """Returns a capture for each rank, device or run that the exports of a folder are of."""
     if capture.beside:
         return _without_copies(capture, source, problems)
-    exports = capture.exports
-    is_as_written = all(export.path.parent.name in OUTPUT_FOLDERS for export in exports)
-    if capture.folders or (is_as_written and len({export.format for export in exports}) == len(exports)):
+    if capture.folders or _is_as_written(capture.exports):
         return [capture]
+    leading = [e for e in capture.exports if not e.format.is_minor] or [
+        e for e in capture.exports if e.format == capture.exports[0].format
+    ]
+    groups = _grouped(leading, source, problems)
+    if len(groups) == 1:
+        return [capture]
+    leaders = list(map(_leader, groups))
+    for file in (_File(export) for export in capture.exports if export not in leading):
+        if (position := _owner(file, leaders)) is None:
+            message = "not read, since nothing tells of which of the exports beside it it is"
+            problems.append(warning(ProblemKind.NOT_READ, file.export.path, message))
+        else:
+            groups[position].append(file)
+    if capture.framework:
+        message = "not read, since the exports beside it are of several runs or ranks"
+        problems.append(warning(ProblemKind.NOT_READ, capture.framework, message))
+    return [
+        Capture(leader.export.path, exports=tuple(own.export for own in group))
+        for leader, group in zip(leaders, groups, strict=True)
+    ]
+
+
+def _is_as_written(exports: Exports) -> bool:
+    is_placed = all(own.path.parent.name in (*OUTPUT_FOLDERS, own.format.folder or None) for own in exports)
+    return is_placed and len({export.format for export in exports}) == len(exports)
+
+
+def _owner(file: _File, leaders: list[_File]) -> int | None:
+    """Returns which of them a minor file goes with: by its name, else by its device, else by its time."""
+    facts = file.facts or Facts()
+    devices = set(facts.device_ranks) - {None}
+
+    def distance(leader: _File) -> tuple[bool, bool, float]:
+        own = leader.facts or Facts()
+        return (
+            _numbers(leader.export) != _numbers(file.export),
+            devices.isdisjoint(own.device_ranks),
+            abs(own.first_task_ns - facts.first_task_ns) if own.first_task_ns and facts.first_task_ns else 0,
+        )
+
+    nearest, next_nearest = sorted((distance(own), at) for at, own in enumerate(leaders))[:2]
+    return nearest[1] if nearest[0] != next_nearest[0] else None
+
+
+def _numbers(export: Export) -> list[str]:
+    """Returns the time, the rank or the device in its name."""
+    return re.findall("(?<=[-_ (k])[0-9]+", export.path.name)
+
+
+def _grouped(exports: list[Export], source: str, problems: list[Problem]) -> list[list[_File]]:
     groups: list[list[_File]] = []
     files = [
         _File(export) for export in sorted(exports, key=lambda e: source not in ("auto", e.format.source))
@@ -71,14 +121,7 @@ def separated(capture: Capture, source: str, problems: list[Problem]) -> list[Ca
         else:
             message = "not read, as a probable copy of one of the exports beside it"
             problems += (warning(ProblemKind.NOT_READ, other.export.path, message) for other in own)
-    if len(groups) == 1:
-        return [capture]
-    if capture.framework:
-        message = "not read, since the exports beside it are of several runs or ranks"
-        problems.append(warning(ProblemKind.NOT_READ, capture.framework, message))
-    return [
-        Capture(_leader(group).export.path, exports=tuple(own.export for own in group)) for group in groups
-    ]
+    return groups
 
 
 def _without_copies(loose: Capture, source: str, problems: list[Problem]) -> list[Capture]:

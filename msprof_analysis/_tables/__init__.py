@@ -13,6 +13,7 @@ from . import (
     markers,
     memory,
     network,
+    totals,
     workload,
 )
 from .model import Table
@@ -35,6 +36,7 @@ __all__ = [
     "model",
     "network",
     "reasons",
+    "totals",
     "workload",
 ]
 
@@ -105,6 +107,11 @@ TABLES: dict[str, Table] = {
         ascend950.DPU_TASKS,
         ascend950.CCU_MISSIONS,
         ascend950.CCU_CHANNELS,
+        totals.STEP_TIMES,
+        totals.OPERATOR_TIMES,
+        totals.COMM_TIMES,
+        totals.COMM_PACKETS,
+        totals.COMM_LINKS,
     )
 }
 """By name, in the order in which an export lists them."""

@@ -1,6 +1,5 @@
 """The tables that `op_summary*.csv` and `kernel_details.csv` give. docs/csv.md has the rules."""
 
-import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
@@ -8,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 
 from ..._base import arrays
-from ..._base.index import Index
 from ..._sources.csv_export import ROWS
 from ..._sources.parser_table import ParserTable, Read
 from ..._tables import reasons
@@ -22,7 +20,8 @@ from ..kernels import is_auxiliary
 from ..metrics import Metric, without_unknown_times
 from ..ops import in_newest_words
 from ..pmu import metric_field, named_metrics
-from ..times import Early, drop_before_start, moved
+from ..times import moved
+from .text_export.rows import completed, placed, steps_around, unless_empty
 
 _CUBE_UTILIZATION = "cube_utilization"
 _ROWS_WITH_STEPS = replace(ROWS, columns={"step_id": Read.INT})
@@ -42,10 +41,7 @@ _USUAL_CASE = {
 def _rows(context: Context, source: ParserTable = ROWS) -> Iterator[pa.RecordBatch]:
     """All rows, with their device, their end, and `is_collective`, `is_auxiliary` or `is_op` set."""
     in_file = context.column_names(ROWS) or []
-    devices = list(context.profile.device_ranks)
-    for batch in context.scan(source):
-        if "device_id" not in in_file and len(devices) == 1:
-            batch = fill(context, batch, device_id=constant(devices[0]))
+    for batch in placed(context, source):
         batch = in_newest_words(context, fill(context, batch, **_USUAL_CASE))
         collective = _is_collective(batch, has_ids="task_id" in in_file)
         auxiliary = is_auxiliary(batch["task_type"], batch["op_name"]) & ~collective
@@ -74,31 +70,23 @@ def _is_collective(batch: pa.RecordBatch, has_ids: bool) -> arrays.Mask:
 
 
 def _only(role: str, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """For a table that is not collected unless the file has such rows."""
-    chosen = filter(len, (arrays.filter(batch, arrays.bools(batch[role])) for batch in batches))
-    if (first := next(chosen, None)) is None:
-        raise NotCollected
-    return itertools.chain([first], chosen)
-
-
-def _completed(context: Context, batch: pa.RecordBatch) -> pa.RecordBatch:
-    return rest_as_null(context, drop_before_start(context, batch, Early.KEEP))
+    return unless_empty(arrays.filter(batch, arrays.bools(batch[role])) for batch in batches)
 
 
 def _op_rows(context: Context) -> Iterator[pa.RecordBatch]:
     for batch in _rows(context):
         context.count_dropped(arrays.bools(batch["is_auxiliary"]), reasons.NOT_COMPUTE)
-        yield _completed(context, arrays.filter(batch, arrays.bools(batch["is_op"])))
+        yield completed(context, arrays.filter(batch, arrays.bools(batch["is_op"])))
 
 
 def _auxiliary_rows(context: Context) -> Iterator[pa.RecordBatch]:
     for batch in _only("is_auxiliary", _rows(context)):
-        yield _completed(context, batch)
+        yield completed(context, batch)
 
 
 def _collective_rows(context: Context) -> Iterator[pa.RecordBatch]:
     for batch in _only("is_collective", _rows(context)):
-        yield _completed(context, fill(context, batch, origin=constant("hccl")))
+        yield completed(context, fill(context, batch, origin=constant("hccl")))
 
 
 def _metrics_in_file(context: Context) -> dict[str, Metric]:
@@ -124,18 +112,7 @@ def _pmu_rows(context: Context) -> Iterator[pa.RecordBatch]:
 
 
 def _step_rows(context: Context) -> Iterator[pa.RecordBatch]:
-    columns = ["device_id", "step_id", "start_ns", "end_ns"]
-    rows = arrays.concat(batch.select(columns) for batch in _rows(context))
-    # A row without times is counted in its own table.
-    rows = arrays.filter(rows, ~arrays.is_null(rows["step_id"]) & ~arrays.is_null(rows["end_ns"]))
-    key = [arrays.ints(rows["device_id"]), arrays.ints(rows["step_id"])]
-    first_rows, step_of_row = np.unique(Index(key).first(key), return_inverse=True)
-    steps = arrays.take(rows, first_rows)
-    starts, ends = arrays.ints(steps["start_ns"]).copy(), arrays.ints(steps["end_ns"]).copy()
-    np.minimum.at(starts, step_of_row, arrays.ints(rows["start_ns"]))
-    np.maximum.at(ends, step_of_row, arrays.ints(rows["end_ns"]))
-    steps = drop_before_start(context, arrays.with_columns(steps, start_ns=starts, end_ns=ends), Early.KEEP)
-    yield fill(context, steps, origin=constant("kernels"))
+    yield steps_around(context, _rows(context))
 
 
 RECIPES: Mapping[str, Recipe] = {

@@ -83,10 +83,10 @@ class Form:
 
     @cached_property
     def _names(self) -> dict[str, str | None]:
-        spellings = {None: self.ignored, **{name: own.headers for name, own in self.columns.items()}}
+        spellings = [(None, self.ignored), *((name, own.headers) for name, own in self.columns.items())]
         return {"": None} | {
             _letters(_label_and_unit(text)[0]): name
-            for name, texts in spellings.items()
+            for name, texts in spellings
             for text in texts.split(" or ")
         }
 

@@ -39,6 +39,10 @@ class Sheet:
             if is_whole.any():
                 return
 
+    @property
+    def has_only_damage(self) -> bool:
+        return not len(self.first_rows) and bool(self._damage.findings().problems)
+
     def as_empty(self, wanted: str) -> FileError:
         """Returns why there are no `first_rows`."""
         causes = [problem.message for problem in self._damage.findings().problems]

@@ -1,7 +1,7 @@
 """The slices or iterations of one CSV as a store with a single table."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import ClassVar, NamedTuple
 
@@ -90,7 +90,7 @@ class SheetStore(DecodedStore):
     def _gaps(self) -> list[Problem]:
         return [gap] if (gap := self.gap()) else []
 
-    def _batches(self, sheet: Sheet, names: Collection[str], damage: Damage) -> Iterator[pa.RecordBatch]:
+    def _batches(self, sheet: Sheet, names: list[str], damage: Damage) -> Iterator[pa.RecordBatch]:
         """Yields the rows with all these columns, whether or not this file has them."""
         types = {field.name: field.type for own in self._sheets for field in own.first_rows.schema}
         stored, implied = [name for name in names if name in sheet.layout.columns], self._implied(sheet)
@@ -103,14 +103,14 @@ class SheetStore(DecodedStore):
                 for name in names
                 if name not in stored
             }
-            yield arrays.with_columns(batch, **lacking).select(list(names))
+            yield arrays.with_columns(batch, **lacking).select(names)
 
     @cached_property
     def _survey(self) -> Survey:
         steps: defaultdict[int, list[arrays.Ints]] = defaultdict(list)
         for sheet in self._sheets:
             # Damage is reported when the rows are read.
-            for batch in self._batches(sheet, _IDS, Damage(sheet.layout)):
+            for batch in self._batches(sheet, list(_IDS), Damage(sheet.layout)):
                 for device, rows in rows_by(arrays.ints(batch["device_id"])):
                     steps[device].append(np.unique(arrays.ints(batch["step_id"])[rows]))
         devices = {device for device in steps if device >= 0}
