@@ -15,6 +15,7 @@ DOING = {
     "computing": "still computing",
     "host": "idle, waiting for its host",
     "idle": "idle for an unknown reason",
+    "unknown": "computing or idle, which only its kernels and the others' can tell",
 }
 _MOST_NAMED = 2
 _EXPERTS = "(?i)grouped_?matmul|gmm|expert|moe"
@@ -28,6 +29,21 @@ def cluster_findings(evidence: Evidence, whole: str) -> tuple[list[Finding], Fin
     if heavy_stage := imbalance(evidence, whole):
         causes.append(heavy_stage)
     return causes, bubble(evidence, whole, is_explained=bool(causes))
+
+
+def lacking_kernels(evidence: Evidence) -> Finding:
+    """What can be said of the devices that lack kernels."""
+    run, ranks = evidence.run, [own.participant for own in evidence.without_kernels]
+    labels = listed((run.label_of(own.identity) for own in ranks), 3)
+    which = "Many kernels" if any(own.kernels for own in ranks) else "The kernels"
+    text = f"{which} of {labels} are missing, so compute cannot be told from idle time"
+    lines = [
+        f"{run.label_of(own.identity)} is in collectives for "
+        f"{duration(own.window_ns - own.compute_ns - own.free_ns)} of {duration(own.window_ns)}"
+        for own in ranks[:_MOST_NAMED]
+        if not own.kernels and own.window_ns
+    ]
+    return Finding("missing_kernels", 0.0, text, lines)
 
 
 def _start_skew(run: Run, rank: Record, whole: str) -> Finding:

@@ -4,7 +4,7 @@ from .._base.arrays import ints, is_any
 from .._base.records import records
 from .._base.wording import duration, percent
 from .._view import REPETITION
-from .cluster import cluster_findings
+from .cluster import cluster_findings, lacking_kernels
 from .device import IDLE_CAUSES, device_findings
 from .gather import Evidence
 from .sentences import Finding, name
@@ -14,10 +14,17 @@ _SYMPTOMS = ("exposed_communication", "waiting_kernels")
 
 
 def findings(evidence: Evidence) -> list[Finding]:
+    if evidence.without_kernels and not evidence.details:
+        return [*cluster_findings(evidence, "the run")[0], lacking_kernels(evidence)]
     if not evidence.details or not ints(evidence.devices["window_ns"], fill=0).sum():
         return [_without_window(evidence)]
     whole = _whole(evidence)
     weighted = sorted(device_findings(evidence, whole), key=lambda pair: -pair[0])
+    if partial := {own.participant.identity for own in evidence.without_kernels if own.participant.kernels}:
+        weighted = [
+            own for own in weighted if own[1].cause not in IDLE_CAUSES or own[1].device not in partial
+        ]
+        weighted.insert(0, (1.0, lacking_kernels(evidence)))
     idle = max((weight for weight, own in weighted if own.cause in IDLE_CAUSES), default=0)
     symptom = max((weight for weight, own in weighted if own.cause in _SYMPTOMS), default=0)
     causes, bubble = cluster_findings(evidence, whole)

@@ -25,6 +25,7 @@ from .._view import (
     View,
     all_problems,
     check_device,
+    takes_part,
 )
 from .details import Clues, Details, clues_of, details_of, extra_compute
 
@@ -48,6 +49,8 @@ class Evidence:
     absent_stages: dict[int, int]
     outliers: pa.RecordBatch
     slow_links: pa.RecordBatch
+    without_kernels: list[Participation]
+    """The selected devices that have their collectives, but not all of their kernels."""
 
 
 @dataclass
@@ -62,6 +65,10 @@ class _Found:
     steps: list[pa.RecordBatch] = field(default_factory=list)
     work: list[tuple[tuple[int, int], Identity]] = field(default_factory=list)
     details: Details | None = None
+
+    def add_participant(self, device: Device) -> None:
+        self.participations.append(analysis.participation(device))
+        self.links.append(analysis.links_of(device))
 
 
 def gather(view: View, by: str = "kernel") -> tuple[list[Evidence], list[RunProblem]]:
@@ -94,12 +101,14 @@ def _has_waiting_kernels(device: Device) -> bool:
 def _of_profile(all_ranks: bool, by: str | None, profile: Profile) -> _Found:
     """Without `by`, no details."""
     found, busiest = _Found(), None
+    if not profile.reader.ranks:
+        for device in profile.participants():
+            found.add_participant(device)
     for device in profile.devices(all_ranks):
         if is_selected := device.device_id in profile.device_ids:
             found.checks.append(check_device(device))
-        if device.is_measured:
-            found.participations.append(analysis.participation(device))
-            found.links.append(analysis.links_of(device))
+        if takes_part(device):
+            found.add_participant(device)
         if device.is_measured and is_selected:
             queues = Queues(device)
             found.devices.append(labelled(device.identity, _times(device, queues)))
@@ -135,7 +144,8 @@ def _merged(run: Run, found: list[_Found], by: str) -> Evidence:
     if not details and (work := [own for part in found for own in part.work]):
         device = run.device(max(work, key=lambda own: own[0])[1])
         details = details_of(device, Queues(device), by)
-    matching = Matching(part for own in found for part in own.participations)
+    parts = [part for own in found for part in own.participations]
+    matching = Matching(parts)
     verdict = analysis.judge(run, matching)
     slow_links = analysis.slow_links(links for own in found for links in own.links)
     return Evidence(
@@ -150,6 +160,11 @@ def _merged(run: Run, found: list[_Found], by: str) -> Evidence:
         analysis.absent_stages(matching.stages, matching.sends),
         analysis.only_selected(run, analysis.outliers(matching)),
         analysis.only_selected(run, slow_links),
+        [
+            own
+            for own in parts
+            if not own.participant.has_kernels and run.is_selected(own.participant.identity)
+        ],
     )
 
 
@@ -160,7 +175,9 @@ def _extra_compute(run: Run, matching: Matching, verdict: Verdict) -> Record | N
         return None
     stage = next(matching.stages.get(own) for own in matching.participants if own.identity == late[0])
     peers = [
-        own for own in matching.participants if matching.stages.get(own) == stage and own.identity != late[0]
+        own
+        for own in matching.participants
+        if own.has_kernels and matching.stages.get(own) == stage and own.identity != late[0]
     ]
     typical = sorted(peers, key=lambda own: own.compute_ns)[(len(peers) - 1) // 2 :][:1]
     return extra_compute(run.device(late[0]), run.device(typical[0].identity)) if typical else None

@@ -18,7 +18,7 @@ from .problems import (
     steps_without_work,
     worded,
 )
-from .profile import Profile
+from .profile import Profile, has_its_kernels, takes_part
 from .run import Run
 from .selection import Selection
 from .steps import hulls
@@ -69,6 +69,7 @@ __all__ = [
     "described",
     "folder_of",
     "frequency_samples",
+    "has_its_kernels",
     "hulls",
     "is_point_to_point",
     "is_transfer",
@@ -84,6 +85,7 @@ __all__ = [
     "same_executions",
     "steps_without_work",
     "table_names",
+    "takes_part",
     "tensors",
     "time_columns",
     "waits_for_ranks",

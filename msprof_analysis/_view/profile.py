@@ -13,12 +13,14 @@ from .._base import arrays
 from .._base.arrays import MISSING, Mask, ints
 from .._base.groups import rows_by
 from .._base.intervals import Intervals
+from .._base.problems import ProblemKind
 from .._storage import TableFile
 from .._tables import Table
+from .._tables.communication import COMM_OPS
 from .._tables.workload import API_CALLS
 from .device import Device, Identity
 from .reader import Names, Reader, RowFilter, gathered
-from .times import Period
+from .times import Period, time_columns
 
 
 class Profile:
@@ -58,6 +60,11 @@ class Profile:
     def devices_or_host(self) -> Iterator[Device]:
         """The selected ones; without any, one with no number, since the host still has calls and steps."""
         return map(self.device, self.device_ids or [MISSING])
+
+    def participants(self, all_ranks: bool = False) -> Iterator[Device]:
+        """The devices whose collectives are known. Communication files alone do not name their device."""
+        devices = self.devices(all_ranks) if self.reader.ranks else self.devices_or_host()
+        return filter(takes_part, devices)
 
     def files_of(self, table: Table) -> list[TableFile]:
         """Those that can hold selected rows."""
@@ -112,6 +119,12 @@ class Profile:
 
     def is_selected(self, table: Table, rows: pa.RecordBatch) -> Mask:
         """Which of these rows from `reader` are of the selected devices, steps and time."""
+        selected = self._is_placed_within(table, rows)
+        if self.period and "step_id" in rows.schema.names and not time_columns(table):
+            return selected & self.period.has_step(ints(rows["step_id"]))
+        return selected
+
+    def _is_placed_within(self, table: Table, rows: pa.RecordBatch) -> Mask:
         if "device_id" not in rows.schema.names:
             return self._on_host(table, rows)
         selected = np.zeros(len(rows), np.bool_)
@@ -126,3 +139,15 @@ class Profile:
         if not self.period:
             return np.ones(len(rows), np.bool_)
         return self.period.mask(table, rows, lambda: self.selected_time)
+
+
+def takes_part(device: Device) -> bool:
+    """Whether its collectives are known, if only from the communication files."""
+    is_bare = any(problem.kind is ProblemKind.NOT_MEASURED for problem in device.reader.problems)
+    return device.is_measured or (is_bare and bool(device.reader.row_count(COMM_OPS)))
+
+
+def has_its_kernels(device: Device) -> bool:
+    """False if all or an unknown number are missing, so that compute cannot be told from free time."""
+    lost = (own for own in device.reader.problems if own.kind is ProblemKind.MISSING_KERNELS)
+    return device.is_measured and all(problem.count is not None for problem in lost)

@@ -61,7 +61,8 @@ def slow_peers(matching: Matching) -> dict[Participant, float]:
     """
     stages, found = defaultdict(list), dict[Participant, float]()
     for own in {sequence.participant for group in matching.shared_groups for sequence in group}:
-        stages[matching.stages.get(own)].append(own)
+        if own.has_kernels:
+            stages[matching.stages.get(own)].append(own)
     for members in stages.values():
         fast = sorted(members, key=_own_ns)[(len(members) - 1) // 4]
         alike = (own for own in members if abs(own.kernels - fast.kernels) <= _SAME_PROGRAM * fast.kernels)

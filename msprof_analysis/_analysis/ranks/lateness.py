@@ -8,7 +8,7 @@ from .matching import MatchedCollectives, Matching, matched_collectives
 from .medians import low_medians, medians, medians_of_others
 
 _COUNTS = ("collectives", "times_last", "late_ns", "inherited_ns", "computing_ns", "idle_ns", "longest_ns")
-_DOUBTS = ("start_ns", "unsure_ns")
+_DOUBTS = ("start_ns", "unsure_ns", "unexplained_ns")
 _MOMENTS = ("own_squares", "lag", "lag_variance")
 _MANY_KERNELS = 30
 _DEVIATION_PER_MAD = 1.4826
@@ -21,6 +21,7 @@ def lateness(matching: Matching) -> dict[str, np.ndarray]:
     of what it did not inherit; and `lag`, which unlike `late_ns` also counts early arrivals, negatively.
     `start_ns` is the part of `late_ns` for which it began its work later than the others. `unsure_ns` is no
     part of it: it was last in the input, but may itself have waited for a rank that is not.
+    `unexplained_ns` is the part that may be computing or idle, for lack of its kernels or the others'.
     """
     participants = matching.participants
     totals: dict[str, np.ndarray] = {
@@ -34,6 +35,7 @@ def lateness(matching: Matching) -> dict[str, np.ndarray]:
     return totals | {
         "window_ns": np.array([participant.window_ns for participant in participants]),
         "compute_ns": np.array([participant.compute_ns for participant in participants]),
+        "has_kernels": np.array([participant.has_kernels for participant in participants]),
         "extra_work_ns": _extra_work(matching),
         "participant": np.arange(len(participants)),
     }
@@ -44,8 +46,10 @@ def _extra_work(matching: Matching) -> Ints:
     participants = list(matching.participants)
     work = np.array([own.compute_ns + own.free_ns for own in participants], np.float64)
     extra = np.zeros(len(work), np.int64)
-    for _, peers in rows_by(np.array([matching.stages.get(own, MISSING) for own in participants])):
-        extra[peers] = np.nan_to_num(work[peers] - medians_of_others(work[peers]))
+    has_kernels = np.array([own.has_kernels for own in participants])
+    for _, members in rows_by(np.array([matching.stages.get(own, MISSING) for own in participants])):
+        if len(peers := members[has_kernels[members]]):
+            extra[peers] = np.nan_to_num(work[peers] - medians_of_others(work[peers]))
     return np.where([own.kernels >= _MANY_KERNELS for own in participants], extra, 0)
 
 
@@ -58,13 +62,19 @@ def _tally(totals: dict[str, np.ndarray], numbers: Ints, matched: MatchedCollect
     communicated, computed = (matched.values(field) * 1000 for field in ("communicated_us", "computed_us"))
     inherited = _beyond_others(communicated, last).clip(0, late)
     own = late - inherited
-    computing = _beyond_others(computed, last).clip(0, own)
+    computed[:, [not member.sequence.participant.has_kernels for member in matched.team]] = np.nan
+    is_known = ~np.isnan(computed)
+    is_explained = is_known[np.arange(len(last)), last] & (is_known.sum(axis=1) > 1)
+    computing = np.zeros_like(own)
+    computing[is_explained] = _beyond_others(computed[is_explained], last[is_explained])
+    computing = computing.clip(0, own)
     for name, values in {
         "times_last": late > 0,
         "late_ns": late,
         "inherited_ns": inherited,
         "computing_ns": computing,
-        "idle_ns": own - computing,
+        "idle_ns": np.where(is_explained, own - computing, 0),
+        "unexplained_ns": np.where(is_explained, 0, own),
         "own_squares": own.astype(np.float64) ** 2,
     }.items():
         np.add.at(totals[name], numbers[last], values)

@@ -9,13 +9,17 @@ import pyarrow as pa
 from ..._base import arrays
 from ..._base.arrays import MISSING, TEXT, ints, matches
 from ..._base.groups import Groups, rows_by
+from ..._base.index import occurrence
 from ..._base.records import Record, records
+from ..._tables.totals import COMM_LINKS
 from ..._view import Device, is_transfer
 from ..results import device_rows, labelled
 from .medians import medians_of_others
 
 _LARGE_BYTES = 2**20  # The time of a smaller transfer is mostly latency.
 _FEWEST_TRANSFERS = _FEWEST_LINKS = 3
+_FEWEST_COLLECTIVES = 2
+_MATRIX_COLUMNS = "step_id op_name group_name pick local_rank remote_rank link_type size_bytes transit_ns"
 _SLOW_RATIO = 0.5
 _COLUMNS = {
     "peer_rank": pa.int64(),
@@ -36,10 +40,38 @@ class DeviceLinks(NamedTuple):
 
 def links_of(device: Device) -> DeviceLinks:
     if not len(steps := device.collective_steps):
+        return _summed_links(device)
+    return DeviceLinks(_by_link(device, _large_transfers(steps), _FEWEST_TRANSFERS), _ranks(device, steps))
+
+
+def _summed_links(device: Device) -> DeviceLinks:
+    """From the communication matrix, whose rows stand for a few transfers each and have no times."""
+    rows, period = device.read(COMM_LINKS, _MATRIX_COLUMNS), device.period
+    if not len(rows) or (period and period.window):
         return DeviceLinks([], {})
-    places = (tuple(place.values()) for place in records(Groups(steps, ["group_name", "local_rank"]).keys))
-    ranks = {place: device.identity.rank for place in places if None not in place}
-    transfers = _large_transfers(steps)
+    # The rate of a total depends on the sizes in it, and more picks from the bottom would outvote the middle.
+    rows = arrays.filter(rows, arrays.is_any(rows["pick"], None, "top1", "middle", "bottom1"))
+    sizes, times = ints(rows["size_bytes"]), ints(rows["transit_ns"])
+    is_wanted = (
+        (sizes >= _LARGE_BYTES) & (times > 0) & (ints(rows["local_rank"]) != ints(rows["remote_rank"]))
+    )
+    is_wanted &= occurrence(Groups(rows, ("step_id", "op_name", "group_name", "remote_rank")).of_row) == 0
+    is_wanted &= period.has_step(ints(rows["step_id"])) if period else True
+    transfers = arrays.with_columns(
+        rows,
+        link_type=arrays.map_text(rows["link_type"], lambda own: "ROCE" if own == "RDMA" else own),
+        bandwidth_bytes_per_s=arrays.share_of(sizes, times) * 1e9,
+    )
+    links = _by_link(device, arrays.filter(transfers, is_wanted), _FEWEST_COLLECTIVES)
+    return DeviceLinks(links, _ranks(device, rows))
+
+
+def _ranks(device: Device, rows: pa.RecordBatch) -> dict[tuple[str, int], int | None]:
+    places = (tuple(place.values()) for place in records(Groups(rows, ["group_name", "local_rank"]).keys))
+    return {place: device.identity.rank for place in places if None not in place}
+
+
+def _by_link(device: Device, transfers: pa.RecordBatch, fewest: int) -> list[Record]:
     groups = Groups(transfers, ("group_name", "remote_rank", "link_type"))
     rates = arrays.floats(transfers["bandwidth_bytes_per_s"])
     links = arrays.with_columns(
@@ -48,8 +80,8 @@ def links_of(device: Device) -> DeviceLinks:
         size_bytes=groups.sums(ints(transfers["size_bytes"])),
         bandwidth_bytes_per_s=np.array([np.median(rates[own]) for _, own in rows_by(groups.of_row)]),
     )
-    frequent = arrays.filter(links, groups.counts >= _FEWEST_TRANSFERS)
-    return DeviceLinks(records(labelled(device.identity, frequent)), ranks)
+    frequent = arrays.filter(links, groups.counts >= fewest)
+    return records(labelled(device.identity, frequent))
 
 
 def slow_links(devices: Iterable[DeviceLinks]) -> pa.RecordBatch:

@@ -1,20 +1,22 @@
 """The collectives of all ranks side by side: who arrived last, and how long the others waited."""
 
-from collections.abc import Iterable, Iterator
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from ..._base import arrays
 from ..._base.arrays import MISSING, Floats, Ints, Mask, ints, nullable
-from ..._view import Device, Run, is_point_to_point
-from ..results import labelled, map_devices, only_selected
+from ..._view import Device, Profile, Run, has_its_kernels, is_point_to_point
+from ..results import labelled, only_selected
 from .alignment import Member, Team, by_group, teams_of
 from .medians import medians
 from .sequences import UNKNOWN, Participant, Sequence, kernel_sequences, sequences_of
 from .stages import Sends, sends_of, stages_of
+
+T = TypeVar("T")
 
 _CELLS_AT_ONCE = 500_000
 _HANDSHAKE_NS = 50_000
@@ -29,6 +31,15 @@ class Participation(NamedTuple):
     sends: Sends
 
 
+def map_participants(run: Run, analyse: Callable[[Device], T]) -> list[T]:
+    """The result for each device whose collectives are known, selected or not."""
+    return [own for results in run.map(partial(_of_profile, analyse), all_ranks=True) for own in results]
+
+
+def _of_profile(analyse: Callable[[Device], T], profile: Profile) -> list[T]:
+    return [*map(analyse, profile.participants(all_ranks=True))]
+
+
 def participation(device: Device) -> Participation:
     return _with_rows(device)[0]
 
@@ -36,7 +47,8 @@ def participation(device: Device) -> Participation:
 def _with_rows(device: Device) -> tuple[Participation, dict[Sequence, Ints]]:
     window = device.window.length
     times = window, device.own_compute.length, window - device.busy.length
-    participant = Participant(device.identity, device.reader.entry.host, *times, len(device.kernels))
+    kernels = len(device.kernels), has_its_kernels(device)
+    participant = Participant(device.identity, device.reader.entry.host, *times, *kernels)
     rows = dict(sequences_of(device, participant))
     return Participation(participant, [*rows, *kernel_sequences(device, participant)], sends_of(device)), rows
 
@@ -55,7 +67,7 @@ class Matching:
 
     @classmethod
     def of(cls, run: Run) -> "Matching":
-        return cls(map_devices(run, participation, all_ranks=True))
+        return cls(map_participants(run, participation))
 
     @cached_property
     def teams(self) -> list[Team]:
@@ -132,7 +144,7 @@ def matched_collectives(team: Team) -> Iterator[MatchedCollectives]:
 
 def collective_waits(run: Run) -> list[pa.RecordBatch]:
     """The rows of the selected devices; no batch if no device was measured."""
-    if not (found := map_devices(run, _listed, all_ranks=True)):
+    if not (found := map_participants(run, _listed)):
         return []
     waits = arrays.concat(shown for _, _, shown in found)
     firsts = np.cumsum([0, *(len(shown) for _, _, shown in found)])

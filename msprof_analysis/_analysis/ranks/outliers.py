@@ -19,7 +19,9 @@ def outliers(matching: Matching) -> pa.RecordBatch:
     """The farthest first. Communication is left out: a rank has more or less of it because of the others."""
     rows: list[Record] = []
     for stage in dict.fromkeys(map(matching.stages.get, matching.participants)):
-        peers = [own for own in matching.participants if matching.stages.get(own) == stage]
+        peers = [
+            own for own in matching.participants if own.has_kernels and matching.stages.get(own) == stage
+        ]
         rows += _among(peers) if len(peers) >= _FEWEST_DEVICES else ()
     rows.sort(key=lambda row: -abs(row["time_ns"] - row["usual_ns"]))
     return device_rows(rows, part=TEXT, time_ns=pa.int64(), usual_ns=pa.int64())

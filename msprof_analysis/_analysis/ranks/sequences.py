@@ -40,6 +40,8 @@ class Participant(NamedTuple):
     """Without the kernels that wait for other ranks."""
     free_ns: int
     kernels: int
+    has_kernels: bool = True
+    """Otherwise only the sum of compute and free time is known."""
 
 
 class Membership(NamedTuple):

@@ -165,7 +165,7 @@ def device_stages(stages: Mapping[Participant, int], sends: Mapping[Participant,
             "is_declared": bool(known.declared_ranks),
         }
         for own, known in sends.items()
-        if own in stages
+        if own in stages and own.has_kernels
     )
     return device_rows(
         rows, **dict.fromkeys(["stage", *_FIGURES], pa.int64()), **dict.fromkeys(_FLAGS, pa.bool_())

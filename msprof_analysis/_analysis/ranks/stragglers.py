@@ -50,7 +50,7 @@ def judge(run: Run, matching: Matching) -> Verdict:
     """Among all ranks, selected or not."""
     ranks = _present_ranks(matching)
     named: list[Record] = [
-        rank | {"cause": _cause(run, rank), "in_input": True} for rank in ranks if rank["is_straggler"]
+        rank | _explanation(run, rank) | {"in_input": True} for rank in ranks if rank["is_straggler"]
     ]
     absent = absent_ranks(matching, ranks, named)
     named += [rank | {"run": run.label} for rank in absent if rank["is_straggler"]]
@@ -65,7 +65,8 @@ def judge(run: Run, matching: Matching) -> Verdict:
         outcome, reason = "inconclusive", doubt
     else:
         outcome, reason = "none", f"the {len(ranks):,} ranks wait for each other about equally"
-    late_starters = sorted((rank for rank in ranks if rank["start_ns"]), key=lambda rank: -rank["start_ns"])
+    late_starters = [rank for rank in ranks if rank["start_ns"] and rank["has_kernels"]]
+    late_starters.sort(key=lambda rank: -rank["start_ns"])
     has_peers = len(matching.participants) > 1 or bool(named)
     return Verdict(outcome, reason, device_rows(named, **_COLUMNS), has_peers, late_starters)
 
@@ -117,7 +118,8 @@ def _weighed(ranks: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     variance = np.minimum(ranks["lag_variance"], usual(ranks["lag_variance"] / count) * count)
     jitter = _DEVIATIONS * (1 + 8 / count) * np.sqrt(variance)
     is_always_last = (ranks["times_last"] == count) & (count >= _UNLIKELY_STREAK)
-    is_idle = ranks["compute_ns"] < _IDLE_SHARE * usual(ranks["compute_ns"])
+    is_idle, known = np.zeros(len(own), np.bool_), ranks["has_kernels"]
+    is_idle[known] = ranks["compute_ns"][known] < _IDLE_SHARE * usual(ranks["compute_ns"][known])
     is_certain = (own - usual(own) >= np.maximum(notable, by_chance)) & (
         (ranks["lag"] > jitter) | is_always_last
     )
@@ -157,6 +159,10 @@ def _doubt(run: Run, matching: Matching, ranks: list[Record]) -> str | None:
             [rank for rank in ranks if rank["is_unsure"]],
             "but may itself wait for a rank that is not in the input",
         ),
+        (
+            [rank for rank in ranks if rank["start_ns"] and not rank["has_kernels"]],
+            "but only for the first collective, as when a profiler starts later",
+        ),
     ):
         if explained:
             return f"{_are_late(run, explained)}, {but}"
@@ -183,6 +189,12 @@ def rank_label(run: Run, row: Mapping[str, Any]) -> str:
     if row["rank"] is not None:
         return f"rank {row['rank']}"
     return f"member {row['remote_rank']} of group {shortened(row['group_name'] or '(unnamed)', 32)}"
+
+
+def _explanation(run: Run, rank: Record) -> Record:
+    if rank["unexplained_ns"] > rank["computing_ns"] + rank["idle_ns"]:
+        return {"cause": "unknown", "computing_ns": None, "idle_ns": None}
+    return {"cause": _cause(run, rank)}
 
 
 def _cause(run: Run, rank: Record) -> str:

@@ -21,6 +21,7 @@ from ..metrics import Metric, without_unknown_times
 from ..ops import in_newest_words
 from ..pmu import metric_field, named_metrics
 from ..times import moved
+from .text_export.checks import check_kernel_time
 from .text_export.rows import completed, placed, steps_around, unless_empty
 
 _CUBE_UTILIZATION = "cube_utilization"
@@ -74,9 +75,14 @@ def _only(role: str, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBat
 
 
 def _op_rows(context: Context) -> Iterator[pa.RecordBatch]:
+    kernel_ns = 0
     for batch in _rows(context):
         context.count_dropped(arrays.bools(batch["is_auxiliary"]), reasons.NOT_COMPUTE)
+        kernel_ns += int(
+            arrays.ints(batch["duration_ns"], fill=0)[~arrays.bools(batch["is_collective"])].sum()
+        )
         yield completed(context, arrays.filter(batch, arrays.bools(batch["is_op"])))
+    check_kernel_time(context, kernel_ns)
 
 
 def _auxiliary_rows(context: Context) -> Iterator[pa.RecordBatch]:

@@ -88,10 +88,12 @@ class CsvStore(SheetStore):
         is_timed = any(export.format.has_steps for export in capture.exports)
         for store in super().find(format, capture):
             assert isinstance(store, cls)
-            named = set(map(iteration_in_name, store._files))
-            models = {own and own.model for own in named}
-            store._files_are_steps = not is_timed and len(named) > 1 and len(models) == 1
+            store._files_are_steps = not is_timed and store._has_iterations_of_one_model()
             yield store
+
+    def _has_iterations_of_one_model(self) -> bool:
+        named = set(map(iteration_in_name, self._files))
+        return len(named) > 1 and len({own and own.model for own in named}) == 1
 
     def _implied(self, sheet: Sheet) -> dict[str, int]:
         named = iteration_in_name(sheet.layout.path) if self._files_are_steps else None

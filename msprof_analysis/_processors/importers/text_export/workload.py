@@ -10,8 +10,10 @@ import pyarrow.compute as pc
 
 from ...._base import arrays
 from ...._base.index import Index
+from ...._base.problems import ProblemKind
 from ...._sources.parser_table import reading
 from ...._sources.text_export import (
+    CommunicationStore,
     L2CacheStore,
     OperatorStore,
     StepTimeStore,
@@ -53,6 +55,16 @@ def _kernels(rows: pa.RecordBatch) -> pa.RecordBatch:
     )
     is_kernel = is_described | communicates | arrays.matches(types, "^KERNEL")
     return arrays.filter(rows, is_kernel & ~arrays.is_null(names))
+
+
+def _kernel_rows(context: Context) -> Iterator[pa.RecordBatch]:
+    communicates = False
+    for batch in placed(context, _TASKS):
+        communicates |= bool(arrays.matches(batch["task_type"], "(?i)^(communication|hccl)$").any())
+        yield completed(context, _kernels(batch))
+    if communicates and not any(isinstance(store, CommunicationStore) for store in context.profile.stores):
+        message = "has the tasks of collectives but not the collectives, whose time therefore counts as free"
+        context.warn(ProblemKind.MISSING_COLLECTIVES, _TASKS, message)
 
 
 def _iterations(context: Context) -> pa.RecordBatch:
@@ -108,7 +120,7 @@ def _operators(rows: pa.RecordBatch) -> pa.RecordBatch:
 
 RECIPES = [
     row_by_row(TASKS, _TASKS, _tasks),
-    row_by_row(OPS, _TASKS, _kernels),
+    Recipe(OPS, [_TASKS], _kernel_rows),
     row_by_row(L2_CACHE, stored(L2CacheStore)),
     row_by_row(STEP_TIMES, stored(StepTimeStore)),
     row_by_row(OPERATOR_TIMES, stored(OperatorStore), _operators),
