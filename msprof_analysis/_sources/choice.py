@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from .._base.problems import FileError, Problem, ProblemKind, Severity, failure, warning
 from .._base.wording import listed
 from .discovery import Capture
-from .exports import unread_beside
+from .exports import stem_of, unread_beside
 from .formats import FORMATS, FRAMEWORK_FILES, PARSED, Format
 from .parsed import ParsedStore
 from .store import Facts, Store, StoreKey
@@ -117,11 +117,18 @@ def choose(
     formats.sort(key=lambda format: format.source != source)
     lesser = (_lesser(capture, f, main.format, reported, problems) for f in formats if f != main.format)
     stores = (main, *filter(None, lesser))
-    problems += _of_text_export(capture, main) if main.format.is_text else ()
+    problems += _of_text_export(capture, stores) if main.format.is_text else ()
     return Choice(capture, stores, _with_device(facts, stores), problems)
 
 
-def _of_text_export(capture: Capture, main: Store) -> Iterator[Problem]:
+def _of_text_export(capture: Capture, stores: tuple[Store, ...]) -> Iterator[Problem]:
+    main, *others = stores
+    for store in (store for store in others if store.format.is_minor):
+        read = store.inputs(None)
+        for path in (export.path for export in capture.exports if export.format == store.format):
+            # Those of one name are exports of the same capture.
+            if path not in read and path.parent == read[0].parent and stem_of(path) != stem_of(read[0]):
+                yield warning(ProblemKind.NOT_READ, path, f"{read[0].name} is read in its place")
     if main.format.is_minor and not main.format.has_tasks:
         message = "no kernel_details.csv, op_summary or trace is beside it, so the kernels are unknown"
         yield warning(ProblemKind.NOT_MEASURED, main.location, message)

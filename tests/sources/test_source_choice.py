@@ -111,10 +111,8 @@ def test_a_damaged_db_is_passed_over(both, out):
 def test_an_absent_source_names_those_that_are_there(both, out):
     result = run("export", both, "-o", out, "--source", "csv")
     assert result.returncode == 3
-    assert (
-        "no op_summary*.csv or kernel_details.csv; it can be read with --source sqlite or raw"
-        in result.stderr
-    )
+    assert "no op_summary*.csv or kernel_details.csv or " in result.stderr
+    assert "; it can be read with --source sqlite or raw" in result.stderr
     with pytest.raises(UsageError, match="unknown source"):
         TaskProcessor(both, source="json")
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._base.arrays import Ints, Mask
 from .medians import low_medians
-from .sequences import UNKNOWN, Sequence
+from .sequences import UNKNOWN, Sequence, group_key
 
 FEWEST_COLLECTIVES = 3
 """From which anything is concluded."""
@@ -39,7 +39,7 @@ def by_group(sequences: Iterable[Sequence]) -> list[list[Sequence]]:
     """One from a CSV has only a tag. It joins the named group with that tag, if there is just one."""
     by_tag: defaultdict[str, dict[str | None, list[Sequence]]] = defaultdict(dict)
     for sequence in sequences:
-        by_tag[sequence.tag].setdefault(sequence.group_name, []).append(sequence)
+        by_tag[sequence.tag].setdefault(group_key(sequence.group_name), []).append(sequence)
     for named in by_tag.values():
         if None in named and len(named) == 2:
             nameless = named.pop(None)

@@ -15,6 +15,7 @@ from ..._tables.totals import COMM_LINKS
 from ..._view import Device, is_transfer
 from ..results import device_rows, labelled
 from .medians import medians_of_others
+from .sequences import group_key
 
 _LARGE_BYTES = 2**20  # The time of a smaller transfer is mostly latency.
 _FEWEST_TRANSFERS = _FEWEST_LINKS = 3
@@ -34,7 +35,7 @@ _COLUMNS = {
 
 class DeviceLinks(NamedTuple):
     links: list[Record]
-    ranks: dict[tuple[str, int], int | None]
+    ranks: dict[tuple[str | None, int], int | None]
     """The device's rank in the job, by group and rank within it."""
 
 
@@ -66,9 +67,9 @@ def _summed_links(device: Device) -> DeviceLinks:
     return DeviceLinks(links, _ranks(device, rows))
 
 
-def _ranks(device: Device, rows: pa.RecordBatch) -> dict[tuple[str, int], int | None]:
+def _ranks(device: Device, rows: pa.RecordBatch) -> dict[tuple[str | None, int], int | None]:
     places = (tuple(place.values()) for place in records(Groups(rows, ["group_name", "local_rank"]).keys))
-    return {place: device.identity.rank for place in places if None not in place}
+    return {(group_key(name), own): device.identity.rank for name, own in places if None not in (name, own)}
 
 
 def _by_link(device: Device, transfers: pa.RecordBatch, fewest: int) -> list[Record]:
@@ -88,7 +89,10 @@ def slow_links(devices: Iterable[DeviceLinks]) -> pa.RecordBatch:
     devices = list(devices)
     ranks = {place: rank for device in devices for place, rank in device.ranks.items()}
     found = (link for device in devices for link in device.links)
-    rows = (link | {"peer_rank": ranks.get((link["group_name"], link["remote_rank"]))} for link in found)
+    rows = (
+        link | {"peer_rank": ranks.get((group_key(link["group_name"]), link["remote_rank"]))}
+        for link in found
+    )
     links = device_rows(rows, **_COLUMNS)
     rates, usual = arrays.floats(links["bandwidth_bytes_per_s"]), np.full(len(links), np.nan)
     for link_type, alike in rows_by(ints(links["link_type"].indices)):

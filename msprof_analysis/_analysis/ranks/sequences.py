@@ -15,7 +15,7 @@ from ..._base.arrays import MISSING, Ints, ints, matches, span
 from ..._base.groups import Groups, rows_by
 from ..._base.index import NO_ROW
 from ..._base.intervals import Intervals
-from ..._base.setup import ParallelGroup
+from ..._base.setup import ParallelGroup, group_hash
 from ..._tables.communication import COMM_OPS
 from ..._tables.workload import OPS
 from ..._view import MATMUL, Device, Identity, is_point_to_point
@@ -95,6 +95,11 @@ class Sequence:
     def overlaps(self, other: "Sequence") -> bool:
         starts = (own.first_end_ns - int(own.durations[0]) for own in (self, other))
         return max(starts) <= min(self.last_end_ns, other.last_end_ns)
+
+
+def group_key(name: str | None) -> str | None:
+    """The same whether a rank's files call the group by its name or by its hash."""
+    return name if name is None or name.isdecimal() else group_hash(name)
 
 
 def sequences_of(device: Device, participant: Participant) -> Iterator[tuple[Sequence, Ints]]:

@@ -1,0 +1,51 @@
+"""The lesser files of official exports, against the official db of the same capture."""
+
+import shutil
+
+import pytest
+
+import msprof_analysis as ma
+
+from ..support import rows
+from .captures import each_answer
+
+# A size in KB with three decimals is good to a byte, and each writer rounds times in its own way.
+TABLES = {
+    "npu_mem": ("npu_memory", "device_id scope timestamp_ns hbm_bytes total_bytes"),
+    "npu_module_mem": ("module_memory", "device_id module_id timestamp_ns reserved_bytes"),
+    "step_trace": (
+        "step_trace",
+        "device_id model_id iteration_id start_ns end_ns forward_start_ns refresh_ns",
+    ),
+}
+
+
+def assert_near(ours, expected):
+    assert len(ours) == len(expected) > 0
+    for own, other in zip(sorted(ours, key=str), sorted(expected, key=str), strict=True):
+        for a, b in zip(own, other, strict=True):
+            assert a == b or (a > 1000 and abs(a - b) <= 2), (own, other)
+
+
+@each_answer("step_trace.csv")
+@pytest.mark.parametrize("name", TABLES)
+def test_a_file_gives_the_rows_of_the_parse(case, inventory, out, name):
+    table, columns = TABLES[name]
+    text = ma.export(case / f"official/{name}.csv", out)
+    assert [own["kind"] for own in text.manifest["problems"]] == ["not_measured"]
+    assert_near(*(rows(own, table, *columns.split()) for own in (text, inventory)))
+    if name == "step_trace":
+        columns = ("device_id", "index_id", "start_ns", "duration_ns")
+        assert_near(*(rows(own, "step_all_reduces", *columns) for own in (text, inventory)))
+
+
+@each_answer("task_time.csv")
+def test_task_time_has_the_kernels_of_the_op_summary(case, tmp_path):
+    if not (case / "official/op_summary.csv").exists():
+        pytest.skip("no kernel ran")
+    tasks, summary = (
+        ma.export(shutil.copy(case / "official" / name, tmp_path), tmp_path / f"{name}.inventory")
+        for name in ("task_time.csv", "op_summary.csv")
+    )
+    columns = ("device_id", "stream_id", "task_id", "start_ns")
+    assert set(rows(summary, "ops", *columns)) == set(rows(tasks, "ops", *columns))
