@@ -41,20 +41,20 @@ def _tasks(rows: pa.RecordBatch) -> pa.RecordBatch:
 
 
 def _kernels(rows: pa.RecordBatch) -> pa.RecordBatch:
-    """A described task has the type of its core. At level 0 it has the type with which it was submitted."""
+    """A described task has the type of its core. Any other has one from the host or the device."""
     rows = _tasks(rows)
     names, types = rows["name"], rows["task_type"]
-    is_described = arrays.matches(types, _CORE_TYPES)
+    is_core = arrays.matches(types, _CORE_TYPES)
     communicates = arrays.matches(names, "(Aicpu|Aiv)Kernel$")
     rows = arrays.with_columns(
         rows,
         op_name=names,
-        task_type=arrays.null_where(types, ~is_described),
+        task_type=arrays.null_where(types, ~is_core | arrays.is_null(names)),
         resolved_task_type=types,
         is_communication=communicates,
     )
-    is_kernel = is_described | communicates | arrays.matches(types, "^KERNEL")
-    return arrays.filter(rows, is_kernel & ~arrays.is_null(names))
+    is_kernel = is_core | communicates | arrays.matches(types, "^KERNEL")
+    return arrays.filter(rows, is_kernel)
 
 
 def _kernel_rows(context: Context) -> Iterator[pa.RecordBatch]:
