@@ -149,9 +149,9 @@ def test_a_copy_beside_a_capture_is_not_counted_twice(both, out):
 
 
 def test_a_file_of_another_kind_is_refused(tmp_path, out):
-    (tmp_path / "trace.json").write_text("[]")
-    with pytest.raises(InputError, match=r"no \.db or \.csv export"):
-        export(tmp_path / "trace.json", out)
+    (tmp_path / "trace.xml").write_text("[]")
+    with pytest.raises(InputError, match=r"a file, but no \.db or \.csv"):
+        export(tmp_path / "trace.xml", out)
 
 
 @pytest.mark.parametrize(
