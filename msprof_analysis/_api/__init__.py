@@ -1,6 +1,6 @@
 """`export`, `open`, and the inventory that users hold. The submodules named here are slow to import."""
 
-from .inventory import Inventory
+from .inventory import Inventory, place_of
 from .opening import Source, export, open, opened, with_warning
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "export",
     "open",
     "opened",
+    "place_of",
     "processor",
     "query",
     "with_warning",

@@ -138,7 +138,7 @@ class Inventory:
     def _why_absent(self, name: str) -> MsprofError:
         if isinstance(name, str) and (failures := self._failures(name, of_folders=False)):
             return InputError(f"table {name} could not be exported: {listed(failures)}")
-        message = f"{self.path} has no table {name!r}; it has: {', '.join(table_names(self._view))}"
+        message = f"{place_of(self)} has no table {name!r}; it has: {', '.join(table_names(self._view))}"
         if self.warnings and any(name in own.manifest.not_collected for own in self._view.inventories):
             message += f". The warnings may say why: {listed(self.warnings)}"
         return UsageError(message)
@@ -147,13 +147,18 @@ class Inventory:
         return [] if self._view.is_whole else [printable(f"Selected: {self._view.selection}, of")]
 
     def __repr__(self) -> str:
-        shown = (display.as_text(own.path, own.manifest) for own in self._view.inventories)
+        shown = (display.as_text(own.place, own.manifest) for own in self._view.inventories)
         return "\n".join([*self._selected(), *shown])
 
     def _repr_html_(self) -> str:
-        shown = (display.as_html(own.path, own.manifest) for own in self._view.inventories)
+        shown = (display.as_html(own.place, own.manifest) for own in self._view.inventories)
         return "".join([*(f"<p>{html.escape(line)}</p>" for line in self._selected()), *shown])
 
 
 def view_of(inventory: Inventory) -> View:
     return inventory._view
+
+
+def place_of(inventory: Inventory) -> Path:
+    """What messages call it: its `path`, or for a temporary one its input."""
+    return Path(os.path.commonpath([os.path.abspath(own.place) for own in inventory._view.inventories]))

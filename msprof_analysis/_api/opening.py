@@ -15,6 +15,7 @@ from .._base.paths import FilePath, user_path
 from .._base.problems import ProblemKind
 from .._base.progress import Progress
 from .._base.wording import listed, printable
+from .._sources.archives import unpacked, without_archive_suffix
 from .._storage import read_manifest
 from .._view import Contents, Selection, StoredInventory, View, worded
 from ..errors import CaptureWarning, UsageError
@@ -36,16 +37,16 @@ def export(
     devices: Iterable[int] = (),
     force: bool = False,
 ) -> Inventory:
-    """Export a capture, a framework's folder around one, a folder of many, or a db or CSV, to an inventory.
+    """Export a capture, a framework's folder around one, a folder of many, or an exported file, to an inventory.
 
     Args:
-        input: The folder or file to read. Nothing in it is changed.
+        input: The folder or file to read, or a zip or tar of it. Nothing in it is changed.
         output: The folder to write. An inventory there is replaced, and what is unchanged in it is
             kept. By default it is `<input name>.inventory` in the current directory, or beside the input
             if that is inside it.
         tables: The tables to export; all by default.
-        source: What to read the rows from: "sqlite", "db", "raw" or "csv". "auto" takes, for each
-            profile, the first of these that is present and usable.
+        source: What to read the rows from: "sqlite", "db", "raw", "csv" or "trace". "auto" takes, for
+            each profile, the first of these that is present and usable.
         jobs: How many tables or devices to work on at once; by default one for each core, up to 8.
         progress: Called from worker threads with the share of the work done, from 0 to 1.
         scheduler: The address of a Dask scheduler whose workers see the input and the output.
@@ -81,7 +82,7 @@ def open(path: Source) -> Inventory:
     result. A list of either is opened as one, in which the runs are labelled by their paths.
     """
     view = opened(path)
-    is_fresh = any(inventory.scratch for inventory in view.inventories)
+    is_fresh = any(inventory.is_fresh for inventory in view.inventories)
     return Inventory(with_warning(view) if is_fresh else view)
 
 
@@ -98,25 +99,28 @@ def opened(source: Source, progress: Progress | None = None, tables: list[str] |
             found[path] = found.get(path) or _stored(user_path(own), progress, tables)
         elif view_of(own).is_whole:
             for one in view_of(own).inventories:
-                found[Path(os.path.abspath(one.input if one.input and one.scratch else one.path))] = one
+                found[Path(os.path.abspath(one.place))] = one
         else:
             raise UsageError("a list takes whole inventories; open it first, and select from the result")
     above = os.path.commonpath(list(found))
-    folders = [PurePath(str(path.relative_to(above)).removesuffix(".inventory")) for path in found]
+    names = (str(path.relative_to(above)).removesuffix(".inventory") for path in found)
+    folders = [PurePath(without_archive_suffix(name).removesuffix(".inventory")) for name in names]
     return View(Contents(list(zip(folders, found.values(), strict=True))))
 
 
 def _stored(path: Path, progress: Progress | None, tables: list[str] | None) -> StoredInventory:
     if manifest := read_manifest(path):
         return StoredInventory(path.absolute(), manifest)
-    from .._export import Options, export_inventory
-
     scratch = _Scratch()
     target = scratch.path / "inventory"
     try:
-        return StoredInventory(
-            target, export_inventory(path, target, Options(tables), progress), path, scratch
-        )
+        with unpacked(path, scratch.path) as input:
+            if manifest := read_manifest(input.root):
+                return StoredInventory(input.root.rename(target), manifest, path, scratch, is_unpacked=True)
+            from .._export import Options, export_inventory
+
+            manifest = export_inventory(input, target, Options(tables), progress)
+        return StoredInventory(target, manifest, path, scratch)
     except BaseException:
         shutil.rmtree(scratch.path, ignore_errors=True)
         raise

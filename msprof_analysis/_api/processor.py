@@ -11,7 +11,8 @@ from .._base.paths import user_path
 from .._base.problems import ProblemKind, Severity
 from .._base.wording import printable
 from .._sources import check_source
-from .._storage import manifest_json
+from .._sources.archives import unpacked
+from .._storage import Manifest, manifest_json
 from .._tables import TABLES, Table
 from ..errors import CaptureWarning, UsageError
 from .inventory import Inventory
@@ -19,6 +20,7 @@ from .opening import open
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
 
 
 class Processor:
@@ -32,7 +34,10 @@ class Processor:
             cls.__doc__ = _help(cls._table)
 
     def __init__(self, path: Inventory | str | os.PathLike[str], *, source: str = "auto") -> None:
-        """`path` is a capture, a folder of many, a db, a CSV or an inventory. `source` is as in `export`."""
+        """`path` is a capture, a folder of many, an exported file, an inventory, or an archive of one.
+
+        `source` is as in `export`.
+        """
         if not isinstance(path, Inventory | str | os.PathLike):
             raise UsageError(
                 f"{type(self).__name__} takes an Inventory, or the path of one capture, folder of captures, "
@@ -49,10 +54,8 @@ class Processor:
         fail, `InputError` is raised. `attrs["dropped"]` counts the rows left out, by reason.
         """
         name, input = self._table.name, self._input
-        if isinstance(input, Path) and not manifest_json(input):
-            from .._export import export_table  # An inventory needs none of it.
-
-            rows, made = export_table(input, name, self._source)
+        if isinstance(input, Path) and (exported := self._export(input)):
+            rows, made = exported
             frame: pd.DataFrame = rows.to_pandas()
             manifest = made.as_dict()
             messages = [
@@ -79,6 +82,15 @@ class Processor:
                 dropped[count["reason"]] += count["rows"]
         frame.attrs["dropped"] = dict(sorted(dropped.items()))
         return frame
+
+    def _export(self, path: Path) -> tuple["pa.Table", Manifest] | None:
+        """Returns None for an inventory."""
+        with unpacked(path) as input:
+            if manifest_json(input.root):
+                return None
+            from .._export import export_table  # An inventory needs none of it.
+
+            return export_table(input, self._table.name, self._source)
 
     def _read(self, input: Inventory | Path) -> tuple["pd.DataFrame", dict[str, Any]]:
         """Returns the table of an inventory, and its manifest."""

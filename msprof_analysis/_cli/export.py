@@ -22,7 +22,7 @@ def export(
         typer.Argument(
             metavar="INPUT",
             help="A PROF_* directory under any name, a framework's folder around one, a folder of many, "
-            "or one exported .db or .csv file.",
+            "an exported .db, .csv or trace, a result of msprof op, or a .zip or .tar.gz of any of these.",
         ),
     ],
     output: Annotated[
@@ -41,7 +41,7 @@ def export(
     source: Annotated[
         str,
         typer.Option(
-            metavar="auto|sqlite|db|raw|csv",
+            metavar="auto|sqlite|db|raw|csv|trace",
             help="What to read the rows from; auto takes the first usable one.",
         ),
     ] = "auto",

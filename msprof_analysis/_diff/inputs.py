@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import PurePath
 from typing import NamedTuple
 
-from .._api import Inventory, opened
+from .._api import Inventory, opened, place_of
 from .._base.paths import FilePath, user_path
 from .._base.problems import Problem, ProblemKind, Severity
 from .._base.progress import Progress
@@ -111,12 +111,11 @@ def _opened(source: Input, tables: list[str] | None, progress: Progress | None) 
 
 
 def _name(source: Input) -> str:
-    return str(source.path) if isinstance(source, Inventory) else os.fspath(source)
+    return str(place_of(source)) if isinstance(source, Inventory) else os.fspath(source)
 
 
 def _place(part: SelectedRuns) -> PurePath:
-    paths = (own.input if own.input and own.scratch else own.path for own in part.view.inventories)
-    return PurePath(os.path.commonpath([os.path.abspath(own) for own in paths]))
+    return PurePath(os.path.commonpath([os.path.abspath(own.place) for own in part.view.inventories]))
 
 
 def _checked(given: list[str] | None, found: list[str]) -> list[str]:

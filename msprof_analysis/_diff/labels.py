@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
 from .._base.records import Record
+from .._sources.archives import without_archive_suffix
 from .._view import folder_of, natural_key
 
 _TOKEN = re.compile(r"[^_/@= -]+")
@@ -18,7 +19,7 @@ _LEAST_FILLED = 0.6
 def labels_of(runs: Sequence[tuple[PurePath, str]]) -> list[str]:
     """For each run, given by its input and its label there, the parts of the path that differ."""
     inputs = list(dict.fromkeys(path for path, _ in runs))
-    plain = [PurePath(str(path).removesuffix(".inventory")) for path in inputs]
+    plain = [PurePath(without_archive_suffix(str(path).removesuffix(".inventory"))) for path in inputs]
     # The names that change with every capture say least, so they are used last.
     places = next(own for own in ([*map(folder_of, plain)], plain, inputs) if len(set(own)) == len(inputs))
     names, counts = dict(zip(inputs, _differing(places), strict=True)), Counter(path for path, _ in set(runs))

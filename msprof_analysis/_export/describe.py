@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from .._base.problems import Problem, merged
 from .._base.version import __version__
+from .._sources.archives import Input
 from .._sources.profile import Profile
 from .._storage import FileEntry, Manifest, ProfileEntry, RowCount, TableEntry
 from .._tables.reasons import without_repeated_rows
@@ -15,9 +16,11 @@ from .execute import Outcome
 from .plan import Plan, Request, Unit
 
 
-def describe(request: Request, tables_were_named: bool, plan: Plan, outcomes: list[Outcome]) -> Manifest:
+def describe(
+    input: Input, request: Request, tables_were_named: bool, plan: Plan, outcomes: list[Outcome]
+) -> Manifest:
     files: dict[str, list[FileEntry]] = {name: [] for name in plan.tables}
-    problems = list(plan.problems)
+    problems = [*input.problems, *plan.problems]
     dropped: list[RowCount] = []
     flagged: list[RowCount] = []
     for unit, result in outcomes:
@@ -39,7 +42,7 @@ def describe(request: Request, tables_were_named: bool, plan: Plan, outcomes: li
     failed = {unit.recipe.table.name for unit, result in outcomes if result.failures}
     manifest = Manifest(
         written_by=__version__,
-        input=os.path.basename(os.path.abspath(request.root)),
+        input=input.name,
         requested_tables=list(plan.tables) if tables_were_named else None,
         selected_ranks=sorted(request.devices.ranks) or None,
         selected_devices=sorted(request.devices.devices) or None,

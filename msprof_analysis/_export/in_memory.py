@@ -1,11 +1,11 @@
 """An export of one table that writes nothing."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import pyarrow as pa
 
 from .._base.threads import Threads
+from .._sources.archives import Input
 from .._storage import Manifest
 from .describe import describe
 from .execute import execute
@@ -13,9 +13,9 @@ from .fallback import run
 from .plan import Request, Unit, make_plan
 
 
-def export_table(root: Path, name: str, source: str) -> tuple[pa.Table, Manifest]:
+def export_table(input: Input, name: str, source: str) -> tuple[pa.Table, Manifest]:
     """Returns the rows and a manifest that tells of this table alone."""
-    request = Request(root.absolute(), [name], source, checks_all=False)
+    request = Request(input.root, [name], source, checks_all=False)
     parts: dict[object, list[pa.Table]] = {}
 
     def collect(unit: Unit, batches: Iterator[pa.RecordBatch]) -> None:
@@ -27,4 +27,4 @@ def export_table(root: Path, name: str, source: str) -> tuple[pa.Table, Manifest
     )
     in_order = [part for unit, result in outcomes if result.collected for part in parts[unit.identity]]
     rows = pa.concat_tables([plan.tables[name].schema.empty_table(), *in_order])
-    return rows, describe(request, True, plan, outcomes)
+    return rows, describe(input, request, True, plan, outcomes)

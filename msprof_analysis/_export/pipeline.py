@@ -12,6 +12,7 @@ from .._base.progress import Progress
 from .._base.threads import check_jobs
 from .._processors.registry import select_tables
 from .._sources import check_source
+from .._sources.archives import Input, unpacked
 from .._storage import Manifest, check_replaceable, publishing, write_manifest
 from .carry import with_untouched
 from .checkpoint import Checkpoint
@@ -46,10 +47,11 @@ def default_output(source: Path) -> Path:
     return real.parent / name if Path.cwd().is_relative_to(real) else Path(name)
 
 
-def export_inventory(root: Path, target: Path, options: Options, progress: Progress | None) -> Manifest:
+def export_inventory(
+    given: Path | Input, target: Path, options: Options, progress: Progress | None
+) -> Manifest:
     check_source(options.source)
     check_jobs(options.jobs)
-    root = root.absolute()  # Workers and later runs have other working directories.
     tables, seconds = select_tables(options.tables), dict.fromkeys(("plan", "work", "assemble"), 0.0)
     check_replaceable(target)
     with ExitStack() as resources:
@@ -58,6 +60,9 @@ def export_inventory(root: Path, target: Path, options: Options, progress: Progr
             publishing(target)
         )  # First, so that the target stays as it is read.
         with _timed(seconds, "plan"):
+            # Workers see the output's file system, but not this machine's temporary folder.
+            input = resources.enter_context(unpacked(given, staging.shared if options.scheduler else None))
+            root = input.root
             before, fingerprints = earlier_manifest(target, options.force), Fingerprints()
             devices = DeviceFilter(options.ranks, options.devices)
             request = Request(root, tables, options.source, devices, fingerprints.column_memory(before))
@@ -79,7 +84,7 @@ def export_inventory(root: Path, target: Path, options: Options, progress: Progr
         with _timed(seconds, "assemble"):
             checkpoint.assemble(outcomes, staging.new)
             took_all = guarded and guarded.manifest.requested_tables is None
-            manifest = describe(request, options.tables is not None and not took_all, plan, outcomes)
+            manifest = describe(input, request, options.tables is not None and not took_all, plan, outcomes)
             manifest = replace(manifest, problems=[*manifest.problems, *fingerprints.changed_meanwhile(root)])
             if guarded:
                 check_result(guarded, request, plan, Earlier(staging.new, manifest))

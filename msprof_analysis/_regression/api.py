@@ -7,7 +7,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._api import Inventory, Source, opened
+from .._api import Inventory, Source, opened, place_of
 from .._base.arguments import several
 from .._base.output import OutputFile
 from .._base.paths import FilePath, user_path, without_folder
@@ -57,7 +57,9 @@ def write_baseline(sources: Reruns, output: FilePath, force: bool, selection: Se
         raise UsageError("a baseline needs at least one run")
     target = OutputFile(user_path(output), "a baseline", baseline_file.is_baseline, force)
     target.check()
-    inputs = [(str(own.path) if isinstance(own, Inventory) else os.fspath(own), opened(own)) for own in given]
+    inputs = [
+        (str(place_of(own)) if isinstance(own, Inventory) else os.fspath(own), opened(own)) for own in given
+    ]
     parts = select_all(inputs, selection)
     runs = _merged_reruns(list(map(Side.of_input, parts)))
     with target.publishing() as draft:
@@ -135,4 +137,4 @@ def unjudged(reason: str, *sources: Source) -> Comparison:
 def _places(*sources: Source) -> Iterator[str]:
     for source in sources:
         for own in [source] if isinstance(source, Inventory | str | os.PathLike) else source:
-            yield str(own.path if isinstance(own, Inventory) else user_path(own).absolute())
+            yield str((place_of(own) if isinstance(own, Inventory) else user_path(own)).absolute())

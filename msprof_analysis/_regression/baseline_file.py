@@ -1,9 +1,12 @@
 """Measurements as JSON, with a line for each kernel so that a diff shows what changed."""
 
+import gzip
 import json
 import os
 import re
+import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,13 +17,18 @@ import pandas as pd
 from .._base.paths import read_at_most
 from .._base.wording import cause
 from .._comparing import Unit
-from .._sources import CSV_SUFFIXES, DB_SUFFIXES
+from .._sources import CSV_SUFFIXES, DB_SUFFIXES, TRACE_SUFFIXES
+from .._sources.archives import is_archive
+from .._sources.discovery import has_name_of_export
 from ..errors import InputError
 from .measurement import DETAILS, FIGURES, KERNEL, NAME, Amount, Measurement, no_kernels
 
 FORMAT = "msprof-analysis baseline"
 FORMAT_VERSION = 2
 MAX_BASELINE_BYTES = 128 * 2**20
+_HEAD_BYTES = 2**16
+_OF_BASELINE = re.compile(rb'"format"\s*:\s*"msprof-analysis baseline"|"by_(name|shape)"\s*:\s*\[')
+_OF_TRACE = re.compile(rb'"(traceEvents|ph)"\s*:|\A[^[{]{0,8}\[\s*\{')
 _DECIMALS = {name: 1 if name.endswith("_ns") else 4 for name in FIGURES} | {"samples": 0, "calls": 6}
 _KEYS = {"by_name": KERNEL, "by_shape": [*KERNEL, *DETAILS]}
 _Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
@@ -128,8 +136,21 @@ def is_baseline(content: bytes) -> bool:
 
 
 def looks_like_baseline(path: Path) -> bool:
-    """Any file that is not an export, so that a damaged baseline is reported as one."""
-    return os.path.isfile(path) and path.suffix.lower() not in (*DB_SUFFIXES, *CSV_SUFFIXES)
+    """Any file that is no export, trace or archive, so that a damaged baseline is reported as one."""
+    if not os.path.isfile(path) or is_archive(path) or path.suffix.lower() in (*DB_SUFFIXES, *CSV_SUFFIXES):
+        return False
+    return path.suffix.lower() not in TRACE_SUFFIXES or not _is_export(path)
+
+
+def _is_export(path: Path) -> bool:
+    """By its beginning, since a trace may have gigabytes. Where that tells nothing, by its name."""
+    head = b""
+    with suppress(OSError, EOFError, zlib.error), path.open("rb") as file:
+        head = (gzip.open(file) if file.peek(2).startswith(b"\x1f\x8b") else file).read(_HEAD_BYTES)
+    head = head.replace(b"\0", b"")  # It may be UTF-16.
+    if _OF_BASELINE.search(head):
+        return False
+    return bool(_OF_TRACE.search(head)) or has_name_of_export(path)
 
 
 def read_baseline(path: Path) -> dict[str, Measurement]:

@@ -17,6 +17,7 @@ __all__ = [
     "MSPROF_OUTPUT",
     "SOURCES",
     "TRACE_SUFFIXES",
+    "archives",
     "check_source",
     "choice",
     "csv_export",

@@ -12,6 +12,7 @@ from msgspec import structs
 from .._base.problems import FileError, Problem, ProblemKind, failure, warning
 from .._base.wording import cause
 from .._tables.conform import UNSET_U32
+from .archives import is_archive, without_archive_suffix
 from .exports import OUTPUT_FOLDERS, Exports, exports_in, exports_of_file
 from .folder import Folder
 from .formats import FORMATS, FRAMEWORK_FILES, FRAMEWORK_OUTPUT
@@ -75,6 +76,7 @@ def discover(root: Path) -> Found:
     found = Found()
     with_exports: dict[Path, Exports] = {}
     frameworks: list[Path] = []
+    archives: list[Path] = []
     expected: dict[Path, str] = {}
     # A link back up must not pull in the neighbours of the input.
     seen = {_identity(parent) for parent in root.resolve().parents}
@@ -99,6 +101,7 @@ def discover(root: Path) -> Found:
                     with_exports[path] = exports
                     taken = {own.relative_to(path).parts[0] for export in exports for own in export.files}
                     names = [name for name in names if name not in {*OUTPUT_FOLDERS, *taken}]
+                archives += _not_unpacked(path, names)
                 queue.extend((child, depth + 1) for child in _subfolders(path, names, depth, found))
         except OSError as error:
             found.problems.append(failure(error.filename or path, f"cannot be searched ({cause(error)})"))
@@ -112,17 +115,32 @@ def discover(root: Path) -> Found:
         for parent in (capture.path, *capture.path.parents, *capture.path.resolve().parents)
     }
     found.problems += [failure(path, why) for path, why in expected.items() if path.resolve() not in occupied]
+    found.problems += (_not_read(archive, is_all=not found.captures) for archive in archives)
     found.captures.sort(key=lambda capture: capture.path)
     return found
+
+
+def has_name_of_export(file: Path) -> bool:
+    return any(format.match(file.name) for format in FORMATS)
 
 
 def _as_single_export(file: Path) -> Capture:
     if exports := exports_of_file(file):
         return Capture(file, exports=exports)
-    kinds = " or ".join(format.suffixes[0] for format in FORMATS if format.suffixes)
-    raise FileError(
-        file, f"a file, but no {kinds} export; give one, a PROF_* directory or a folder that holds some"
-    )
+    kinds = " or ".join(dict.fromkeys(format.suffixes[0] for format in FORMATS if format.suffixes))
+    others = "a PROF_* directory, a folder that holds some, or a .zip or .tar.gz of these"
+    raise FileError(file, f"a file, but no {kinds} export; give one, {others}")
+
+
+def _not_unpacked(folder: Path, names: list[str]) -> list[Path]:
+    """Returns the archives in a folder, but for those beside a folder of their name."""
+    archives = (folder / name for name in names if not name.startswith(".") and is_archive(folder / name))
+    return [path for path in archives if not os.path.isdir(folder / without_archive_suffix(path.name))]
+
+
+def _not_read(archive: Path, is_all: bool) -> Problem:
+    message = "an archive within the input is not read; give it as the input, or unpack it"
+    return failure(archive, message) if is_all else warning(ProblemKind.NOT_READ, archive, message)
 
 
 def _add_exports(found: Found, with_exports: dict[Path, Exports]) -> None:

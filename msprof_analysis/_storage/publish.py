@@ -33,6 +33,8 @@ class StagingDirectory(NamedTuple):
     """Empty. It becomes the target."""
     units: Path
     """For finished work. It outlives an export that is killed, is interrupted or cannot write."""
+    shared: Path
+    """For temporary files that the workers of a cluster must see."""
 
 
 @contextmanager
@@ -40,7 +42,7 @@ def publishing(target: Path) -> Iterator[StagingDirectory]:
     """Yield folders to build in, and publish if the block ends without an error."""
     real = Path(os.path.realpath(target))
     staging = real.parent / f".{real.name}.building"
-    new, units = staging / "new", staging / "units"
+    new, units, shared = staging / "new", staging / "units", staging / "shared"
     with writing(target), _temporary(staging), locked(staging, target) as lock:
         is_resumed, keep_units = units.exists(), True
         try:
@@ -48,7 +50,8 @@ def publishing(target: Path) -> Iterator[StagingDirectory]:
             shield(staging, real)
             new.mkdir()
             units.mkdir(exist_ok=True)
-            yield StagingDirectory(new, units)
+            shared.mkdir()
+            yield StagingDirectory(new, units, shared)
             for folder in (*filter(Path.is_dir, new.iterdir()), new):
                 sync(folder)
             check_replaceable(target)
@@ -92,7 +95,7 @@ def _tidy(staging: Path, real: Path, keep_units: bool) -> None:
     keep_units = keep_units and any(units.glob("*.parquet"))
     for path in (*units.glob("*.tmp"), *units.glob("*.token")):
         path.unlink(missing_ok=True)
-    for folder in (*staging.glob("left-*"), old, new, *([] if keep_units else [units])):
+    for folder in (*staging.glob("left-*"), staging / "shared", old, new, *([] if keep_units else [units])):
         remove_tree(folder)
         if folder.exists():  # It holds another user's files, and must not block the next export.
             with suppress(OSError):

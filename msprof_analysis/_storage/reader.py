@@ -22,6 +22,8 @@ class TableFile:
 
     inventory: Path
     entry: FileEntry
+    archive: Path | None = None
+    """What messages name in place of `inventory`, if that was unpacked from it."""
     _verified: set[tuple[int, ...]] = field(default_factory=set, compare=False)
     """The states of the file in which it was found whole."""
 
@@ -30,7 +32,8 @@ class TableFile:
         path = self.inventory / self.entry.path
         if path.parent.parent != self.inventory or ".." in Path(self.entry.path).parts:
             raise InputError(
-                f"{self.inventory}: the manifest lists {self.entry.path!r}, which is outside the inventory"
+                f"{self.archive or self.inventory}: the manifest lists {self.entry.path!r}, "
+                "which is outside the inventory"
             )
         return path
 
@@ -73,19 +76,21 @@ class TableFile:
     @contextmanager
     def _opened(self, for_rows: bool = False) -> Iterator[pq.ParquetFile]:
         path, rows = self.path, self.entry.rows
+        shown = self.archive / self.entry.path if self.archive else path
         try:
             status = path.stat()
             # Not a Python file: Arrow's threads abort the process if they free its buffers during exit.
             with pa.OSFile(os.fsencode(path.absolute())) as stream:
                 if not self._is_intact(stream, status, for_rows):
-                    raise InputError(f"{path}: damaged (its checksum differs); restore it, or export again")
+                    raise InputError(f"{shown}: damaged (its checksum differs); restore it, or export again")
                 metadata = pq.read_metadata(stream)
                 if metadata.num_rows != rows:
-                    raise InputError(f"{path}: {metadata.num_rows:,} rows, but the manifest says {rows:,}")
+                    raise InputError(f"{shown}: {metadata.num_rows:,} rows, but the manifest says {rows:,}")
                 texts = metadata.schema.names if for_rows else None
                 yield pq.ParquetFile(stream, metadata=metadata, read_dictionary=texts)
         except (OSError, UnicodeError, pa.ArrowException) as error:
-            raise InputError(f"{path}: missing or damaged ({error})") from error
+            reason = str(error).replace(str(path), str(shown))
+            raise InputError(f"{shown}: missing or damaged ({reason})") from error
 
     def _is_intact(self, stream: BinaryIO, status: os.stat_result, for_rows: bool) -> bool:
         state = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

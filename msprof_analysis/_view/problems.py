@@ -114,7 +114,7 @@ def _placed(problem: Problem, run: str | None, rank: int | None = None, capture:
 
 def _of_input(view: View) -> Iterator[Problem]:
     # A temporary inventory has the tables that its reader asked for.
-    requests = (own.manifest.requested_tables for own in view.inventories if not own.scratch)
+    requests = (own.manifest.requested_tables for own in view.inventories if not own.is_fresh)
     for tables in {tuple(own) for own in requests if own is not None}:
         yield Problem(Severity.WARNING, ProblemKind.TABLES_LEFT_OUT, f"only {listed(tables)} were exported")
         if COMM_OPS.name not in tables:

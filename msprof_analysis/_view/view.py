@@ -28,24 +28,36 @@ class StoredInventory:
     path: Path
     manifest: Manifest
     input: Path | None = None
-    """As the user gave it, if it was exported just now. The manifest has only its name."""
+    """As the user gave it, if it was exported or unpacked just now. The manifest has only its name."""
     scratch: object = None
     """If it is a temporary one: what removes its folder once nothing holds it."""
+    is_unpacked: bool = False
+    """Whether `input` is an archive of this inventory, and not what it was exported from."""
+
+    @property
+    def is_fresh(self) -> bool:
+        """Whether it was exported only to be read now."""
+        return bool(self.scratch) and not self.is_unpacked
+
+    @property
+    def place(self) -> Path:
+        """Where the user knows it to be, which is never a temporary folder."""
+        return self.input if self.input and self.scratch else self.path
 
     def placed(self, problem: Problem) -> Problem:
         """The problem with the input before its file, for the user who is at this machine."""
-        input = self.input or self.manifest.input
+        input = self.input if self.input and not self.is_unpacked else self.manifest.input
         return replace(problem, file=problem.file and os.path.join(input, problem.file))
 
     def readers(self, folder: PurePath) -> Iterator[Reader]:
         """One for each profile. `folder` is where the inventory stands among several."""
-        manifest = self.manifest
+        manifest, archive = self.manifest, self.input if self.is_unpacked else None
         files: dict[str, dict[str, list[TableFile]]] = {entry.profile_id: {} for entry in manifest.profiles}
         for name, table in manifest.tables.items():
             for file in table.files:
                 if file.profile_id not in files:
-                    raise InputError(f"{self.path}: the manifest lists {file.path}, but not its profile")
-                files[file.profile_id].setdefault(name, []).append(TableFile(self.path, file))
+                    raise InputError(f"{self.place}: the manifest lists {file.path}, but not its profile")
+                files[file.profile_id].setdefault(name, []).append(TableFile(self.path, file, archive))
         dropped: defaultdict[str, list[RowCount]] = defaultdict(list)
         problems: defaultdict[str | None, list[Problem]] = defaultdict(list)
         for count in manifest.dropped:
