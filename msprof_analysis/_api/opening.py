@@ -37,7 +37,7 @@ def export(
     devices: Iterable[int] = (),
     force: bool = False,
 ) -> Inventory:
-    """Export a capture, a framework's folder around one, a folder of many, or an exported file, to an inventory.
+    """Export a capture, a framework's folder around one, a folder of many, or a file, to an inventory.
 
     Args:
         input: The folder or file to read, or a zip or tar of it. Nothing in it is changed.

@@ -146,7 +146,8 @@ def _is_export(path: Path) -> bool:
     """By its beginning, since a trace may have gigabytes. Where that tells nothing, by its name."""
     head = b""
     with suppress(OSError, EOFError, zlib.error), path.open("rb") as file:
-        head = (gzip.open(file) if file.peek(2).startswith(b"\x1f\x8b") else file).read(_HEAD_BYTES)
+        is_zipped = file.peek(2).startswith(b"\x1f\x8b")
+        head = (gzip.GzipFile(fileobj=file) if is_zipped else file).read(_HEAD_BYTES)
     head = head.replace(b"\0", b"")  # It may be UTF-16.
     if _OF_BASELINE.search(head):
         return False

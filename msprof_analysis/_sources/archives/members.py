@@ -20,6 +20,7 @@ from ..._base.problems import FileError
 CUT = "cut short or damaged"
 _LARGEST_READ = 16 * 2**20
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
+_ZIP_ENTRY = b"PK\x01\x02"
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
@@ -46,7 +47,7 @@ class Member(NamedTuple):
 
 
 def members(archive: Path, file: IO[bytes], admit: Callable[[int], None]) -> Iterator[Member]:
-    """Yields them by what the file holds, whatever it is called. `admit` gets each size as early as can be."""
+    """Yields them by what the file holds, whatever it is called. `admit` gets each size first."""
     head = file.read(tarfile.BLOCKSIZE)
     file.seek(0)
     if not head:
@@ -66,7 +67,10 @@ def _of_zip(archive: Path, file: IO[bytes], admit: Callable[[int], None]) -> Ite
             admit(info.file_size)  # The library reads no more than this.
             if info.flag_bits & _ENCRYPTED:
                 raise FileError(archive, "encrypted; unpack it with its password, and give the folder")
+            if _ZIP_ENTRY in info.comment + info.extra:  # A wrong length hides the entries after it.
+                raise FileError(archive, f"{CUT} (its list of members is garbled)")
         for info in opened.infolist():
+            opened.open(info).close()  # This checks its name, also if it is then left out.
             name = _zip_name(info).replace("\\", "/")  # As Windows PowerShell writes them.
             is_plain = stat.S_IFMT(info.external_attr >> 16) in (0, stat.S_IFREG, stat.S_IFIFO)  # Piped in.
             is_folder = name.endswith("/") or stat.S_ISDIR(info.external_attr >> 16)
