@@ -33,8 +33,11 @@ class StagingDirectory(NamedTuple):
     """Empty. It becomes the target."""
     units: Path
     """For finished work. It outlives an export that is killed, is interrupted or cannot write."""
-    shared: Path
-    """For temporary files that the workers of a cluster must see."""
+
+    @property
+    def shared(self) -> Path:
+        """For temporary files that the workers of a cluster must see."""
+        return self.new.with_name("shared")
 
 
 @contextmanager
@@ -42,7 +45,7 @@ def publishing(target: Path) -> Iterator[StagingDirectory]:
     """Yield folders to build in, and publish if the block ends without an error."""
     real = Path(os.path.realpath(target))
     staging = real.parent / f".{real.name}.building"
-    new, units, shared = staging / "new", staging / "units", staging / "shared"
+    new, units = folders = StagingDirectory(staging / "new", staging / "units")
     with writing(target), _temporary(staging), locked(staging, target) as lock:
         is_resumed, keep_units = units.exists(), True
         try:
@@ -50,8 +53,8 @@ def publishing(target: Path) -> Iterator[StagingDirectory]:
             shield(staging, real)
             new.mkdir()
             units.mkdir(exist_ok=True)
-            shared.mkdir()
-            yield StagingDirectory(new, units, shared)
+            folders.shared.mkdir()
+            yield folders
             for folder in (*filter(Path.is_dir, new.iterdir()), new):
                 sync(folder)
             check_replaceable(target)

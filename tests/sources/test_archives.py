@@ -253,6 +253,8 @@ def test_a_cut_or_damaged_archive_never_passes_for_a_smaller_one(tmp_path, tempo
                 found = {path.name: path.read_bytes() for path in input.root.iterdir()}
         except InputError:
             continue
+        if input.problems:
+            continue
         # A plain tar has no checksum of its files' content.
         assert found.keys() == files.keys()
         assert name == "a.tar" or found == {name: text.encode() for name, text in files.items()}

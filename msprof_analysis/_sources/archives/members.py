@@ -73,8 +73,7 @@ def _of_zip(archive: Path, file: IO[bytes], admit: Callable[[int], None]) -> Ite
             opened.open(info).close()  # This checks its name, also if it is then left out.
             name = _zip_name(info).replace("\\", "/")  # As Windows PowerShell writes them.
             is_plain = stat.S_IFMT(info.external_attr >> 16) in (0, stat.S_IFREG, stat.S_IFIFO)  # Piped in.
-            is_folder = name.endswith("/") or stat.S_ISDIR(info.external_attr >> 16)
-            kind = Kind.FOLDER if is_folder else Kind.FILE if is_plain else Kind.OTHER
+            kind = Kind.FOLDER if name.endswith("/") else Kind.FILE if is_plain else Kind.OTHER
             modified = time.mktime((*info.date_time, 0, 0, -1))
             yield Member(name, kind, info.file_size, modified, partial(opened.open, info))
 
