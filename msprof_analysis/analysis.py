@@ -6,6 +6,7 @@ unknown has no rows; `completeness` says why.
 """
 
 from ._api.analyses import (
+    block_balance,
     clock_offsets,
     collective_stats,
     collective_waits,
@@ -34,6 +35,7 @@ from ._api.analyses import (
 )
 
 __all__ = [
+    "block_balance",
     "clock_offsets",
     "collective_stats",
     "collective_waits",

@@ -7,9 +7,10 @@ import pyarrow as pa
 from .._analysis import Peaks
 from .._base.records import Record
 from .._replay import Kind, Replay
-from .._view import DeviceCheck, Identity, Run
+from .._view import DeviceCheck, Identity, Run, has_start_times
 from .estimates import Estimates
 from .job import Job
+from .launches import launch_hints
 from .notes import notes_on
 from .subject import Subject
 
@@ -60,7 +61,7 @@ def _of_job(run: Run, job: Job) -> RunAdvice:
         subject.roofline.shapes(subject.is_analysed) if subject else None,
         subject.roofline.peaks if subject else None,
         estimates.advice,
-        estimates.hints,
+        estimates.hints if has_start_times(run) else launch_hints(run),
         estimates.together,
         estimates.hidden,
         not_run,

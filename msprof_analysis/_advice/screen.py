@@ -6,7 +6,7 @@ from .._base.problems import ProblemKind, Severity
 from .._base.records import Record, records
 from .._base.wording import aligned, counted, duration, fine_percent, listed, percent, printable, shortened
 from .._summary import problem_lines, wrapped
-from .._view import Identity, RunProblem
+from .._view import Identity, RunProblem, has_start_times
 from .estimates import gain_of
 from .of_run import RunAdvice
 
@@ -23,7 +23,7 @@ def screen(runs: list[RunAdvice], problems: list[RunProblem], top: int | None) -
         sections = [
             [f"{len(runs):,} runs. Look into one with --run LABEL or --latest."],
             _run_lines(runs),
-            wrapped(CAVEAT),
+            wrapped(CAVEAT) if any(has_start_times(own.run) for own in runs) else [],
         ]
     else:
         [own] = runs
@@ -42,6 +42,11 @@ def _is_news(problem: RunProblem) -> bool:
 
 
 def headline(advice: RunAdvice) -> str:
+    if not has_start_times(advice.run):
+        found = counted(len(advice.hints), "hint") if advice.hints else "no hint"
+        return (
+            f"The counters give {found}. No gain is estimated, since msprof op records no timeline to replay."
+        )
     if not advice.main or not advice.main["measured_ns"]:
         return "Without kernels that have start times, nothing can be replayed or advised."
     device, count = advice.main, len(advice.advice)
@@ -147,7 +152,7 @@ def _run_lines(runs: list[RunAdvice]) -> list[str]:
         gains = (
             [gain_of(own.together), f"{own.advice[0]['id']}: {gain_of(own.advice[0])}"]
             if own.advice
-            else ["-", "-"]
+            else ["-", "-" if has_start_times(own.run) else listed(row["id"] for row in own.hints) or "-"]
         )
         rows.append([printable(own.run.label), time, *gains])
     return aligned(rows, right={1})

@@ -1,11 +1,13 @@
 """Pure functions of a device or a run, which give Arrow rows. docs/analysis.md defines every figure."""
 
 from .attribution import time_by_operator, time_by_range
+from .blocks import block_balance, typical_blocks
 from .idle import BOOKKEEPING_TASKS, WAIT_TASKS, Queues
 from .layers import layer_kernels, time_by_layer
-from .limits import Counters, kernel_limits
+from .limits import PIPES, Counters, kernel_limits
 from .memory import memory_holders, memory_peaks, memory_series
 from .modules import time_by_module
+from .noise import call_sigmas
 from .overlap import overlap
 from .peaks import Peaks, check_chip
 from .ranks.balance import imbalance_of, slow_peers
@@ -31,6 +33,7 @@ from .time import split, time_by_device, time_by_step
 __all__ = [
     "BOOKKEEPING_TASKS",
     "KERNEL_KEYS",
+    "PIPES",
     "WAIT_TASKS",
     "Counters",
     "DeviceLinks",
@@ -43,6 +46,8 @@ __all__ = [
     "Roofline",
     "Verdict",
     "absent_stages",
+    "block_balance",
+    "call_sigmas",
     "check_chip",
     "clock_offsets",
     "collective_stats",
@@ -81,4 +86,5 @@ __all__ = [
     "time_by_operator",
     "time_by_range",
     "time_by_step",
+    "typical_blocks",
 ]

@@ -108,6 +108,11 @@ def kernel_limits(source: Source, by: str = "shape") -> pd.DataFrame:
     return _by_device(source, lambda device: analysis.kernel_limits(device, by))
 
 
+def block_balance(source: Source) -> pd.DataFrame:
+    """For a result of `msprof op`, how evenly the blocks of each kernel share its work."""
+    return _by_device(source, analysis.block_balance)
+
+
 def roofline(source: Source, chip: str | None = None) -> pd.DataFrame:
     """FLOPs and bytes by shape against the peaks, the most wasteful first. `chip` is such as "910B2"."""
     analysis.check_chip(chip)

@@ -20,9 +20,10 @@ from .change import (
     Change,
 )
 from .explanation import Explanation
+from .noise import ENOUGH_SAMPLES, TOTAL_SHIFT
 
 _HOST_BOUND, _MOSTLY_IDLE = 0.15, 0.25
-_OTHER_PACE = 0.25
+_OTHER_PACE, _OTHER_BALANCE = 0.25, 0.1
 _MOST, _NEARLY_ALL = 0.5, 0.9
 _GROUPS = {
     SLOWER: "kernels that got slower",
@@ -55,12 +56,20 @@ def findings(
     paces = [own["period_ns"] for own in runs] if all(own["period_ns"] for own in runs) else []
     has_other_pace = bool(paces) and max(paces) - min(paces) > abs(step.delta_ns) + _OTHER_PACE * max(paces)
     sentences = list(_of_means(of_means, explanation, noun, on)) if of_means else []
-    if explanation.has_same_work and explanation.has_same_times and not (of_means or has_other_pace):
+    is_unsure = any(not own["has_start_times"] and own["count"] < ENOUGH_SAMPLES for own in runs)
+    is_unsure &= step.is_noise and abs(step.delta_ns) > TOTAL_SHIFT * step.before_ns
+    if (
+        explanation.has_same_work
+        and explanation.has_same_times
+        and not (of_means or has_other_pace or is_unsure)
+    ):
         subject = "The device's work" if any(own.kind == IDLE for own in beyond) else "The program"
         work = _same_work(runs[1], noun)
         sentences.append(f"{subject} did not change{on}, as far as the captures show: {work}.")
     subject = "The run" if noun == "run" else f"The median {noun}" if of_means else f"A {noun}"
     sentences.append(_step(step, runs, subject + on * (not sentences)))
+    if is_unsure:
+        sentences.append("So few launches cannot tell; profile more with msprof op --launch-count.")
     host_bound = [] if explanation.has_same_times or paces else list(_host_bound(explanation, runs))
     if beyond or (step.delta_ns and not of_means):
         sentences += _causes(explanation, beyond, noun, bool(host_bound))
@@ -75,7 +84,16 @@ def findings(
     if has_other_pace or is_paused:
         every = " and ".join(dict.fromkeys(map(duration, paces)))
         sentences.append(f"The pauses between calls are left out. With them, a call begins every {every}.")
-    return [*sentences, *_other_work(explanation, runs, noun), *host_bound]
+    return [*sentences, *_blocks(runs), *_other_work(explanation, runs, noun), *host_bound]
+
+
+def _blocks(runs: list[Record]) -> Iterator[str]:
+    before, after = (own["balance_ratio"] for own in runs)
+    if before and after and abs(after - before) >= _OTHER_BALANCE:
+        yield (
+            f"The blocks of the largest kernel are {'more' if after > before else 'less'} even: on average they "
+            f"take {percent(after)} of the longest one's time, against {percent(before)}."
+        )
 
 
 def _of_means(means: Explanation, medians: Explanation, noun: str, on: str) -> Iterator[str]:

@@ -5,6 +5,7 @@ from math import sqrt
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._analysis import call_sigmas
 from .._base.arrays import Floats, Ints
 from .._base.groups import Groups
 from .._base.records import Record
@@ -16,24 +17,18 @@ LEAST_SHARE = 0.0035
 """A smaller part of the kernel time, or of the step, is not told from noise."""
 DEVIATIONS = 4
 ENOUGH_SAMPLES = 5
-_DURATIONS_NS, _SIGMAS = (20e3, 50e3, 200e3), (0.07, 0.03, 0.02)
 _LEAST_SHIFT = 0.05
-
-
-def _sigmas(durations: ArrayLike) -> Floats:
-    """Of one call of a real kernel, from run to run."""
-    return np.asarray(np.interp(np.log(np.maximum(durations, 1)), np.log(_DURATIONS_NS), _SIGMAS))
 
 
 def kernel_shift(durations: ArrayLike) -> Floats:
     """The share by which all calls of a kernel may differ from those of a rerun."""
-    return np.maximum(_sigmas(durations), _LEAST_SHIFT)
+    return np.maximum(call_sigmas(durations), _LEAST_SHIFT)
 
 
 def variance_of_kernels(groups: Groups, durations: Ints) -> Floats:
     """A few calls do not show their noise, so that of real kernels of their length is assumed."""
     means = groups.sums(durations) / groups.counts
-    sigmas = means * _sigmas(means)
+    sigmas = means * call_sigmas(means)
     assumed = np.where(groups.counts < ENOUGH_SAMPLES, sigmas**2 / groups.counts, 0)
     return np.maximum(error_of_mean(groups, groups.sorted(durations)) ** 2, assumed)
 

@@ -17,7 +17,7 @@ def notes(study: Study) -> Iterator[str]:
     measured = [own for own in study.figures if "step_ns" in own.row]
     yield from _setups(measured)
     yield from _units(measured)
-    yield from _calls([own.row for own in measured if own.row["unit"] == "call"])
+    yield from _calls([own.row for own in measured if own.row["period_ns"] is not None])
     if (
         not study.explanation
         and len(names := {own.main_kernel for own in measured}) == 1

@@ -9,7 +9,8 @@ import numpy as np
 
 from .._base import arrays
 from .._base.arrays import MISSING, Floats, Ints, Mask, ints, span, take_ints
-from .._base.index import NO_ROW
+from .._base.groups import Groups
+from .._base.index import NO_ROW, occurrence
 from .._base.intervals import Intervals
 from .._base.wording import counted, duration, percent
 from .._comparing import Unit, measured_steps, tuning_calls, unit_of, work_of_steps
@@ -129,6 +130,8 @@ def steps_of(device: Device, mode: Mode) -> Steps:
     unwanted = [n for n in names.dictionary.to_pylist() if any(fnmatchcase(n, own) for own in mode.ignore)]
     is_ignored, unit = arrays.is_any(names, *unwanted), unit_of(device) if mode.use_steps else Unit.RUN
     notes = ["no kernel has a name that is to be ignored"] if mode.ignore and not is_ignored.any() else []
+    if not device.reader.entry.has_start_times:
+        return _launches(device, is_ignored, notes)
     is_loop = unit is Unit.REPETITION and may_be_a_benchmark(device)
     counts_idle = device.has_timeline and (not is_loop if mode.counts_idle is None else mode.counts_idle)
     if unit is Unit.RUN or not len((measured := measured_steps(device)).rows):
@@ -163,6 +166,22 @@ def steps_of(device: Device, mode: Mode) -> Steps:
         share = percent(outside / durations.sum())
         notes.append(f"left out: {duration(outside)} of other kernels outside the steps, {share} of all")
     return Steps(device, unit, counts_idle, starts[rows], ends[rows], of_kernel, is_ignored, notes)
+
+
+def _launches(device: Device, is_ignored: Mask, notes: list[str]) -> Steps:
+    """Of `msprof op`, where an option sets their number. A call is one launch of each kernel."""
+    names, durations = Groups(device.kernels, ["op_name"]), ints(device.kernels["duration_ns"])
+    launches = names.counts[names.of_row]
+    count = int(launches[~is_ignored].min()) if not is_ignored.all() else 1
+    # Of a kernel with more launches than another, those around its median.
+    order, places = np.argsort(durations, kind="stable"), np.empty(len(durations), np.int64)
+    places[order] = occurrence(names.of_row[order])
+    places -= (launches - count) // 2
+    of_kernel = np.where((places >= 0) & (places < count) & ~is_ignored, places, NO_ROW)
+    if len(names.counts) > 1:
+        notes = [*notes, "a call is one launch of each kernel, however many were profiled"]
+    no_time = np.zeros(count, np.int64)
+    return Steps(device, Unit.REPETITION, False, no_time, no_time, of_kernel, is_ignored, notes)
 
 
 def _lack_a_few(of_kernel: Ints, steps: Ints) -> Mask:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._analysis import Counters
+from .._analysis import Counters, block_balance
 from .._base import arrays
 from .._base.arrays import ints
 from .._base.index import NO_ROW
@@ -103,7 +103,10 @@ def figures_of(subject: Subject, steps: Steps) -> Figures:
     device, times = steps.device, steps.times
     low, high = (round(own) for own in np.quantile(times, [0.25, 0.75]))
     exposed_ns, free_ns = (round(steps.typical(ns)) for ns in (steps.exposed_ns, steps.free_ns))
-    has_spread, has_pace = steps.count > 1, steps.unit is not Unit.RUN and not steps.counts_idle
+    has_spread, has_pace = (
+        steps.count > 1,
+        steps.unit is not Unit.RUN and not steps.counts_idle and device.has_timeline,
+    )
     row = {
         "label": subject.label,
         "step_ns": steps.typical_ns,
@@ -121,9 +124,14 @@ def figures_of(subject: Subject, steps: Steps) -> Figures:
         "collectives": steps.mean_count(steps.of_collective),
         "rank": device.identity.rank,
         "device_id": device.identity.device_id,
+        "has_start_times": device.reader.entry.has_start_times,
+        "balance_ratio": _balance(device),
         **_counters(steps),
     }
-    setup = {"chip": chip_of(subject.run) or ""} | setup_of(subject.run, [frequency_of(device)])
+    setup = {"chip": chip_of(subject.run) or ""} | setup_of(
+        subject.run, [frequency_of(device), device.reader.entry.frequency_mhz]
+    )
+    setup["profiler"] = "msprof" if device.reader.entry.has_start_times else "msprof op"
     setup |= _switches(device) | {"number of devices": str(len(subject.devices))}
     return Figures(
         row,
@@ -141,6 +149,13 @@ def _main_kernel(steps: Steps) -> str | None:
     totals = np.bincount(ints(names.indices) + 1, steps.durations * (steps.of_kernel != NO_ROW), 2)[1:]
     is_main = totals.sum() < 2 * totals.max() < 2 * totals.sum()
     return str(names.dictionary[totals.argmax()]) if is_main and may_be_a_benchmark(steps.device) else None
+
+
+def _balance(device: Device) -> float | None:
+    """The mean block over the longest, of the largest kernel on the kind of core that ends last."""
+    rows = records(block_balance(device))
+    sides = (own for own in rows if own["task_id"] == rows[0]["task_id"])
+    return max(sides, key=lambda own: own["max_ns"])["balance_ratio"] if rows else None
 
 
 def _counters(steps: Steps) -> Record:

@@ -91,7 +91,7 @@ def _carried(file: TableFile, table: Table | None, folder: Path) -> FileEntry:
     file.verify(by_reading=True)
     (path := folder / file.entry.path).parent.mkdir(exist_ok=True)
     schema = file.schema()
-    if table is None or schema.equals(table.schema):
+    if table is None or (schema.equals(table.schema) and _has_dtypes_of(schema, table)):
         link(file.path, path)
         if file.entry.crc32 is not None:
             return file.entry
@@ -100,6 +100,11 @@ def _carried(file: TableFile, table: Table | None, folder: Path) -> FileEntry:
     else:
         write_table_file(path, table, _conformed(file, table))
     return replace(file.entry, **checksums_of(path)._asdict())
+
+
+def _has_dtypes_of(schema: pa.Schema, table: Table) -> bool:
+    """pandas takes those of all files from the first."""
+    return bool(schema.pandas_metadata == table.schema.pandas_metadata)
 
 
 def _conformed(file: TableFile, table: Table) -> Iterator[pa.RecordBatch]:

@@ -89,6 +89,8 @@ def _profile_entry(profile: Profile, request: Request) -> ProfileEntry:
         start_ns=profile.start_ns,
         end_ns=profile.end_ns,
         setup=profile.setup,
+        has_start_times=profile.has_start_times,
+        frequency_mhz=profile.frequency_mhz,
     )
 
 

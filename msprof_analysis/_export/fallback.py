@@ -11,6 +11,7 @@ from .._base.problems import (
 from .._processors.registry import recipe_for
 from .._sources.choice import candidates
 from .._sources.store import StoreKey
+from .._tables.blocks import with_nullable_times
 from .checks import losses
 from .execute import Outcome, Result
 from .plan import Plan, Request, Unit, make_plan
@@ -20,12 +21,17 @@ _MAIN_TABLES = {"tasks", "ops", "pmu", "api_calls", "comm_ops"}
 
 
 def run(
-    request: Request, plan: Plan, execute: Callable[[list[Unit]], list[Outcome]]
+    request: Request, plan: Plan, execute: Callable[[list[Unit]], list[Outcome]], keeps_untimed: bool = False
 ) -> tuple[Plan, list[Outcome]]:
-    """Returns the plan that was followed in the end. Raises `InputError` if there were only failures."""
+    """Returns the plan that was followed in the end. Raises `InputError` if there were only failures.
+
+    `keeps_untimed` tells that the inventory has a profile without start times, which may stay in it.
+    """
     damaged: dict[StoreKey, Problem] = {}
     done: dict[object, Result] = {}
     while True:
+        if keeps_untimed or not all(profile.has_start_times for profile in plan.found):
+            plan = _with_nullable_times(plan)
         pending = [unit for unit in plan.units if unit.identity not in done]
         done |= {unit.identity: result for unit, result in execute(pending)}
         outcomes = [Outcome(unit, done[unit.identity]) for unit in plan.units]
@@ -36,6 +42,15 @@ def run(
     if not any(result.collected for _, result in outcomes):
         raise_failures([*plan.problems, *(problem for _, result in outcomes for problem in result.problems)])
     return replace(plan, problems=[*plan.problems, *losses(plan.checks)]), outcomes
+
+
+def _with_nullable_times(plan: Plan) -> Plan:
+    """All files of a table share their schema, so one profile without start times changes that of all."""
+    tables = {name: with_nullable_times(table) for name, table in plan.tables.items()}
+    units = [
+        replace(own, recipe=replace(own.recipe, table=tables[own.recipe.table.name])) for own in plan.units
+    ]
+    return replace(plan, tables=tables, units=units)
 
 
 def _worth_another_source(

@@ -80,7 +80,7 @@ class Fingerprints:
         )
 
     def of(self, unit: Unit) -> str:
-        profile, names = unit.profile, [column.name for column in unit.recipe.table.columns]
+        profile, names = unit.profile, [(own.name, own.kind.name) for own in unit.recipe.table.columns]
         labels = profile.rank, dict(profile.device_ranks), profile.level, profile.main_store.source
         return _digest(self._of_input(unit), names, labels, unit.only_devices)
 

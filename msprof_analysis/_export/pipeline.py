@@ -80,7 +80,8 @@ def export_inventory(
             return [checkpoint.outcome(unit) for unit in units]
 
         with _timed(seconds, "work"):
-            plan, outcomes = run(request, plan, execute)
+            held = before.profiles if before and not devices.takes_all else []
+            plan, outcomes = run(request, plan, execute, not all(own.has_start_times for own in held))
         with _timed(seconds, "assemble"):
             checkpoint.assemble(outcomes, staging.new)
             took_all = guarded and guarded.manifest.requested_tables is None

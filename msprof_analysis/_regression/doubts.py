@@ -7,6 +7,7 @@ import pandas as pd
 
 from .._base.wording import counted, duration, listed, percent, ranges
 from .checks import Check, optional_totals, step_allowance
+from .launches import launch_doubts, launch_notes
 from .measurement import NAME, PART, TUNING, Measurement, common_details
 from .scaling import Scale
 from .settings import Settings
@@ -22,6 +23,10 @@ def obstacles(
     """Why the two cannot be judged at all."""
     yield from (f"{side}: {flaw}" for side, run in (("base", base), ("new", new)) for flaw in run.flaws)
     if base.flaws or new.flaws:
+        return
+    if base.is_of_launches != new.is_of_launches:
+        side = "base" if base.is_of_launches else "new"
+        yield f"{side}: a result of msprof op, which times a kernel alone; compare it with another one"
         return
     if base.chip and new.chip and base.chip != new.chip:
         yield f"the chips differ: {base.chip} and {new.chip}"
@@ -68,6 +73,8 @@ def blind_spots(
     base: Measurement, new: Measurement, kernels: pd.DataFrame, steps: list[Check], settings: Settings
 ) -> Iterator[str]:
     """Why finding no regression is no pass."""
+    if new.is_of_launches:
+        yield from launch_doubts(new, kernels)
     is_gated = base.unit.is_step and base.has_parts
     is_wanted = is_gated or new.unit.is_step or settings.step_percent is not None
     if is_wanted and not (new.has_timeline and base.has_timeline):
@@ -96,6 +103,7 @@ def blind_spots(
     ends_sooner = base.last_kernel not in (None, new.last_kernel) and (rows["missing"] > 0).any()
     if (
         new.setup.get("source") == "csv"
+        and not new.is_of_launches
         and (new.units == 1 or not base.steps)
         and ends_sooner
         and not (rows["missing"] < 0).any()
@@ -123,6 +131,7 @@ def notes(base: Measurement, new: Measurement, scale: Scale, kernels: pd.DataFra
             yield f"the new run has {ratio} times the repetitions, so its counts were scaled"
     elif base.units != new.units and base.steps and not base.unit.is_step and scale.length == 1:
         yield f"the base has {counted(base.units, base.unit.value)}, and the new run {new.units:,}"
+    yield from launch_notes(base, new, kernels)
     if not base.has_parts:
         yield "the baseline is of format 1, which has no step time; write it again to have that checked"
     if len(overlapped := kernels[kernels["status"] == "overlapped"]):

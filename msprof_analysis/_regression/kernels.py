@@ -34,7 +34,7 @@ def side_by_side(base: Measurement, new: Measurement, scale: Scale, settings: Se
     rows = _with_thresholds(rows, base, settings)
     rows["learned"] = learned_noise(rows["before_noise"].fillna(0), base, GROSS_CHANGE)
     is_alike = base.has_parts and base.devices == new.devices
-    return judged(rows, settings, base.devices if is_alike else 1)
+    return judged(rows, settings, base.devices if is_alike else 1, base.is_of_launches)
 
 
 def _with_counts_alike(rows: pd.DataFrame, base: Measurement, new: Measurement, scale: Scale) -> pd.DataFrame:
@@ -103,7 +103,7 @@ def _with_thresholds(rows: pd.DataFrame, base: Measurement, settings: Settings) 
         rows[NAME][~is_once & ~is_rare].nunique() <= _FEW_KERNELS
         and settings.min_share_percent <= Settings().min_share_percent
     ):
-        rows.loc[samples >= _MANY_SAMPLES * base.devices, "min_share_percent"] = 0
+        rows.loc[(samples >= _MANY_SAMPLES * base.devices) | base.is_of_launches, "min_share_percent"] = 0
     for pattern, own in settings.kernels.items():
         for name, value in own.items():
             rows.loc[matching(rows[NAME], [pattern]), name] = float(value)

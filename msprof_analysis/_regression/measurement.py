@@ -78,8 +78,11 @@ class Measurement:
     phases: str = ""
     """Those calls and the rest, in words."""
     has_timeline: bool = True
+    is_of_launches: bool = False
+    """Whether it is a result of `msprof op`. Each kernel then counts as one call."""
     # A baseline has none of the rest.
     start_ns: int | None = None
+    profile_ids: frozenset[str] = frozenset()
     flaws: list[str] = field(default_factory=list)
     """Why it cannot be judged."""
     notes: list[str] = field(default_factory=list)

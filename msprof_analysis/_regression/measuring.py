@@ -19,8 +19,9 @@ from .._base.wording import counted, listed
 from .._comparing import Unit, chip_of, setup_of
 from .._tables import reasons
 from .._tables.workload import OPS
-from .._view import Profile, Run, RunProblem, check_device, steps_without_work, worded
+from .._view import Profile, Run, RunProblem, check_device, has_start_times, steps_without_work, worded
 from .devices import WITHOUT_DURATION, DeviceFigures, Mode, device_figures
+from .launches import per_launch
 from .measurement import AVERAGED, DETAILS, FIGURES, KERNEL, Measurement, no_kernels
 
 _MAKES_IT_PARTIAL = (
@@ -75,8 +76,12 @@ def measure(run: Run, problems: Iterable[RunProblem], mode: Mode) -> Measurement
     if (lost := skipped["that the capture lost"] + skipped["with an impossible time"]) > _MOST_LOST * calls:
         flaws.append(f"{counted(lost, 'kernel call')} lost, against {calls:,} recorded")
     notes = [f"skipped {counted(count, 'kernel call')} {why}" for why, count in skipped.items() if count]
-    if not all(device.has_timeline for device in devices):
+    if has_start_times(run) and not all(device.has_timeline for device in devices):
         notes.append("its start times are unusable, so only the durations of kernels are judged")
+    frequencies = [
+        *(own.frequency_mhz for own in devices),
+        *(own.entry.frequency_mhz for own in run.selected),
+    ]
     facts = Measurement(
         no_kernels(*KERNEL),
         no_kernels(*KERNEL, *DETAILS),
@@ -86,12 +91,16 @@ def measure(run: Run, problems: Iterable[RunProblem], mode: Mode) -> Measurement
         chip=chip_of(run),
         ranks=sorted({device.rank for device in devices if device.rank is not None}),
         devices=len(devices),
-        setup=setup_of(run, (device.frequency_mhz for device in devices)),
+        setup=setup_of(run, frequencies),
+        is_of_launches=not has_start_times(run),
+        profile_ids=frozenset(own.entry.profile_id for own in run.selected),
         flaws=list(dict.fromkeys(flaws if devices else [*flaws, "no kernel ran"])),
         notes=notes,
     )
     if not devices:
         return facts
+    if facts.is_of_launches:
+        return replace(_of_devices(facts, devices).with_kernels(per_launch), totals={}, evenness=1.0)
     # Figures for one step and for a whole run cannot be averaged.
     if mode.use_steps and len({bool(device.steps) for device in devices}) > 1:
         return measure(run, problems, mode._replace(use_steps=False))

@@ -50,6 +50,8 @@ def misfits(runs: list[Measurement], names: list[str]) -> Iterator[str]:
 
 
 def _is_copy(one: Measurement, other: Measurement) -> bool:
+    if one.is_of_launches or other.is_of_launches:
+        return one.profile_ids == other.profile_ids  # They are digests of the processes and the durations.
     times = one.totals["run_kernel_ns"], other.totals["run_kernel_ns"]
     return (
         abs((one.start_ns or 0) - (other.start_ns or 0)) < _SAME_START_NS

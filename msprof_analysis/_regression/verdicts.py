@@ -16,7 +16,7 @@ GROSS_CHANGE = 0.5
 MOST_NOISE = 0.25
 """Of a total. Reruns that differ by more would hide any slowdown."""
 _NOISE_SIGMAS = 3
-_ENOUGH_SAMPLES = 5
+ENOUGH_SAMPLES = 5
 _OTHER_COUNT = 0.01
 _MORE_OVERLAP = 0.25
 
@@ -30,8 +30,8 @@ def total_time(rows: pd.DataFrame, side: str = "before") -> float:
     return float(rows[f"{side}_time"][~rows["ignored"]].sum())
 
 
-def judged(rows: pd.DataFrame, settings: Settings, devices: int) -> pd.DataFrame:
-    """With several `devices`, the slowest is judged too."""
+def judged(rows: pd.DataFrame, settings: Settings, devices: int, has_assumed_noise: bool) -> pd.DataFrame:
+    """With several `devices`, the slowest is judged too. With assumed noise, a few calls have errors too."""
     total = max(total_time(rows), 1)
     matched = (rows["before_calls"] > 0) & (rows["after_calls"] > 0)
     samples = rows[["before_samples", "after_samples"]].min(axis=1)
@@ -57,7 +57,7 @@ def judged(rows: pd.DataFrame, settings: Settings, devices: int) -> pd.DataFrame
         )
         error = np.hypot(before, after)
         error = pd.Series(error).fillna(0).clip(upper=np.log1p(GROSS_CHANGE) / sigmas)
-        return pd.Series(sigmas * error).where(samples >= _ENOUGH_SAMPLES, 0)
+        return pd.Series(sigmas * error).where((samples >= ENOUGH_SAMPLES) | has_assumed_noise, 0)
 
     def shift(figure: str) -> pd.DataFrame:
         before, after = (rows[f"{side}_{figure}_ns"].clip(lower=1) for side in SIDES)
@@ -75,19 +75,22 @@ def judged(rows: pd.DataFrame, settings: Settings, devices: int) -> pd.DataFrame
             np.maximum(share.abs(), of_family.abs().where(has_moved, 0)) * 100 >= rows["min_share_percent"]
         )
         certain = large & (distance > chance(figure)) & (distance > rows["learned"])
-        if figure == "slowest":  # Among many devices, one has spikes in all its few calls.
-            certain &= samples >= _ENOUGH_SAMPLES * devices
+        if (
+            figure == "slowest" and not has_assumed_noise
+        ):  # Among many devices, one has spikes in all its few calls.
+            certain &= samples >= ENOUGH_SAMPLES * devices
         shown = {"before_ns": before, "after_ns": after, "change": after / before - 1, "share": share}
         return pd.DataFrame(
             {**shown, "least": np.expm1(distance), "statistic": figure, "large": large, "certain": certain}
         )
 
-    def holds(found: pd.DataFrame) -> "pd.Series[bool]":
-        return found["certain"].astype(bool) & (found["change"] > 0)
+    def holds(found: pd.DataFrame, column: str = "certain") -> "pd.Series[bool]":
+        return found[column].astype(bool) & (found["change"] > 0)
 
     found, *others = map(shift, figures)
     for other in others:
-        found = found.mask(holds(other) & ~holds(found), other, axis=0)
+        for column in ("certain", "large")[: 1 + has_assumed_noise]:
+            found = found.mask(holds(other, column) & ~holds(found, column), other, axis=0)
     slower, certain, large = (
         found["change"] > 0,
         found.pop("certain").astype(bool),

@@ -12,7 +12,7 @@ from .subjects import RunSubject
 
 def advice(run: RunSubject) -> Iterator[Block]:
     own = run.advice
-    if not own.main or not own.main["measured_ns"]:
+    if not own.hints and not (own.main and own.main["measured_ns"]):
         return
     items = [
         {

@@ -9,7 +9,7 @@ from .._base.version import __version__
 from .._base.wording import listed
 from .._summary import Evidence, run_facts
 from .._view import RunProblem, View
-from . import advice, cluster, overview, samples, tables, timeline
+from . import advice, cluster, launches, overview, samples, tables, timeline
 from .blocks import Block, text
 from .budget import MOST_DEVICES, Budget
 from .subjects import DeviceSubject, RunSubject
@@ -38,6 +38,7 @@ SUITE_SECTIONS: Sections[list[RunSubject]] = {
 DEVICE_SECTIONS: Sections[DeviceSubject] = {
     "Timeline": timeline.timeline,
     "Kernels": tables.kernels,
+    "Blocks": launches.blocks,
     "Layers": tables.layers,
     "Collectives": tables.collectives,
     "Operators": tables.launchers,

@@ -13,9 +13,10 @@ from .._base.problems import FileError, Problem, ProblemKind, failure, warning
 from .._base.wording import cause
 from .._tables.conform import UNSET_U32
 from .archives import is_archive, without_archive_suffix
-from .exports import OUTPUT_FOLDERS, Exports, exports_in, exports_of_file
+from .exports import OUTPUT_FOLDERS, Export, Exports, exports_in, exports_of_file
 from .folder import Folder
-from .formats import FORMATS, FRAMEWORK_FILES, FRAMEWORK_OUTPUT
+from .formats import FORMATS, FRAMEWORK_FILES, FRAMEWORK_OUTPUT, OP_RESULT
+from .op_files import KINDS, RESULT_PREFIX, has_counters, in_order_of_launch, result_folder
 
 MAX_SEARCH_DEPTH = 16
 MAX_SEARCHED_FOLDERS = 200_000
@@ -77,6 +78,7 @@ def discover(root: Path) -> Found:
     with_exports: dict[Path, Exports] = {}
     frameworks: list[Path] = []
     archives: list[Path] = []
+    launches: list[Path] = []
     expected: dict[Path, str] = {}
     # A link back up must not pull in the neighbours of the input.
     seen = {_identity(parent) for parent in root.resolve().parents}
@@ -97,7 +99,8 @@ def discover(root: Path) -> Found:
             else:
                 if reason := _why_a_capture_is_expected(path, names):
                     expected[path] = reason
-                if exports := exports_in(path):
+                launches += (path / name for name in names if OP_RESULT.match(name))
+                if exports := _exports_in(path):
                     with_exports[path] = exports
                     taken = {own.relative_to(path).parts[0] for export in exports for own in export.files}
                     names = [name for name in names if name not in {*OUTPUT_FOLDERS, *taken}]
@@ -109,10 +112,11 @@ def discover(root: Path) -> Found:
             raise FileError(root, f"more than the limit of {MAX_SEARCHED_FOLDERS:,} folders to search")
     _add_exports(found, with_exports)
     _add_frameworks(found, frameworks)
+    found.captures += _as_op_results(launches, root)
     occupied = {
         parent.resolve()
-        for capture in found.captures
-        for parent in (capture.path, *capture.path.parents, *capture.path.resolve().parents)
+        for path in (*(capture.path for capture in found.captures), *launches)
+        for parent in (path, *path.parents, *path.resolve().parents)
     }
     found.problems += [failure(path, why) for path, why in expected.items() if path.resolve() not in occupied]
     found.problems += (_not_read(archive, is_all=not found.captures) for archive in archives)
@@ -124,7 +128,23 @@ def has_name_of_export(file: Path) -> bool:
     return any(format.match(file.name) for format in FORMATS)
 
 
+def _exports_in(folder: Path) -> Exports:
+    """Without the launches of `msprof op`, which are never of the run of the files beside them."""
+    return tuple(export for export in exports_in(folder) if export.format != OP_RESULT)
+
+
+def _as_op_results(launches: list[Path], root: Path) -> list[Capture]:
+    results = defaultdict(list)
+    for launch in launches:
+        results[result_folder(launch, root)].append(launch)
+    return [
+        Capture(path, exports=(Export(OP_RESULT, in_order_of_launch(own)),)) for path, own in results.items()
+    ]
+
+
 def _as_single_export(file: Path) -> Capture:
+    if has_counters(file.name) and any(map(OP_RESULT.match, os.listdir(file.parent))):
+        raise FileError(file, "only the counters of a result of msprof op; give its folder")
     if exports := exports_of_file(file):
         return Capture(file, exports=exports)
     kinds = " or ".join(dict.fromkeys(format.suffixes[0] for format in FORMATS if format.suffixes))
@@ -236,7 +256,7 @@ def _as_capture(path: Path, names: Iterable[str]) -> Capture | None:
         return None
     devices = sorted((f for f in folders if f.device_id is not None), key=lambda f: f.device_id or 0)
     return Capture(
-        path, next((f for f in folders if f.device_id is None), None), tuple(devices), exports_in(path)
+        path, next((f for f in folders if f.device_id is None), None), tuple(devices), _exports_in(path)
     )
 
 
@@ -259,6 +279,10 @@ def _why_a_capture_is_expected(path: Path, names: list[str]) -> str | None:
         return "only a part of a capture; give the directory above it"
     if len(signs) > 1 or (path.name.startswith("JOB") and (signs or "data" in names)):
         return "a flat capture without host/ or device_N/; the JOB* layout of 2021 is not supported"
+    if any(name.startswith(KINDS[0]) and has_counters(name) for name in names):
+        return "counters of msprof op without the OpBasicInfo.csv that names their launch"
+    if path.name.startswith(RESULT_PREFIX) and "manifest.json" not in names:
+        return "named like a result of msprof op, but has no OpBasicInfo.csv; simulations are not read"
     # An inventory is named after its capture.
     if path.name.startswith("PROF_") and "manifest.json" not in names:
         return "named like a capture, but has no host/ or device_N/ with profiler files"

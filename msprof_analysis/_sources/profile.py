@@ -28,10 +28,17 @@ from .folder import Folder
 from .formats import FRAMEWORK_FILES, FRAMEWORK_OUTPUT
 from .metadata import Record
 from .setup import framework_switches, msprof_switches, setup_of
-from .store import CaptureStore, Store
+from .store import CaptureStore, Facts, Store
 
 T = TypeVar("T")
 _InfoFiles = Callable[[Path], list[re.Match[str]]]
+
+
+@dataclass(frozen=True)
+class LaunchFacts(Facts):
+    """Those of a result of `msprof op`, which times each launch alone and records no start."""
+
+    frequency_mhz: float | None = None
 
 
 @dataclass(frozen=True)
@@ -51,6 +58,8 @@ class Profile:
     end_ns: int | None
     setup: Setup
     problems: tuple[Problem, ...]
+    has_start_times: bool = True
+    frequency_mhz: float | None = None
 
     @property
     def main_store(self) -> Store:
@@ -135,6 +144,8 @@ def _describe(choice: Choice, info_files: _InfoFiles) -> Profile:
         end_ns=end_ns,
         setup=setup,
         problems=(*problems, *main.problems()),
+        has_start_times=not isinstance(facts, LaunchFacts),
+        frequency_mhz=facts.frequency_mhz if isinstance(facts, LaunchFacts) else None,
     )
 
 

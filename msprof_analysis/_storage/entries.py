@@ -21,6 +21,10 @@ class ProfileEntry:
     start_ns: int | None
     end_ns: int | None
     setup: Setup = field(default_factory=Setup)
+    has_start_times: bool = True
+    """False for a result of `msprof op`."""
+    frequency_mhz: float | None = None
+    """Of the cores, from a source that states one in place of samples."""
 
 
 @dataclass(frozen=True)

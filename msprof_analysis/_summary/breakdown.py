@@ -73,6 +73,20 @@ def _kernel_table(kernels: pa.RecordBatch, by: str, top: int, where: str) -> lis
     return lines
 
 
+def block_lines(details: Details, top: int, where: str) -> list[str]:
+    """Of each kernel's launch of median duration."""
+    rows = [
+        [
+            name(row["op_name"], _NAME_WIDTH),
+            f"{row['blocks']:,} {row['core'] or ''}".strip(),
+            *(duration(row[own]) for own in ("min_ns", "mean_ns", "max_ns")),
+            f"{row['idle_blocks']:,}" if row["idle_blocks"] else "",
+        ]
+        for row in records(details.blocks[:top])
+    ]
+    return _table([f"blocks{where}", "count", "shortest", "mean", "longest", "nearly idle"], rows, 5)
+
+
 def _operator_table(details: Details, top: int, where: str) -> list[str]:
     if details.operators["operator"].null_count == len(details.operators):
         return []

@@ -47,6 +47,7 @@ class Details(NamedTuple):
     layer_kernels: pa.RecordBatch
     memory_peaks: pa.RecordBatch
     memory_holders: pa.RecordBatch
+    blocks: pa.RecordBatch
     top: pa.RecordBatch
     """Kernel time in the grouping that was asked for."""
     covered_ns: list[int]
@@ -110,6 +111,7 @@ def details_of(device: Device, queues: Queues, by: str) -> Details:
         layer_kernels=analysis.layer_kernels(device),
         memory_peaks=analysis.memory_peaks(device),
         memory_holders=analysis.memory_holders(device),
+        blocks=analysis.block_balance(device),
         top=tables[by] if by in tables else analysis.kernel_limits(device, by, with_spread=True),
         covered_ns=[_covered(device, own) for own in records(tables["kernel"][: 3 * _overlap(device)])],
         before_first_kernel=_before_first_kernel(device),

@@ -171,7 +171,7 @@ def _compute(subject: _Subject, details: Details, weight: float) -> Iterator[tup
         lines.append(f"kernels run side by side; of the compute time, they cover: {', '.join(shares)}")
     text = f"is {'compute' if is_own.all() else 'other compute'}; "
     text += f"{kernel_name(top, 64)} takes {percent(share)} of {whole}"
-    cause, limit = _limit(top)
+    cause, limit = limit_of(top)
     lines += _pipe_lines(top, details) if top["limit"] else ()
     yield max(weight * share, weight - 0.5), subject.finding(cause, ns, text + limit, lines)
 
@@ -180,7 +180,7 @@ def kernel_name(kernel: Record, width: int) -> str:
     return name(kernel["op_name"], width) + (" (AI CPU)" if kernel["on_ai_cpu"] else "")
 
 
-def _limit(kernel: Record) -> tuple[str, str]:
+def limit_of(kernel: Record) -> tuple[str, str]:
     """The cause, and the end of the sentence."""
     limit, ratio = kernel["limit"], kernel["limit_ratio"]
     if limit is None or 2 * kernel["counted_ns"] < kernel["total_ns"]:
@@ -200,11 +200,15 @@ def _limit(kernel: Record) -> tuple[str, str]:
     return f"{limit}_bound", f" and is bound by {_LIMITS[limit]}"
 
 
-def _pipe_lines(top: Record, details: Details) -> Iterator[str]:
+def pipes_of(top: Record) -> str:
     busy = sorted(
         ((ratio, pipe) for pipe in _PIPES if (ratio := top[f"{pipe}_ratio"] or 0) > 0), reverse=True
     )
-    yield "its pipes are busy for: " + ", ".join(f"{pipe} {percent(ratio)}" for ratio, pipe in busy[:5])
+    return "its pipes are busy for: " + ", ".join(f"{pipe} {percent(ratio)}" for ratio, pipe in busy[:5])
+
+
+def _pipe_lines(top: Record, details: Details) -> Iterator[str]:
+    yield pipes_of(top)
     if len(kernels := details.kernels) > 1:
         counted_ns = {
             limit: ints(kernels["counted_ns"])[is_any(kernels["limit"], limit)].sum() for limit in _LIMITS

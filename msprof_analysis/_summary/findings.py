@@ -3,10 +3,11 @@
 from .._base.arrays import ints, is_any
 from .._base.records import records
 from .._base.wording import duration, percent
-from .._view import REPETITION
+from .._view import REPETITION, has_start_times
 from .cluster import cluster_findings, lacking_kernels
 from .device import IDLE_CAUSES, device_findings
 from .gather import Evidence
+from .launches import launch_findings
 from .sentences import Finding, name
 
 _LEADING_SHARE = 0.03
@@ -16,6 +17,9 @@ _SYMPTOMS = ("exposed_communication", "waiting_kernels")
 def findings(evidence: Evidence) -> list[Finding]:
     if evidence.without_kernels and not evidence.details:
         return [*cluster_findings(evidence, "the run")[0], lacking_kernels(evidence)]
+    if evidence.details and not has_start_times(evidence.run):
+        device = evidence.run.label_of(evidence.details.identity) if len(evidence.devices) > 1 else None
+        return list(launch_findings(evidence.details, device)) or [_without_window(evidence)]
     if not evidence.details or not ints(evidence.devices["window_ns"], fill=0).sum():
         return [_without_window(evidence)]
     whole = _whole(evidence)

@@ -15,8 +15,8 @@ from .._base.groups import Groups, rows_by
 from .._base.problems import ProblemKind, Severity
 from .._base.records import Record, records
 from .._base.wording import aligned, counted, duration, listed, percent, printable
-from .._view import INFERRED, REPETITION, STEP, Identity, Run, RunProblem, View, worded
-from .breakdown import context_lines, top_lines
+from .._view import INFERRED, REPETITION, STEP, Identity, Run, RunProblem, View, has_start_times, worded
+from .breakdown import block_lines, context_lines, top_lines
 from .cluster import cluster_lines
 from .details import Details
 from .gather import Evidence
@@ -53,6 +53,7 @@ def screen(
         sections.append(line for text in cluster_lines(evidence) for line in wrapped(text))
         if details := evidence.details:
             sections.append(top_lines(details, by, top, _where(evidence, details)))
+            sections.append(block_lines(details, top, _where(evidence, details)))
             sections.append(line for text in context_lines(details, by) for line in wrapped(text))
     sections.append(problem_lines(problems, [own.run for own in runs]))
     if any(own.details for own in runs):
@@ -93,6 +94,9 @@ def _finding_lines(findings: list[Finding]) -> Iterator[str]:
 
 def _run_lines(runs: list[Evidence], findings: Mapping[str, list[Finding]]) -> Iterator[str]:
     """A row for each run. Labels are whole, so that they can be given to --run."""
+    if not any(has_start_times(own.run) for own in runs):
+        yield from _largest_kernels(runs, findings)
+        return
     rows = [["run", "window", *_PARTS.values(), "main cause"]]
     for own in runs:
         longest = sorted(records(own.devices), key=lambda device: -(device["window_ns"] or 0))[:1]
@@ -103,9 +107,26 @@ def _run_lines(runs: list[Evidence], findings: Mapping[str, list[Finding]]) -> I
         yield "Of a run's devices, the one with the longest window is shown."
 
 
+def _largest_kernels(runs: list[Evidence], findings: Mapping[str, list[Finding]]) -> list[str]:
+    rows = [["run", "largest kernel", "launches", "median", "main cause"]]
+    for own in runs:
+        top = records(own.details.kernels[:1]) if own.details else []
+        cells = (
+            [name(top[0]["op_name"]), f"{top[0]['count']:,}", duration(top[0]["median_ns"])]
+            if top
+            else ["-"] * 3
+        )
+        rows.append(
+            [*map(printable, (own.run.label, *cells)), findings[own.run.label][0].cause.replace("_", " ")]
+        )
+    return aligned(rows, right=(2, 3))
+
+
 def _time_lines(evidence: Evidence) -> Iterator[str]:
     run, devices = evidence.run, records(evidence.devices)
     if not (timed := [device for device in devices if device["window_ns"]]):
+        if len(devices) > 1 and not has_start_times(run):
+            yield "The device with the most kernel time is shown; --device shows another."
         return
     shown = devices if len(devices) <= _MOST_DEVICES else _extremes(timed)
     rows = [(run.label_of(Identity.of(device), in_full=True), device) for device in shown]

@@ -26,7 +26,7 @@ from .structure.device import DIRECTIONS, INFERRED, REPETITION, STEP
 from .structure.kinds import PREFILL
 from .tables import VIEWS, described, profiles_for, row_counts, rows_of, table_names
 from .times import time_columns
-from .view import Contents, StoredInventory, View, nothing_in_window
+from .view import Contents, StoredInventory, View, has_start_times, nothing_in_window
 from .work.cores import FALLBACK_MHZ, Cores, cores_of, frequency_samples
 from .work.kernels import Work
 from .work.tensors import Tensor, tensors
@@ -70,6 +70,7 @@ __all__ = [
     "folder_of",
     "frequency_samples",
     "has_its_kernels",
+    "has_start_times",
     "hulls",
     "is_point_to_point",
     "is_transfer",

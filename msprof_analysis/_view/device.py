@@ -140,7 +140,8 @@ class Device:
     @_of_the_whole
     def has_timeline(self) -> bool:
         """False if only durations can be trusted, as after a spreadsheet has rounded the starts."""
-        return self.reader.entry.source != "csv" or not have_lost_their_starts(self.kernels)
+        entry = self.reader.entry
+        return entry.has_start_times and (entry.source != "csv" or not have_lost_their_starts(self.kernels))
 
     @_of_the_whole
     def clock_skew(self) -> ClockSkew:
@@ -258,6 +259,8 @@ class Device:
         if self._whole:
             calls = self._whole.layers
             return calls._replace(of_kernel=self.of_selected_kernels(calls.of_kernel))
+        if not self.reader.entry.has_start_times:
+            return LayerCalls.none(len(self.kernels))
         # On a pipeline's middle stage nothing but a send lies between two passes.
         sends = ints(self.collectives["start_ns"])[is_point_to_point(self.collectives)]
         kinds = ints(self.step_kinds.indices)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from datetime import datetime, timezone
 from functools import cached_property, partial
 from itertools import pairwise
@@ -14,7 +15,7 @@ from .._tables.workload import OPS
 from .reader import Reader
 from .times import NEVER, SECOND
 
-_CHANGING_NAME = re.compile(rf"PROF_.*|.*_ascend_(pt|ms)|{FRAMEWORK_OUTPUT}|{MSPROF_OUTPUT}")
+_CHANGING_NAME = re.compile(rf"(OP)?PROF_.*|.*_ascend_(pt|ms)|{FRAMEWORK_OUTPUT}|{MSPROF_OUTPUT}")
 _TIME_STAMP = re.compile("_?[0-9]{14,}")
 _SLICE = re.compile("_slice_[0-9]+")
 _START_SKEW_NS = 60 * SECOND  # The ranks of a job start their profilers one by one.
@@ -27,6 +28,7 @@ class Group:
     def __init__(self, reader: Reader) -> None:
         entry, ranks = reader.entry, {*reader.ranks.values(), reader.entry.rank} - {None}
         self.readers, self.folder, self.hosts = [reader], folder_of(reader.path), {entry.host}
+        self.has_start_times = entry.has_start_times
         self.shapes = {_shape(self.folder)}
         self.is_ranked, self.communicates = bool(ranks), reader.row_count(COMM_OPS) > 0
         # What a run has only once. Without host names, the devices of a job's hosts cannot be told apart.
@@ -36,6 +38,8 @@ class Group:
     @cached_property
     def span(self) -> tuple[int, int]:
         """All time if it is unknown."""
+        if not self.has_start_times:
+            return (_time_in_name(self.readers[0].path),) * 2
         instants: list[int] = []
         for reader in self.readers:
             recorded = [own for own in (reader.entry.start_ns, reader.entry.end_ns) if own is not None]
@@ -77,6 +81,15 @@ class Group:
         )
 
 
+def _time_in_name(result: PurePath) -> int:
+    """That of an `OPPROF_*` folder, which orders the runs. Its zone is unknown. 0 if it has none."""
+    for stamp in re.findall("OPPROF_([0-9]{14})", str(result))[-1:]:
+        with suppress(ValueError):
+            named = datetime.strptime(stamp, "%Y%m%d%H%M%S").replace(tzinfo=timezone.utc)
+            return int(named.timestamp()) * SECOND
+    return 0
+
+
 def folder_of(path: PurePath) -> PurePath:
     """The folder of a capture or a file, without the names that change with every capture."""
     parts = (path.parent if _is_file(path) else path).parts
@@ -103,7 +116,10 @@ def _shared(one: PurePath, other: PurePath) -> PurePath:
 
 def runs_of(readers: Iterable[Reader]) -> dict[str, Group]:
     """The runs by their labels, in the order of their folders and then of time."""
-    groups = _joined_by(map(Group, readers), lambda group: group.folder.parts, Group.goes_with)
+    singles = list(map(Group, readers))
+    untimed = [own for own in singles if not own.has_start_times]  # Each has all devices of its run.
+    timed = (own for own in singles if own.has_start_times)
+    groups = _joined_by(timed, lambda group: group.folder.parts, Group.goes_with)
     jobs = [group for group in groups if group.is_ranked or group.communicates]
     others = [group for group in groups if not (group.is_ranked or group.communicates)]
     # The surest first, so that a job is whole before it meets another: one time, and nearly one folder.
@@ -111,7 +127,7 @@ def runs_of(readers: Iterable[Reader]) -> dict[str, Group]:
         jobs = _joined_by(
             jobs, partial(_without_level, level), lambda a, b: a.apart_ns(b) <= 0 and a.goes_with(b)
         )
-    return _labelled([*others, *_joined(jobs, Group.goes_with)])
+    return _labelled([*untimed, *others, *_joined(jobs, Group.goes_with)])
 
 
 def _without_level(level: int, group: Group) -> tuple[str, ...]:
@@ -172,9 +188,9 @@ def _labelled(groups: list[Group]) -> dict[str, Group]:
         groups, key=lambda g: (natural_key(g.folder), g.span if sharing[g.folder] > 1 else ())
     ):
         label = group.folder.as_posix()
-        if sharing[group.folder] > 1:
+        if sharing[group.folder] > 1 and (group.has_start_times or group.span[0]):
             start = datetime.fromtimestamp(max(group.span[0], 0) // SECOND, timezone.utc)
-            label = f"{label}@{start:%Y-%m-%dT%H:%M:%SZ}".removeprefix(".@")
+            label = f"{label}@{start:%Y-%m-%dT%H:%M:%S}{'Z' * group.has_start_times}".removeprefix(".@")
         uses[label] += 1
         labelled[label if uses[label] == 1 else f"{label}#{uses[label]}"] = group
     return labelled

@@ -25,6 +25,7 @@ from .view import View, problems_of
 
 LACKS_COLLECTIVES = "comm_ops was not exported, so any communication counts as free time"
 _NOT_MEASURED = "the device's kernels or collectives are missing, so it has no figures"
+_ONLY_DURATIONS = "msprof op records no start times, so there is no timeline, step, idle time or overlap"
 _MOST_RANKS = 2**20
 
 
@@ -154,6 +155,12 @@ def _of_profile(reader: Reader) -> Iterator[Problem]:
 
     if any(own.kind is ProblemKind.NO_DEVICE and own.file for own in reader.problems):
         return  # No option of the profiler would help.
+    if not reader.entry.has_start_times:
+        yield note(ProblemKind.UNUSABLE_START_TIMES, _ONLY_DURATIONS)
+        if not reader.has(PMU):
+            remedy = "run msprof op with --aic-metrics=PipeUtilization"
+            yield note(ProblemKind.NO_COUNTERS, f"no counters, so what limits a kernel is unknown; {remedy}")
+        return
     if reader.entry.level == "level0":
         lack = "level 0 records no operator types, shapes, or sizes of collectives"
         yield note(ProblemKind.LEVEL, f"{lack}; set profiler_level=Level1 (msprof: --task-time=l1)")
@@ -195,7 +202,7 @@ def _of_device(device: Device) -> Iterator[tuple[ProblemKind, str, int | None]]:
 
 def _distortions(device: Device) -> Iterator[tuple[ProblemKind, str, int | None]]:
     """What the profiler, or a later tool, has done to the figures."""
-    if not device.has_timeline:
+    if not device.has_timeline and device.reader.entry.has_start_times:
         message = (
             "kernels of one stream share their start times, as after a spreadsheet has rounded them, so only "
             "durations are known; use the original file"

@@ -12,6 +12,7 @@ from .._base.arrays import Mask, take_ints
 from .._base.index import NO_ROW
 from .._base.records import from_records
 from .._tables import TABLES, Table
+from .._tables.blocks import with_nullable_times
 from .._tables.conform import storage_type
 from .._tables.model import DEVICE_ID, Column, Evidence, Kind, table
 from .._tables.workload import OPS, PMU
@@ -84,7 +85,9 @@ def described(view: View, name: str) -> Table:
     # The files of one inventory share their columns. A selected one is preferred, to leave the others alone.
     files = [file for reader in view.contents.readers for file in reader.files_of(declared)]
     files += [] if view.is_whole else [file for own in view.profiles() for file in own.files_of(declared)]
-    return stored_table(declared, {file.inventory: file for file in files}.values())
+    stored_one = stored_table(declared, {file.inventory: file for file in files}.values())
+    has_start_times = all(reader.entry.has_start_times for reader in view.contents.readers)
+    return stored_one if has_start_times else with_nullable_times(stored_one)
 
 
 def row_counts(view: View) -> dict[str, int]:

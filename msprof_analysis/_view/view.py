@@ -221,6 +221,8 @@ class View:
     def _by_time(self) -> tuple[list[Run], list[str]]:
         wanted, warnings = self._by_device
         runs = [run for run in wanted if run.selected]
+        if not self.selection.is_all_time and not (runs := list(filter(has_start_times, runs))):
+            raise UsageError("msprof op records no start times, so neither steps nor a time can be selected")
         if self.selection.has_window:
             longest = max(run.extent[1] - run.zero_ns for run in runs)
             if not (runs := [run for run in runs if run.window and run.window[0] < run.window[1]]):
@@ -242,6 +244,11 @@ def problems_of(reader: Reader, device_ids: list[int]) -> list[Problem]:
 
 def nothing_in_window(length_ns: int) -> UsageError:
     return UsageError(f"nothing lies in the selected time; the run lasts from 0 to {length_ns / 1e6:.3f} ms")
+
+
+def has_start_times(run: Run) -> bool:
+    """False for a result of `msprof op`."""
+    return all(reader.entry.has_start_times for reader in run.readers)
 
 
 def _step_ids(profile: Profile) -> set[int]:

@@ -30,6 +30,11 @@ class LayerCalls(NamedTuple):
     of_kernel: Ints
     """For each kernel of the device, its place here."""
 
+    @classmethod
+    def none(cls, kernels: int) -> "LayerCalls":
+        nothing = np.empty(0, np.int64)
+        return cls(nothing, nothing > 0, nothing, np.full(kernels, NO_ROW))
+
 
 def inferred_steps(sequence: Sequence, last_end: int) -> pa.RecordBatch:
     """As marks. Each lasts until the next begins, so that it has the collectives after its last kernel."""
@@ -64,8 +69,7 @@ def layer_calls(
 ) -> LayerCalls:
     """`step_rows` is by kernel and `kinds` by mark. No pass reaches across one of the instants `cuts`."""
     if arrays.is_any(marks["kind"], REPETITION).any():
-        nothing = np.empty(0, np.int64)
-        return LayerCalls(nothing, nothing > 0, nothing, np.full(len(step_rows), NO_ROW))
+        return LayerCalls.none(len(step_rows))
     steps, (starts, _) = step_rows[sequence.rows], span(sequence.kernels)
     bounds = np.append(np.flatnonzero(np.diff(steps, prepend=NO_ROW - 1)), len(steps))
     pieces = np.flatnonzero((steps[bounds[:-1]] != NO_ROW) | (steps == NO_ROW).all())
