@@ -91,8 +91,8 @@ def _blocks(runs: list[Record]) -> Iterator[str]:
     before, after = (own["balance_ratio"] for own in runs)
     if before and after and abs(after - before) >= _OTHER_BALANCE:
         yield (
-            f"The blocks of the largest kernel are {'more' if after > before else 'less'} even: on average they "
-            f"take {percent(after)} of the longest one's time, against {percent(before)}."
+            f"The blocks of the largest kernel are {'more' if after > before else 'less'} even: on average "
+            f"they take {percent(after)} of the longest one's time, against {percent(before)}."
         )
 
 

@@ -25,7 +25,7 @@ class Imbalance(NamedTuple):
 
 
 def launch_findings(details: Details, device: str | None) -> Iterator[Finding]:
-    """For each of the largest kernels. `device` is named if there are others. Shares are of the kernel time."""
+    """Of the largest kernels. `device` is named if there are others. Shares are of the kernel time."""
     for place, kernel in enumerate(records(details.kernels[:_MOST_KERNELS])):
         if place and kernel["share"] < WORTH_SAYING:
             break

@@ -4,7 +4,6 @@ import shutil
 import duckdb
 import pandas as pd
 import pytest
-from pytest import approx
 
 import msprof_analysis as ma
 from fixtures.op_results import Launch, write_result
@@ -41,7 +40,7 @@ def test_one_launch(result, out):
     ]
     times = {"total": 20_000, "vec": 5_000, "scalar": 2_500, "mte2": 17_500, "mte3": 0}
     assert filled(inventory, "pmu") == [
-        approx(
+        pytest.approx(
             {**key, "aiv_total_cycles": 72_000, "gm_to_ub_datas_bytes": 80 * 1024}
             | {f"aiv_{pipe}_time_ns": ns for pipe, ns in times.items()}
             | {f"aiv_{pipe}_ratio": ns / 20_000 for pipe, ns in times.items() if pipe != "total"}
@@ -59,7 +58,7 @@ def test_one_launch(result, out):
 def test_the_rates_of_a_mix_kernel_are_of_its_blocks_and_not_of_its_duration(tmp_path, out):
     inventory = export(write_result(tmp_path / NAME, [MIX]), out)
     names = ("aic_total_time_ns", "aic_mac_ratio", "aiv_vec_ratio", "aiv_main_mem_read_bw_bytes_per_s")
-    assert rows(inventory, "pmu", *names) == [approx((60_000, 0.5, 0.25, 2048e6), rel=1e-5)]
+    assert rows(inventory, "pmu", *names) == [pytest.approx((60_000, 0.5, 0.25, 2048e6), rel=1e-5)]
     assert rows(inventory, "ops", "task_type", "block_num", "mix_block_num") == [("MIX_AIC", 2, 4)]
 
 
@@ -156,7 +155,7 @@ def test_files_as_people_save_them_give_the_same_rows(tmp_path, how):
     [
         ("OpBasicInfo", lambda text: "", "empty; its launch is missing", 4),
         ("OpBasicInfo", lambda text: text[:-30], "cut off", 4),
-        ("OpBasicInfo", lambda text: text.replace("32.300003", "NA"), "no row with a duration", 4),
+        ("OpBasicInfo", lambda text: text.replace("32.300003", "NA"), "possible duration", 4),
         ("OpBasicInfo", lambda text: text.replace("32.300003", "-1"), "possible duration", 4),
         ("OpBasicInfo", lambda text: text.replace("1800,1800", "800,1800"), "800 of 1,800 MHz", 5),
         ("Memory", lambda text: "PK\x03\x04", "an Excel workbook", 5),

@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
+from statistics import median_low
 
 import numpy as np
 import pyarrow as pa
@@ -51,7 +52,7 @@ class OpResultStore(DecodedStore):
             device_ranks=dict.fromkeys(sorted(set(ints(rows["device_id"]).tolist()) - {MISSING}))
             or {None: None},
             fingerprint=str([rows[name].to_pylist() for name in ("pid", "op_name", "duration_ns")]),
-            frequency_mhz=float(np.median(frequencies)) if len(frequencies) else None,
+            frequency_mhz=float(median_low(frequencies)) if len(frequencies) else None,
         )
 
     def problems(self) -> list[Problem]:
