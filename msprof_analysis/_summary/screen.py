@@ -52,7 +52,10 @@ def screen(
         sections.append([*wrapped(run_facts(view, runs)), *_time_lines(evidence)])
         sections.append(line for text in cluster_lines(evidence) for line in wrapped(text))
         if details := evidence.details:
-            sections.append(top_lines(details, by, top, _where(evidence, details)))
+            if by in ("kernel", "name", "type") or has_start_times(evidence.run):
+                sections.append(top_lines(details, by, top, _where(evidence, details)))
+            else:
+                sections.append([f"msprof op records no {by}s"])
             sections.append(block_lines(details, top, _where(evidence, details)))
             sections.append(line for text in context_lines(details, by) for line in wrapped(text))
     sections.append(problem_lines(problems, [own.run for own in runs]))

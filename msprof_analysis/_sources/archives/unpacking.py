@@ -9,6 +9,7 @@ import struct
 import tarfile
 import zipfile
 import zlib
+from collections import deque
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
@@ -22,6 +23,7 @@ MAX_DEPTH = 64
 MAX_RATIO, ANY_RATIO_BYTES = 200, 2**30
 """Captures shrink to a tenth or so. Beyond the second figure, one that has shrunk far more is no capture."""
 
+_MANY_MEMBERS = 5_000
 _BY_HAND = "unpack it yourself, and give the folder"
 _LITTER = re.compile(r"__MACOSX|\._.*|\.DS_Store", re.DOTALL)
 _PART_OF_CAPTURE = re.compile(r"host|device_?[0-9]+")
@@ -39,7 +41,9 @@ def unpack(archive: Path, folder: Path) -> tuple[Path, list[Problem]]:
         folder.mkdir(parents=True)
         with archive.open("rb") as file:
             made: dict[PurePosixPath, Member] = {}
-            for member in members(archive, file, _Limits(archive, folder).admit):
+            for count, member in enumerate(members(archive, file, _Limits(archive, folder).admit)):
+                if count == _MANY_MEMBERS:
+                    _check_limits(archive, folder)
                 if not any(map(_LITTER.fullmatch, (name := _checked(archive, member.name)).parts)):
                     made[name] = _write(member, folder, folder / name)
     except NotImplementedError as error:
@@ -54,6 +58,12 @@ def unpack(archive: Path, folder: Path) -> tuple[Path, list[Problem]]:
     top = _top(made)
     others = {name: member for name, member in made.items() if member.kind is Kind.OTHER}
     return folder / top, [_left_out(name.relative_to(top), own, folder / top) for name, own in others.items()]
+
+
+def _check_limits(archive: Path, folder: Path) -> None:
+    """A tar has no list of its members. Going through them is far quicker than writing them."""
+    with archive.open("rb") as file:
+        deque(members(archive, file, _Limits(archive, folder).admit), maxlen=0)
 
 
 class _Limits:
