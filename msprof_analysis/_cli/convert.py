@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def convert(
     selection: "Selection",
     path: PathArgument,
-    to: Annotated[str, typer.Option(metavar="csv|trace|db", help="The format.")],
+    to: Annotated[str, typer.Option(metavar="csv|trace|db|torch", help="The format.")],
     output: Annotated[
         str, typer.Option("-o", "--output", metavar="OUT", help="The file or folder to write.")
     ],
@@ -29,13 +29,14 @@ def convert(
         bool, typer.Option("--align-clocks", help="In a trace, shift each host by its clock offset.")
     ] = False,
 ) -> None:
-    """Write msprof's CSV files, a trace for Perfetto, or the unified db.
+    """Write msprof's CSV files, a trace for Perfetto, the unified db, or torch_npu's folders.
 
     \b
     Examples:
       msprof-analyze convert run.inventory --to csv -o csv_folder
       msprof-analyze convert run.inventory --to trace -o run.json.gz --rank 0 --step 12
       msprof-analyze convert run.inventory --to db -o run.db
+      msprof-analyze convert run.inventory --to torch -o ranks
     """
     from .._convert import Conversion
 

@@ -2,11 +2,11 @@
 
 import gzip
 import os
-import time
 import warnings
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -16,12 +16,12 @@ from .._base.output import OutputFile, OutputFolder
 from .._base.paths import user_path
 from .._base.progress import Progress, Warn
 from .._base.wording import listed, printable
-from .._sources import DB_SUFFIXES, MSPROF_OUTPUT
-from .._view import Profile, Run, Selection, View, nothing_in_window
+from .._sources import DB_SUFFIXES
+from .._view import Run, Selection, View, nothing_in_window
 from ..errors import CaptureWarning, OutputError, UsageError
-from . import layout
+from . import folders, layout
 
-FORMATS = ("csv", "trace", "db")
+FORMATS = ("csv", "trace", "db", "torch")
 Writer = Callable[[list[Run], Path, Warn, Progress], int]
 """It fills the path, and returns the number of rows or events."""
 
@@ -44,9 +44,10 @@ def convert(
 
     Args:
         source: An inventory or a selection of one, or anything that `open` takes.
-        to: "csv" for msprof's CSV files, "trace" for Chrome trace JSON, or "db" for the unified db.
-        output: For csv a folder. For a trace a file, gzipped if its name ends in `.gz`. For db a file if its
-            name ends in `.db` and there is one profile, and else a folder.
+        to: "csv" for msprof's CSV files, "trace" for Chrome trace JSON, "db" for the unified db, or
+            "torch" for the folders of torch_npu.
+        output: For csv and torch a folder. For a trace a file, gzipped if its name ends in `.gz`. For db a
+            file if its name ends in `.db` and there is one profile, and else a folder.
         steps, ranks, devices, start_ms, end_ms: Write only these, as in `Inventory.select`. Empty means all.
         align_clocks: In a trace, shift each host by its estimated clock offset.
         force: Replace what is there. A folder is replaced only if it holds nothing but such files.
@@ -93,8 +94,10 @@ class Conversion:
             output, write = self._file, self._write_trace
         elif self._names_a_db and sum(len(run.selected) for run in runs) == 1:
             output, write = self._file, _write_one_db
+        elif self.to == "torch":
+            output, write = self._folder, partial(folders.write_ranks, self.output.name)
         else:
-            output, write = self._folder, self._write_profiles
+            output, write = self._folder, partial(folders.write_profiles, self.to)
         with output.publishing() as draft:
             written = write(runs, draft, messages.append, progress or (lambda _: None))
             if not written and not view.selection.is_all_time:
@@ -114,7 +117,8 @@ class Conversion:
 
     @property
     def _folder(self) -> OutputFolder:
-        return OutputFolder(self.output, layout.is_own_file, self.force)
+        is_own_file = layout.is_own_torch_file if self.to == "torch" else layout.is_own_file
+        return OutputFolder(self.output, is_own_file, self.force)
 
     def _write_trace(self, runs: list[Run], path: Path, warn: Warn, progress: Progress) -> int:
         from .trace import write_trace
@@ -126,38 +130,6 @@ class Conversion:
             gzip.GzipFile("", "wb", 1, file, mtime=0) if is_zipped else nullcontext(file) as stream,
         ):
             return write_trace(runs, cast(BinaryIO, stream), self.align_clocks, warn, progress)
-
-    def _write_profiles(self, runs: list[Run], root: Path, warn: Warn, progress: Progress) -> int:
-        stamp, count = time.strftime("%Y%m%d%H%M%S"), sum(len(run.selected) for run in runs)
-        folders, written = layout.run_folders(root, [run.label for run in runs]), 0
-        for done, profile in enumerate(profile for run in runs for profile in run.profiles()):
-            entry, messages = profile.entry, list[str]()
-
-            def advance(share: float, done: int = done) -> None:
-                progress((done + share) / count)
-
-            folder = folders[profile.identity.run]
-            if count > 1 or self.to == "db":
-                folder = layout.profile_folder(folder, done + 1, entry, stamp)
-            written += self._write_profile(profile, folder, count > 1, stamp, messages.append, advance)
-            for message in messages:
-                warn(f"{entry.profile_id}: {message}" if count > 1 else message)
-        return written
-
-    def _write_profile(
-        self, profile: Profile, folder: Path, is_one_of_many: bool, stamp: str, warn: Warn, progress: Progress
-    ) -> int:
-        if self.to == "db":
-            from .unified_db import write_db
-
-            (path := folder / f"msprof_{stamp}.db").touch()
-            return write_db(profile, path, warn, progress)
-        from .csv_files import write_csv
-
-        if is_one_of_many:
-            (folder / "analyze").mkdir()  # Without it, the cluster analysis skips a rank that has no db.
-            (folder := folder / MSPROF_OUTPUT).mkdir()
-        return write_csv(profile, folder, stamp, warn, progress)
 
 
 def _write_one_db(runs: list[Run], path: Path, warn: Warn, progress: Progress) -> int:

@@ -18,7 +18,7 @@ from ..inventories import inventory_of, kernel
 from ..support import TASK_DB, rows, run, snapshot
 from .converting import convert
 
-OUTPUTS = [("csv", "out"), ("trace", "out.json"), ("db", "out.db")]
+OUTPUTS = [("csv", "out"), ("trace", "out.json"), ("db", "out.db"), ("torch", "out")]
 
 
 @pytest.mark.parametrize(("form", "name"), OUTPUTS)
@@ -149,7 +149,7 @@ def test_a_selected_inventory_is_narrowed_further(tmp_path):
     assert rows(ma.open(tmp_path / "a.db"), "ops", "rank", "op_name") == [(1, "of1")]
 
 
-@pytest.mark.parametrize("form", ["csv", "db"])
+@pytest.mark.parametrize("form", ["csv", "db", "torch"])
 def test_the_output_holds_the_same_runs(tmp_path, form):
     def profile(path, rank, hour, duration):
         start = 1_700_000_000 * 10**9 + hour * 3600 * 10**9

@@ -45,12 +45,13 @@ def converted(inventory, folder, warnings=(), **selection):
     warned = convert(inventory, "db", folder / "dbs", **selection)
     assert len(warned) == len(warnings), warned
     assert all(part in warning for part, warning in zip(warnings, warned, strict=True))
-    return sorted((folder / "dbs").rglob("*.db"), key=lambda path: path.parent.name)
+    return sorted((folder / "dbs").rglob("msprof_*.db"), key=lambda path: path.parent.name)
 
 
 def query(path, question):
     with closing(sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True)) as database:
-        database.create_function("text", 1, dict(database.execute("SELECT * FROM STRING_IDS")).get)
+        if "text(" in question:
+            database.create_function("text", 1, dict(database.execute("SELECT * FROM STRING_IDS")).get)
         return database.execute(question).fetchall()
 
 

@@ -82,6 +82,31 @@ def integer(values: pa.Array) -> pa.Array:
     return values.cast(pa.string())
 
 
+def exact(values: pa.Array, unit: float = 1) -> pa.Array:
+    """In multiples of `unit`, with all digits."""
+
+    def digits(distinct: pa.Array) -> pa.Array:
+        shortest = arrays.from_numpy(arrays.floats(distinct) / unit).cast(pa.string())
+        return pc.replace_substring_regex(shortest, r"^(-?[0-9]+)$", r"\1.0")
+
+    return _each_distinct(digits)(values)
+
+
+def or_empty(format_: Format) -> Format:
+    """The same format with nothing for null, as in the files that torch_npu makes itself."""
+
+    def cells(values: pa.Array) -> pa.Array:
+        known = format_(values)
+        if not values.null_count:
+            return known
+        coded = known if pa.types.is_dictionary(known.type) else known.dictionary_encode()
+        codes = np.where(arrays.is_null(values), len(coded.dictionary), arrays.ints(coded.indices))
+        words = pa.concat_arrays([coded.dictionary, arrays.strings([""])])
+        return pa.DictionaryArray.from_arrays(arrays.from_numpy(codes), words, safe=False)
+
+    return cells
+
+
 def model_id(values: pa.Array) -> pa.Array:
     return integer(pc.fill_null(values, 2**32 - 1))
 
@@ -103,6 +128,12 @@ def _one_line(words: pa.Array) -> pa.Array:
 @_each_distinct
 def text(words: pa.Array) -> pa.Array:
     return text_cells(_one_line(words))
+
+
+@_each_distinct
+def list_in_lines(words: pa.Array) -> pa.Array:
+    """Each item on a line of its own, within one cell."""
+    return text_cells(pc.replace_substring(_one_line(words), ";", ";\n"))
 
 
 @_each_distinct

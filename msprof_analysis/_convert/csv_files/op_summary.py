@@ -39,11 +39,12 @@ _OF_KERNELS = tuple(
 )
 
 
-def op_summary(profile: Profile, warn: Warn) -> Sheet:
+def op_summary(profile: Profile, warn: Warn, kind: str = "op_summary") -> Sheet:
     dialect, counters = dialect_of(profile), Counters(profile)
     has_row = _has_row(profile, profile.read(OPS, _DESCRIPTION_MARKS))
     if undescribed := int((~has_row).sum()):
-        warn(f"op_summary: {counted(undescribed, 'kernel')} without a description left out; see task_time")
+        other_file = "task_time" if kind == "op_summary" else "the trace"
+        warn(f"{kind}: {counted(undescribed, 'kernel')} without a description left out; see {other_file}")
     fields = [
         DEVICE,
         Field("Model ID", "model_id", cells.model_id),
@@ -63,7 +64,7 @@ def op_summary(profile: Profile, warn: Warn) -> Sheet:
     if not has_sub_tasks(profile):
         fields = [field for field in fields if field.column not in ("mix_block_num", "context_id")]
     if fused := int(arrays.is_any(profile.read(COMM_OPS, ["origin"])["origin"], "mc2").sum()):
-        warn(f"op_summary: {counted(fused, 'fused (MC2) collective')} left out; the format has no such rows")
+        warn(f"{kind}: {counted(fused, 'fused (MC2) collective')} left out; the format has no such rows")
     # By the rows, since a device that the profile does not list may have some.
     ids = (profile.read(table, "device_id")["device_id"].unique() for table in (OPS, AUXILIARY_OPS, COMM_OPS))
     devices = map(profile.device, sorted({number for own in ids for number in arrays.ints(own).tolist()}))

@@ -46,7 +46,9 @@ def in_order(batch: pa.RecordBatch, *keys: arrays.Ints) -> Iterator[pa.RecordBat
 
 
 class SheetWriter:
-    def __init__(self, folder: Path, kind: str, stamp: str, warn: Warn) -> None:
+    """Without a stamp, it writes `<kind>.csv` and no slices."""
+
+    def __init__(self, folder: Path, kind: str, stamp: str | None, warn: Warn) -> None:
         self._folder, self._kind, self._stamp, self._warn = folder, kind, stamp, warn
         self._written = 0
 
@@ -69,7 +71,7 @@ class SheetWriter:
             )
 
     def _append(self, fields: Sequence[Field], text: pa.Buffer) -> None:
-        number, in_file = divmod(self._written, ROWS_PER_FILE)
+        number, in_file = divmod(self._written, ROWS_PER_FILE) if self._stamp else (0, self._written)
         if (number, in_file) == (1, 0):
             self._path(None).rename(self._path(0))
         with self._path(number or None).open("ab" if in_file else "xb") as file:
@@ -79,7 +81,9 @@ class SheetWriter:
 
     def _path(self, slice_number: int | None) -> Path:
         part = "" if slice_number is None else f"_slice_{slice_number}"
-        return self._folder / f"{self._kind}{part}_{self._stamp}.csv"
+        return self._folder / (
+            f"{self._kind}{part}_{self._stamp}.csv" if self._stamp else f"{self._kind}.csv"
+        )
 
 
 def _file_chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -1,5 +1,6 @@
 """An inventory as Chrome trace JSON, for Perfetto and MindStudio Insight. See docs/convert-trace.md."""
 
+from .official import write_official_trace
 from .write import write_trace
 
-__all__ = ["write_trace"]
+__all__ = ["write_official_trace", "write_trace"]

@@ -85,7 +85,10 @@ def _group_titles(rows: pa.RecordBatch) -> pa.Array:
     return arrays.coalesce(rows["group_name"], arrays.repeated("N/A", len(rows)))
 
 
-def overlap_spans(device: Device) -> Iterator[Spans]:
-    for tid, part in enumerate(overlap(device)):
+def overlap_spans(device: Device, only_between_work: bool = False) -> Iterator[Spans]:
+    parts = overlap(device)
+    if only_between_work:
+        parts = parts._replace(free=parts.free & (parts.compute | parts.communication).hull)
+    for tid, part in enumerate(parts):
         tracks, names = np.full(len(part), tid), arrays.repeated(_OVERLAP_TRACKS[tid], len(part))
         yield Spans("Overlap Analysis", tracks, _OVERLAP_TRACKS.__getitem__, part.starts, part.ends, names)

@@ -20,7 +20,7 @@ _FIRST_SPARE_TID = 10_000_000  # Above the thread ids of Linux.
 
 
 @dataclass
-class _Process:
+class Process:
     pid: int
     tids: set[int] = field(default_factory=set)
     spare_tids: Iterator[int] = field(default_factory=lambda: count(_FIRST_SPARE_TID))
@@ -32,28 +32,34 @@ class _Process:
         return tid
 
 
-class _Placed(NamedTuple):
+class Placed(NamedTuple):
     """Where spans begin: at an instant, on one of `tracks`, which are given as members of an event."""
 
     tracks: list[str]
     track_rows: Ints
     starts: Ints
 
-    def pieces(self, rows: Ints, zero: int) -> list[text.Piece]:
-        return [text.words(self.tracks, self.track_rows[rows]), *text.microseconds(self.starts[rows], zero)]
-
 
 class TraceFile:
     """A bare array of events, as the official trace is. Each follows a comma, but for the first."""
 
-    def __init__(self, file: BinaryIO, facts: dict[str, Any]) -> None:
+    def __init__(self, file: BinaryIO, origin: dict[str, Any] | None) -> None:
         self.file = file
         self.pids = count(1)
-        self.flow_count = 0
-        file.write(b"[" + _metadata("trace_origin", 0, 0, facts))
+        self._flow_count = 0
+        self._is_empty = True
+        file.write(b"[")
+        if origin:
+            self.describe("trace_origin", 0, 0, **origin)
 
     def describe(self, name: str, pid: int, tid: int, /, **args: Any) -> None:
-        self.file.write(b",\n" + _metadata(name, pid, tid, args))
+        """A process is described before its events, so this writes the first of all."""
+        self.file.write((b"" if self._is_empty else b",\n") + _metadata(name, pid, tid, args))
+        self._is_empty = False
+
+    def new_flow_ids(self, count: int) -> Ints:
+        self._flow_count += count
+        return np.arange(self._flow_count - count, self._flow_count) + 1
 
     def finish(self) -> None:
         self.file.write(b"]\n")
@@ -70,8 +76,8 @@ class ProfileEvents:
     def __init__(self, trace: TraceFile, zero: int) -> None:
         self._trace = trace
         self.zero = zero
-        self._processes: dict[tuple[str, str], _Process] = {}
-        self._departures: dict[Flow, tuple[Index, Ints, _Placed]] = {}
+        self._processes: dict[tuple[str, str], Process] = {}
+        self._departures: dict[Flow, tuple[Index, Ints, Placed]] = {}
 
     def write_spans(self, spans: Spans, label: str) -> int:
         """Returns their number."""
@@ -81,8 +87,8 @@ class ProfileEvents:
         placed = self._place(spans, rows, self._process(spans.process, label))
         pieces = [
             *text.value(',\n{"ph":"X","name":', spans.names, ',\n{"ph":"X","name":"N/A"'),
-            text.words(placed.tracks, placed.track_rows),
-            *text.microseconds(spans.starts, self.zero),
+            *(text.value(',"cat":', spans.categories, "") if spans.categories is not None else ()),
+            *self._beginnings(placed, slice(None)),
             ',"dur":',
             *text.microseconds(spans.ends - spans.starts),
         ]
@@ -114,44 +120,64 @@ class ProfileEvents:
             pid = self._process(series.process, label).pid
             args = {name: values.take(arrays.from_numpy(rows)) for name, values in series.args.items()}
             head = f',\n{{"ph":"C","name":{text.quoted(series.name)},"pid":{pid},"tid":0,"ts":'
-            pieces = [head, *text.microseconds(instants, self.zero), ',"args":{', *text.members(args), "}}"]
+            pieces = [head, *self._instants(instants), ',"args":{', *text.members(args), "}}"]
             text.write_rows(self._trace.file, pieces, np.arange(len(rows)))
         return inside
 
-    def _process(self, name: str, label: str) -> _Process:
+    def _process(self, name: str, label: str) -> Process:
         if (name, label) not in self._processes:
-            pid = next(self._trace.pids)
-            self._processes[name, label] = _Process(pid)
+            pid, sort_index = self._new_pid(name, label)
+            self._processes[name, label] = Process(pid)
             self._trace.describe("process_name", pid, 0, name=name)
             self._trace.describe("process_labels", pid, 0, labels=label)
-            self._trace.describe("process_sort_index", pid, 0, sort_index=pid)
+            self._trace.describe("process_sort_index", pid, 0, sort_index=sort_index)
         return self._processes[name, label]
 
-    def _place(self, spans: Spans, rows: Ints, process: _Process) -> _Placed:
+    def _place(self, spans: Spans, rows: Ints, process: Process) -> Placed:
         """Further lanes of a track get its name and its place in the order, and a spare tid."""
-        placed = _Placed([], np.empty(len(rows), np.int64), spans.starts)
+        placed = Placed([], np.empty(len(rows), np.int64), spans.starts)
         bounds = [0, *np.flatnonzero(np.diff(spans.tracks[rows])) + 1, len(rows)]
         for own in (rows[first:last] for first, last in pairwise(bounds)):
-            track, lanes = int(spans.tracks[own[0]]), lanes_of(spans.starts[own], spans.ends[own])
+            track, lanes = int(spans.tracks[own[0]]), self._lanes(spans.starts[own], spans.ends[own])
             placed.track_rows[own] = len(placed.tracks) + lanes
             for _ in range(lanes.max() + 1):
-                tid = process.claim(track)
+                tid = self._claim(process, track)
                 self._trace.describe("thread_name", process.pid, tid, name=spans.track_name(track))
                 self._trace.describe("thread_sort_index", process.pid, tid, sort_index=track)
                 placed.tracks.append(f',"pid":{process.pid},"tid":{tid},"ts":')
         return placed
 
-    def _write_flows(self, flow: Flow, targets: _Placed, rows: Ints, keys: Ints) -> None:
+    def _write_flows(self, flow: Flow, targets: Placed, rows: Ints, keys: Ints) -> None:
         """One for each pair of spans: a viewer forgets an id at its first arrival."""
         if flow not in self._departures:
             return
         index, source_rows, sources = self._departures[flow]
         found = index.first([keys])
-        rows, found = rows[found != NO_ROW], found[found != NO_ROW]
-        numbers = np.arange(len(rows))
-        ids = text.integers(self._trace.flow_count + 1 + numbers)
-        self._trace.flow_count += len(rows)
-        kind = '"cat":"{}","name":"{}","id":'.format(*flow.value)
-        start = [f',\n{{"ph":"s",{kind}', ids, *sources.pieces(source_rows[found], self.zero)]
-        finish = [f'}},\n{{"ph":"f","bp":"e",{kind}', ids, *targets.pieces(rows, self.zero), "}"]
-        text.write_rows(self._trace.file, start + finish, numbers)
+        rows, keys, found = (own[found != NO_ROW] for own in (rows, keys, found))
+        names = self._flow_names(flow, targets, rows, keys)
+        start = [',\n{"ph":"s",', *names, *self._beginnings(sources, source_rows[found])]
+        finish = ['},\n{"ph":"f","bp":"e",', *names, *self._beginnings(targets, rows), "}"]
+        text.write_rows(self._trace.file, start + finish, np.arange(len(rows)))
+
+    def _beginnings(self, placed: Placed, rows: Ints | slice) -> list[text.Piece]:
+        return [text.words(placed.tracks, placed.track_rows[rows]), *self._instants(placed.starts[rows])]
+
+    # The official form differs in the following.
+
+    def _instants(self, ns: Ints) -> list[text.Piece]:
+        return text.microseconds(ns, self.zero)
+
+    def _new_pid(self, name: str, label: str) -> tuple[int, int]:
+        """With its place in the order of processes."""
+        return (pid := next(self._trace.pids)), pid
+
+    def _lanes(self, starts: Ints, ends: Ints) -> Ints:
+        return lanes_of(starts, ends)
+
+    def _claim(self, process: Process, track: int) -> int:
+        return process.claim(track)
+
+    def _flow_names(self, flow: Flow, targets: Placed, rows: Ints, keys: Ints) -> list[text.Piece]:
+        """The category, the name and the id of the arrows to these rows."""
+        ids = self._trace.new_flow_ids(len(rows))
+        return ['"cat":"{}","name":"{}","id":'.format(*flow.value), text.integers(ids)]

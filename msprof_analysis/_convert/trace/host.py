@@ -37,6 +37,7 @@ _OPERATOR_ARGS = {
     "Input Dims": "input_shapes",
     "Input type": "input_data_types",
 }
+OPERATOR_COLUMNS = ("op_id", "name", "thread_id", *_OPERATOR_ARGS.values())
 _MARKER_ARGS = {
     "event_type": "event_type",
     "domain": "domain",
@@ -49,7 +50,11 @@ _MARKER_ARGS = {
 
 def spans_of(host: Profile) -> Iterator[Spans]:
     yield framework_steps(host)
-    yield _operators(host)
+    yield operator_spans(host, host.timed(FRAMEWORK_OPS, OPERATOR_COLUMNS))
+    yield from cann_spans(host)
+
+
+def cann_spans(host: Profile) -> Iterator[Spans]:
     yield _markers(host)
     yield _calls(host)
     rows = host.timed(OS_RUNTIME_CALLS, ["name", "thread_id"])
@@ -65,8 +70,7 @@ def _by_connection(rows: pa.RecordBatch) -> Departures:
     return Departures(np.arange(len(connections)), connections)
 
 
-def _operators(host: Profile) -> Spans:
-    rows = host.timed(FRAMEWORK_OPS, ["op_id", "name", "thread_id", *_OPERATOR_ARGS.values()])
+def operator_spans(host: Profile, rows: pa.RecordBatch) -> Spans:
     links = host.reader.read(FRAMEWORK_LAUNCHES, ["op_id", "connection_id"])
     launcher = Index([arrays.ints(rows["op_id"])]).first([arrays.ints(links["op_id"])])
     known = launcher != NO_ROW

@@ -54,12 +54,21 @@ def value(before: str, values: pa.Array, missing: str) -> list[Piece]:
 
 
 def members(args: Mapping[str, pa.Array]) -> list[Piece]:
-    """The inside of an object. Nulls are left out, but for the first member: the commas lean on it."""
+    """The inside of an object. Nulls are left out."""
     pieces: list[Piece] = []
+    has_member: arrays.Mask | None = None
     for name, values in args.items():
-        if values.null_count < len(values):
-            key = f"{quoted(name)}:"
-            pieces += value(f",{key}", values, "") if pieces else value(key, values, f"{key}null")
+        if values.null_count == len(values):
+            continue
+        key, is_known = f"{quoted(name)}:", ~arrays.is_null(values)
+        if pa.types.is_floating(values.type):
+            is_known = np.isfinite(arrays.floats(values))
+        if has_member is not None and has_member.all():
+            key = f",{key}"
+        elif has_member is not None:
+            pieces.append(words(["", ","], (has_member & is_known).astype(np.int64)))
+        pieces += value(key, values, "")
+        has_member = is_known if has_member is None else has_member | is_known
     return pieces
 
 

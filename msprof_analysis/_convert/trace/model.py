@@ -25,6 +25,7 @@ class Flow(Enum):
     LAUNCH = ("HostToDevice", "HostToDevice")
     OPERATOR = ("async_npu", "torch_to_npu")
     QUEUE = ("async_task_queue", "enqueue_to_dequeue")
+    BACKWARD = ("fwdbwd", "fwdbwd")
     MARKER = ("MsTx", "MsTx")
 
 
@@ -48,6 +49,7 @@ class Spans:
     departures: Mapping[Flow, Departures] = field(default_factory=dict)
     arrivals: Mapping[Flow, Ints] = field(default_factory=dict)
     """For each span, the key of the departure that leads to it; negative for none."""
+    categories: pa.Array | None = None
 
 
 @dataclass(frozen=True)

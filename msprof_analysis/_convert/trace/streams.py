@@ -34,8 +34,9 @@ _IDS = (*TASK_KEY, "model_id", "connection_id")
 _DESCRIPTION = ("op_name", "task_type", "grid_dim", "block_dim")
 
 
-def spans_of(device: Device) -> Iterator[Spans]:
-    yield _tasks(device)
+def spans_of(device: Device, arrows_to_steps: bool = True) -> Iterator[Spans]:
+    """The steps of a collective are tasks too. Officially its arrows lead only to the collective."""
+    yield _tasks(device, arrows_to_steps)
     yield _markers(device)
     turns = device.timed(KFC_TURNS, ["phase", "turn", *PLACE_ARGS.values()])
     names = joined_text(turns["phase"], " ", turns["turn"])
@@ -53,7 +54,7 @@ def _on_streams(
     return Spans(PROCESS, tracks, numbered("Stream"), *span(rows), names, args, arrivals=arrivals)
 
 
-def _tasks(device: Device) -> Spans:
+def _tasks(device: Device, arrows_to_steps: bool) -> Spans:
     rows = _described_tasks(device)  # No selection changes which task stands for which.
     rows = arrays.filter(rows, device.is_selected(TASKS, rows))
     copies = device.whole.read(MEMORY_COPIES, [*TASK_KEY, "size_bytes", "direction"])
@@ -72,8 +73,23 @@ def _tasks(device: Device) -> Spans:
         sizes, (starts, ends) = take_column(copies["size_bytes"], copy), span(rows)
         args["size(B)"], args["operation"] = sizes, take_column(copies["direction"], copy)
         args["bandwidth(GB/s)"] = arrays.from_numpy(arrays.floats(sizes) / _nan_for_zero(ends - starts))
-    arrivals = dict.fromkeys([Flow.LAUNCH, Flow.OPERATOR], arrays.ints(rows["connection_id"]))
+    connections = arrays.ints(rows["connection_id"])
+    if not arrows_to_steps:
+        connections = np.where(_is_of_collective(device, rows), NO_ROW, connections)
+    arrivals = dict.fromkeys([Flow.LAUNCH, Flow.OPERATOR], connections)
     return _on_streams(device, rows, rows["op_name"], args, arrivals)
+
+
+def launched_tasks(device: Device) -> pa.RecordBatch:
+    """The kernels and other tasks, selected or not, but for those that a collective stands for."""
+    tasks = _described_tasks(device)
+    return arrays.filter(tasks, ~_is_of_collective(device, tasks))
+
+
+def _is_of_collective(device: Device, tasks: pa.RecordBatch) -> arrays.Mask:
+    return np.isin(
+        arrays.ints(tasks["connection_id"]), arrays.ints(device.whole.collectives["connection_id"])
+    )
 
 
 def _nan_for_zero(values: Ints) -> arrays.Floats:

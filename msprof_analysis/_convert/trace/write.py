@@ -42,7 +42,8 @@ def write_trace(runs: list[Run], file: BinaryIO, align_clocks: bool, warn: Warn,
             suffix += f", run {run.label}" if len(runs) > 1 else ""
             owners: Iterator[HostOrDevice] = chain([profile], profile.devices())
             for owner in owners:
-                counts = filter(None, _write_parts(events, owner, _label(owner) + suffix, warn))
+                own = _host_parts(owner, events.zero) if isinstance(owner, Profile) else _device_parts(owner)
+                counts = filter(None, write_parts(events, owner, own, _label(owner) + suffix, warn))
                 for parts, count in enumerate(counts, 1):
                     written += count
                     progress((done + parts / (parts + 1)) / total)
@@ -77,9 +78,11 @@ def _label(owner: HostOrDevice) -> str:
     return unit if rank is None else f"{unit}, rank {rank}"
 
 
-def _write_parts(events: ProfileEvents, owner: HostOrDevice, label: str, warn: Warn) -> Iterator[int]:
+def write_parts(
+    events: ProfileEvents, owner: HostOrDevice, parts: Iterator[Spans | Series], label: str, warn: Warn
+) -> Iterator[int]:
     """Yields the number of events after each part."""
-    for part in _host_parts(owner, events.zero) if isinstance(owner, Profile) else _device_parts(owner):
+    for part in parts:
         if isinstance(part, Spans):
             yield events.write_spans(part, label)
         else:

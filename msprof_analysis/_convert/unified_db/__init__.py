@@ -1,5 +1,6 @@
 """One profile in the unified SQLite schema of msprof 26.1. See docs/convert-db.md."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from ..._base.progress import Progress, Warn
@@ -19,8 +20,10 @@ from .tasks import write_tasks
 __all__ = ["write_db"]
 
 
-def write_db(profile: Profile, path: Path, warn: Warn, progress: Progress) -> int:
-    """Fills the empty file `path`, and returns the number of events and samples that it took.
+def write_db(
+    profile: Profile, path: Path, warn: Warn, progress: Progress, meta_data: Mapping[str, str] | None = None
+) -> int:
+    """Fills the new or empty file `path`, and returns the number of events and samples that it took.
 
     After an `OSError`, the file is of no use.
     """
@@ -31,7 +34,7 @@ def write_db(profile: Profile, path: Path, warn: Warn, progress: Progress) -> in
         write_host(draft)
         write_framework(draft)
         write_system(draft)
-        write_session(draft)
+        write_session(draft, meta_data or {})
     progress(1.0)
     return draft.timed_rows
 

@@ -1,13 +1,19 @@
 """A new SQLite file that takes rows as Arrow."""
 
 import errno
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import adbc_driver_manager as manager
 import adbc_driver_sqlite as driver
+import numpy as np
 import pyarrow as pa
+
+from ..._base import arrays
+
+Row = Sequence[Any]
 
 _TYPES = {"": "INTEGER", "key": "INTEGER PRIMARY KEY", "N": "NUMERIC", "R": "REAL", "T": "TEXT"}
 # The file is a draft, which is thrown away if anything fails. So it needs no journal.
@@ -45,6 +51,15 @@ class Database:
         if len(rows):
             self.ensure_table(table, rows.schema.names)
             self.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * rows.num_columns)})", rows)
+
+    def insert_rows(self, table: str, declarations: str, rows: Iterable[Row]) -> None:
+        """For columns of text and of real numbers. The table comes to be even without rows."""
+        self.ensure_table(table, names := declarations.split())
+        columns = {
+            name: arrays.strings(values) if name.endswith(":T") else np.array(values, np.float64)
+            for name, values in zip(names, zip(*rows, strict=True), strict=False)
+        }
+        self.insert(table, arrays.batch_of(**columns))
 
 
 @contextmanager

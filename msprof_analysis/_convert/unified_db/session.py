@@ -23,11 +23,11 @@ _META_DATA = {
 }
 
 
-def write_session(draft: Draft) -> None:
+def write_session(draft: Draft, more_meta_data: Mapping[str, str]) -> None:
     """To be called last, when all strings and codes are known."""
     host = draft.profile.entry.host or ""
     is_part = draft.profile.period or not draft.profile.has_all_devices
-    meta_data = _META_DATA | ({PART_KEY: "1"} if is_part else {})
+    meta_data = _META_DATA | dict(more_meta_data) | ({PART_KEY: "1"} if is_part else {})
     _write(draft, "META_DATA", {"name:T": list(meta_data), "value:T": list(meta_data.values())})
     _write(draft, "HOST_INFO", {"hostUid:T": [_host_uid(host)], "hostName:T": [host]})
     if period := _period(draft):

@@ -1,0 +1,72 @@
+"""`kernel_details.csv` and `l2_cache.csv`."""
+
+from collections.abc import Iterable, Iterator
+
+import pyarrow as pa
+
+from ..._base import arrays
+from ..._base.index import Index
+from ..._base.progress import Warn
+from ..._tables.bandwidth import L2_CACHE
+from ..._tables.workload import OPS, PMU
+from ..._view import Profile
+from ..csv_files import cells
+from ..csv_files.op_summary import op_summary
+from ..csv_files.sheet import DEVICE, Field, Sheet
+from ..release import is_early, says_block_num
+from ..step_ranges import StepRanges, step_ranges
+
+_HEADERS = {
+    "Op Name": "Name",
+    "OP Type": "Type",
+    "Task Type": "Accelerator Core",
+    "Task Start Time(us)": "Start Time(us)",
+    "Task Duration(us)": "Duration(us)",
+    "Task Wait Time(us)": "Wait Time(us)",
+}
+_BLOCK_DIMS = {"Block Num": "Block Dim", "Mix Block Num": "Mix Block Dim"}
+_AT_LEVEL_0 = (DEVICE.header, *_HEADERS, "Block Num")
+
+
+def kernel_details(profile: Profile, warn: Warn) -> Sheet:
+    fields, batches = op_summary(profile, warn, "kernel_details")
+    if profile.entry.level == "level0" and not profile.row_count(PMU):
+        fields = [field for field in fields if field.header in _AT_LEVEL_0]
+    headers = _HEADERS if says_block_num(profile.entry) else _HEADERS | _BLOCK_DIMS
+    fields = [field._replace(header=headers.get(field.header, field.header)) for field in fields]
+    if is_early(profile.entry):
+        batches = map(_with_early_types, batches)
+    steps = {device.device_id: step_ranges(device) for device in profile.devices()}
+    if any(len(own.ids) for own in steps.values()):
+        fields.insert(0, Field("Step Id", "step_id", cells.or_empty(cells.integer)))
+        batches = _with_steps(batches, steps)
+    return Sheet(fields, batches)
+
+
+def _with_early_types(rows: pa.RecordBatch) -> pa.RecordBatch:
+    types = arrays.map_text(rows["task_type"], lambda own: "HCCL" if own == "COMMUNICATION" else own)
+    return arrays.with_columns(rows, task_type=types)
+
+
+def _with_steps(batches: Iterable[pa.RecordBatch], steps: dict[int, StepRanges]) -> Iterator[pa.RecordBatch]:
+    for rows in batches:  # Each is of one device.
+        own, starts = steps.get(int(arrays.ints(rows["device_id"])[0])), arrays.ints(rows["start_ns"])
+        ids = arrays.nullable(own.ids_at(starts)) if own else arrays.repeated(None, len(rows))
+        yield arrays.with_columns(rows, step_id=ids)
+
+
+def l2_cache(profile: Profile, warn: Warn) -> Sheet:
+    key = ["device_id", "stream_id", "task_id"]
+    fields = [
+        DEVICE,
+        Field("Stream Id", "stream_id", cells.integer),
+        Field("Task Id", "task_id", cells.integer),
+        Field("Hit Rate", "hit_ratio", cells.exact),
+        Field("Victim Rate", "victim_ratio", cells.exact),
+        Field("Op Name", "op_name", cells.text),
+    ]
+    if not len(rates := profile.read(L2_CACHE, [*key, "hit_ratio", "victim_ratio"])):
+        return Sheet(fields, ())
+    ops = profile.reader.read(OPS, [*key, "op_name"])
+    found = Index(arrays.int_columns(ops, key)).first(arrays.int_columns(rates, key))
+    return Sheet(fields, [arrays.with_columns(rates, op_name=arrays.take_column(ops["op_name"], found))])
