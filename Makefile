@@ -1,9 +1,10 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+HUAWEI_VENV ?= $(VENV)/huawei
 DEMO := fixtures/captures/synthetic-910b-training
 
-.PHONY: demo test lint docs screenshot benchmark test-oldest test-install test-gate
+.PHONY: demo test lint docs screenshot benchmark test-oldest test-install test-gate test-huawei
 
 demo: $(VENV)/.product
 	$(BIN)/msprof-analyze export $(DEMO) -o demo.inventory
@@ -36,6 +37,12 @@ test-oldest: $(VENV)/.tools
 
 test-gate: $(VENV)/.product
 	BIN=$(BIN) .ci/check-gate
+
+# Huawei's analyser on our output. Its command has the same name as ours, so it gets its own environment.
+test-huawei: $(VENV)/.tools
+	$(PYTHON) -m venv $(HUAWEI_VENV)
+	$(HUAWEI_VENV)/bin/pip install --quiet msprof-analyze
+	MSPROF_ANALYSIS_HUAWEI_ANALYZER=$(HUAWEI_VENV)/bin/msprof-analyze $(BIN)/pytest tests/official/test_huawei_analyzer.py
 
 test-install:
 	PYTHON=$(PYTHON) .ci/check-install

@@ -1,5 +1,8 @@
 """Our `*_ascend_pt` folders against those of torch_npu."""
 
+import json
+import re
+import shutil
 import sqlite3
 from contextlib import closing
 
@@ -9,11 +12,18 @@ import msprof_analysis as ma
 
 from ..convert.converting import convert
 from .captures import reference
-from .torch_files import OUTPUT, assert_same_csv, csv_rows, db_rows, near
-
-# The official tool adds and subtracts instants as doubles.
-WAIT_SLACK = {"Wait Time": 0.25}
-STEP_SLACK = {"Stage": 0.25, "Preparing": 0.25, "": 0.03}
+from .torch_files import (
+    OUTPUT,
+    STEP_SLACK,
+    WAIT_SLACK,
+    assert_same_csv,
+    assert_same_json,
+    assert_same_trace,
+    csv_rows,
+    db_rows,
+    leaves,
+    near,
+)
 
 
 def converted(source, out):
@@ -67,3 +77,62 @@ def test_the_frameworks_files_give_its_operators_and_memory(tmp_path):
     # Officially an operator's time goes below 0 where one of another thread outlasts it.
     pairs = zip(csv_rows(ours / name), csv_rows(theirs / name), strict=True)
     assert [other[own_time] < 0 < own[own_time] for own, other in pairs if own != other] == [True]
+
+
+TOTALS = ("step_trace_time.csv", "operator_details.csv", "communication.json", "communication_matrix.json")
+MEMORY = ("memory_record.csv", "operator_memory.csv", "npu_module_mem.csv")
+
+
+@pytest.fixture(scope="module", params=["all files", "without the totals"])
+def training(request, tmp_path_factory):
+    """Pairs of our folder and the official one. Without its totals, the input makes us derive them."""
+    job, folder = reference("cases/real/training-2rank-text"), tmp_path_factory.mktemp("training")
+    source = job
+    if request.param != "all files":
+        source = shutil.copytree(job, folder / "input", ignore=shutil.ignore_patterns(*TOTALS))
+    return list(zip(converted(source, folder / "out"), sorted(job.glob(f"*/{OUTPUT}")), strict=True))
+
+
+@pytest.mark.parametrize("name", ["kernel_details.csv", "operator_details.csv", *MEMORY])
+def test_rows_come_back(training, name):
+    for ours, theirs in training:
+        assert_same_csv(ours / name, theirs / name, {"Device": 0.02, "Wait Time": 0.002})
+
+
+@pytest.mark.parametrize("name", ["step_trace_time.csv", "op_statistic.csv", "api_statistic.csv"])
+def test_sums_come_back(training, name):
+    for ours, theirs in training:
+        assert_same_csv(ours / name, theirs / name, STEP_SLACK)
+
+
+@pytest.mark.parametrize("name", ["communication.json", "communication_matrix.json"])
+def test_communication_comes_back(training, name):
+    for ours, theirs in training:
+        own, other = ((folder / name).read_text() for folder in (ours, theirs))
+        if "@271" in own:  # Only these files tell the whole hash of the group.
+            other = re.sub("@[0-9]+271", "@271", other)
+        assert_same_json(json.loads(own), json.loads(other))
+
+
+def test_the_profilers_settings_come_back(training):
+    for ours, theirs in training:
+        for path in theirs.parent.glob("profiler_*.json"):
+            own, other = (leaves(json.loads(each.read_text())) for each in (ours.parent / path.name, path))
+            clocks = [key for key in other if key[0] in ("start_info", "end_info")]
+            assert {key: own[key] for key in own if key not in clocks} == {
+                key: value for key, value in other.items() if value is not None and key not in clocks
+            }
+
+
+def test_the_trace_comes_back(training):
+    for ours, theirs in training:
+        assert_same_trace(ours / "trace_view.json", theirs / "trace_view.json")
+
+
+def test_steps_with_idle_time_between_them(tmp_path):
+    theirs = reference(f"cases/real/triton-steps/{OUTPUT}")
+    source = shutil.copytree(theirs, tmp_path / OUTPUT, ignore=shutil.ignore_patterns(*TOTALS))
+    (ours,) = converted(source, tmp_path / "out")
+    for path in theirs.glob("*.csv"):
+        assert_same_csv(ours / path.name, path, WAIT_SLACK | STEP_SLACK)
+    assert_same_trace(ours / "trace_view.json", theirs / "trace_view.json")

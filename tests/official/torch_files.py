@@ -1,13 +1,19 @@
 """Compares the files of two `*_ascend_pt` folders by value."""
 
 import csv
+import json
 import sqlite3
+from collections import Counter, defaultdict
 from contextlib import closing
 from decimal import Decimal, InvalidOperation
 
 import pytest
 
 OUTPUT = "ASCEND_PROFILER_OUTPUT"
+# The official tools add and subtract instants as doubles.
+WAIT_SLACK = {"Wait Time": 0.25}
+STEP_SLACK = {"Stage": 0.25, "Preparing": 0.25, "": 0.03}
+UNKEPT_ARGS = {"Python id", "Python parent id", "Python module id"}
 
 
 def _value(cell):
@@ -60,11 +66,61 @@ def assert_same_json(ours, theirs):
     assert leaves(ours) == {path: near(value, path[-1]) for path, value in leaves(theirs).items()}
 
 
-def db_rows(path, table):
-    """In order of their cells of text, and then of the size of their packets."""
+def db_rows(path, table, but=()):
+    """In order of their cells of text, and then of their ranks and the size of their packets."""
     with closing(sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True)) as database:
         database.row_factory = sqlite3.Row
-        rows = [dict(row) for row in database.execute(f"SELECT * FROM {table}")]
+        rows = [
+            {key: row[key] for key in row.keys() if key not in but}
+            for row in database.execute(f"SELECT * FROM {table}")
+        ]
     return sorted(
-        rows, key=lambda row: ([c for c in row.values() if isinstance(c, str)], row.get("package_size"))
+        rows,
+        key=lambda row: (
+            [c for c in row.values() if isinstance(c, str)],
+            [row.get(key) or 0 for key in ("rank_id", "src_rank", "dst_rank", "package_size")],
+        ),
     )
+
+
+def trace_events(path):
+    """The spans and the arrows, sorted. Processes are known by name, and arrows by their ends."""
+    events = json.loads(path.read_text(), parse_float=Decimal)
+    names = {e["pid"]: e["args"]["name"] for e in events if e["name"] == "process_name"}
+
+    def place(event):
+        process = names[event["pid"]]
+        return process, 0 if process == "Overlap Analysis" else event["tid"], Decimal(event["ts"])
+
+    spans = [
+        (*place(e), e["name"], e.get("cat"), Decimal(e["dur"]), e.get("args", {}))
+        for e in events
+        if e["ph"] == "X"
+    ]
+    starts = {(e["cat"], e["id"]): place(e) for e in events if e["ph"] == "s"}
+    arrows = [
+        (e["cat"], *starts[e["cat"], e["id"]], *place(e))
+        for e in events
+        if e["ph"] == "f" and (e["cat"], e["id"]) in starts
+    ]
+    return sorted(spans, key=lambda own: (*own[:2], own[3], own[2], own[5])), sorted(arrows)
+
+
+def assert_same_trace(ours, theirs):
+    (own_spans, own_arrows), (spans, arrows) = trace_events(ours), trace_events(theirs)
+    assert Counter(own[0] for own in own_spans) == Counter(own[0] for own in spans)
+    differences = defaultdict(list)
+    for own, other in zip(own_spans, spans, strict=True):
+        cells = [
+            dict(zip(("process", "tid", "ts", "name", "cat", "dur"), each, strict=False)) | each[-1]
+            for each in (own, other)
+        ]
+        for name in cells[1].keys() - UNKEPT_ARGS:
+            a, b = cells[0].get(name), cells[1][name]
+            if abs(a - b) > Decimal("0.002") if isinstance(b, Decimal) and a is not None else a != b:
+                differences[other[0], name].append((other[3], a, b))
+    assert not differences, {key: (len(own), own[0]) for key, own in differences.items()}
+    assert Counter(own[0] for own in own_arrows) == Counter(own[0] for own in arrows)
+    for own, other in zip(own_arrows, arrows, strict=True):
+        assert own[:-1] == other[:-1]
+        assert abs(own[-1] - other[-1]) <= Decimal("0.001")

@@ -1,8 +1,6 @@
 """The times, traffic and links of each collective, from its steps."""
 
-import re
-from collections.abc import Iterator, Sequence
-from functools import cache
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,15 +10,14 @@ from ..._base import arrays
 from ..._base.arrays import MISSING, Ints, Mask, ints, span
 from ..._base.groups import Groups
 from ..._base.index import NO_ROW, Index
-from ..._base.setup import Setup, group_hash
 from ..._tables.communication import COMM_OPS, COMM_STEPS
 from ..._view import Device
 from ..step_ranges import step_ranges
-from .model import Collective, Link, Times, Traffic
+from .model import Collective, Link, Times
+from .rows import group_hashes, python_rows
 from .transfers import LOCAL, STEP_COLUMNS, transfers_of
 
 _NAME = ["op_name", "group_name"]
-_PARTS_OF_SDMA = ("HCCS", "PCIE", "SIO")
 _NEVER = np.iinfo(np.int64).max
 
 
@@ -33,18 +30,14 @@ def derived_collectives(device: Device) -> list[Collective]:
     remote = arrays.filter(transfers, ~arrays.is_any(transfers["transport"], LOCAL))
     times = _times(len(ops), arrays.filter(steps, is_wait), remote)
     starts, ends = span(ops)
-    hash_of = cache(lambda group, tag: _group_hash(device.reader.entry.setup, group, tag))
+    hash_of = group_hashes(device.reader.entry.setup)
     columns = (starts, step_ranges(device).ids_at(starts), ends - starts, *times)
     collectives = [
-        Collective(name or "N/A", hash_of(group, _tag(name)), start, step_id, Times(*own))
-        for name, group, start, step_id, *own in _rows([*ops.select(_NAME).columns, *columns])
+        Collective(name or "N/A", hash_of(group, name), start, step_id, Times(*own))
+        for name, group, start, step_id, *own in python_rows([*ops.select(_NAME).columns, *columns])
     ]
     for owner, transport, size, count, _, ns in _sums(remote, ["owner", "transport", "size_bytes"]):
-        traffic = collectives[owner].traffic
-        if transport in (*_PARTS_OF_SDMA, "RDMA", "UB"):
-            traffic.setdefault(transport, Traffic()).add(Traffic(count * size, ns, {size: (count, ns)}))
-        if transport not in ("RDMA", "UB"):
-            traffic.setdefault("SDMA", Traffic()).add(Traffic(count * size, ns))
+        collectives[owner].add_packets(transport, size, count, ns)
     _add_links(collectives, transfers)
     return [collectives[row] for row in np.unique(ints(steps["owner"]))]
 
@@ -104,22 +97,4 @@ def _sums(transfers: pa.RecordBatch, keys: list[str]) -> Iterator[tuple[Any, ...
     """Each key, followed by the count, the size and the time of its transfers."""
     groups = Groups(transfers, keys)
     sums = groups.sums(ints(transfers["size_bytes"])), groups.sums(_durations(transfers))
-    return _rows([*groups.keys.columns, groups.counts, *sums])
-
-
-def _rows(columns: Sequence[pa.Array | Ints]) -> Iterator[tuple[Any, ...]]:
-    return zip(*(column.tolist() for column in columns), strict=True)
-
-
-def _tag(op_name: str | None) -> str:
-    """The last digits of its group's hash."""
-    return match[1] if (match := re.search("_([0-9]+)_-?[0-9]+_[0-9]+$", op_name or "")) else ""
-
-
-def _group_hash(setup: Setup, group: str | None, tag: str) -> str:
-    """Of an unknown group, the tag must do. It is the same on all ranks."""
-    if group is not None:
-        group = group.removesuffix(" Aicpu")
-        return group if group.isdecimal() else group_hash(group)
-    known = [own for own in map(group_hash, setup.parallel_groups) if own.endswith(tag)]
-    return known[0] if len(known) == 1 else tag or "0"
+    return python_rows([*groups.keys.columns, groups.counts, *sums])

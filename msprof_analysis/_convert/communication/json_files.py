@@ -5,44 +5,50 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from .model import MEGA, Collective, Link, Links, Steps, Times, Traffic, digest, ratio, total_link
+from .digests import Steps, total_link
+from .model import MEGA, Collective, Link, Links, Matrix, Times, Traffic, ratio
 
+TIMES_FILE, MATRIX_FILE = "communication.json", "communication_matrix.json"
 _TRANSPORTS = ("RDMA", "HCCS", "PCIE", "SDMA", "SIO")
 _TIME_INFO, _BANDWIDTH_INFO = "Communication Time Info", "Communication Bandwidth Info"
 Json = dict[str, Any]
 
 
-def write_flat(folder: Path, collectives: list[Collective]) -> None:
+def write_flat(folder: Path, collectives: list[Collective], matrix: Matrix) -> None:
     """As msprof writes them, with every collective's links."""
     total, uses = "Total HCCL Operators", defaultdict(list)
-    for own in collectives:
-        for ranks, link in own.links.items():
+    for links in matrix.values():
+        for ranks, link in links.items():
             uses[ranks].append(link)
-    matrix = {own.key: _links(own.links) for own in collectives}
-    matrix[total] = _links({ranks: total_link(links) for ranks, links in uses.items()})
-    _write(folder, _entries(collectives, total), matrix)
+    if collectives:
+        (folder / TIMES_FILE).write_text(json.dumps(_entries(collectives, total)))
+    if matrix:
+        totals = _links({ranks: total_link(links) for ranks, links in uses.items()})
+        (folder / MATRIX_FILE).write_text(json.dumps(_matrix(matrix) | {total: totals}))
 
 
-def write_by_step(folder: Path, steps: Steps) -> None:
-    """As torch_npu writes them, with a digest of the links."""
+def write_by_step(folder: Path, steps: Steps) -> list[str]:
+    """As torch_npu writes them, with a digest of the links. Returns the files that would be empty."""
     times = {
-        step: {kind: _entries(own, "Total Op Info") for kind, own in kinds.items()}
-        for step, kinds in steps.items()
+        step: {kind: _entries(own.collectives, "Total Op Info") for kind, own in sections.items()}
+        for step, sections in steps.items()
     }
     matrix = {
-        step: {
-            kind: {"@".join(key): _links(links) for key, links in digest(own).items()}
-            for kind, own in kinds.items()
-        }
-        for step, kinds in steps.items()
-        if any(kinds.values())
+        step: {kind: _matrix(own.digest) for kind, own in sections.items()}
+        for step, sections in steps.items()
+        if any(sections.values())
     }
-    _write(folder, times, matrix)
+    empty = []
+    for name, content in ((TIMES_FILE, times), (MATRIX_FILE, matrix)):
+        if any(own for sections in content.values() for own in sections.values()):
+            (folder / name).write_text(json.dumps(content))
+        else:
+            empty.append(name)
+    return empty
 
 
-def _write(folder: Path, times: Json, matrix: Json) -> None:
-    (folder / "communication.json").write_text(json.dumps(times))
-    (folder / "communication_matrix.json").write_text(json.dumps(matrix))
+def _matrix(matrix: Matrix) -> Json:
+    return {"@".join(key): _links(links) for key, links in matrix.items()}
 
 
 def _entries(collectives: list[Collective], total_name: str) -> Json:

@@ -1,18 +1,10 @@
-"""What the communication files say about a collective, and how torch_npu arranges that."""
+"""What the communication files say about a collective."""
 
-import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..._base.arrays import MISSING
-
 MEGA = 10**6
 """Sizes are in MB and times in ms, so their quotient is in GB/s."""
-_POINT_TO_POINT = ("hcom_send", "hcom_receive", "hcom_batchsendrecv")
-# The leftmost counts, so a reduce-scatter is a `reduce`.
-_KIND = re.compile("send|reduce|invalid|broadcast|allreduce|receive|allgather|scatter|alltoall|batchsendrecv")
 
 
 def ratio(dividend: float, divisor: float) -> float:
@@ -53,6 +45,8 @@ class Link(NamedTuple):
 
 Links = dict[tuple[int, int], Link]
 """By local and remote rank."""
+Matrix = dict[tuple[str, str], Links]
+"""By the name of a collective, or of a pick such as `allreduce-top1`, and the hash of its group."""
 
 
 class Times(NamedTuple):
@@ -81,43 +75,8 @@ class Collective:
     def key(self) -> str:
         return f"{self.name}@{self.group_hash}"
 
-
-Steps = dict[str, dict[str, list[Collective]]]
-"""By step, such as `step3`, and then by `p2p` or `collective`."""
-
-
-def by_step(collectives: list[Collective], step_ids: list[int]) -> Steps:
-    """With several steps, a collective outside all of them has no place."""
-    names = {step_id: f"step{step_id}" for step_id in step_ids} or {MISSING: "step"}
-    steps: Steps = {name: {"p2p": [], "collective": []} for name in names.values()}
-    only = next(iter(steps)) if len(steps) == 1 else None
-    for own in collectives:
-        if name := only or names.get(own.step_id):
-            steps[name]["p2p" if own.name.lower().startswith(_POINT_TO_POINT) else "collective"].append(own)
-    return steps
-
-
-def total_link(links: list[Link]) -> Link:
-    return Link(links[0].transport, sum(own.size_bytes for own in links), sum(own.ns for own in links))
-
-
-def digest(collectives: Iterable[Collective]) -> dict[tuple[str, str], Links]:
-    """By a name such as `allreduce-top1` and the group: for each link, a pick by bandwidth or the total."""
-    uses = defaultdict(list)
-    for own in collectives:
-        kind = match[0] if (match := _KIND.search(own.name.lower())) else own.name.partition("__")[0]
-        for ranks, link in own.links.items():
-            uses[kind, own.group_hash, ranks].append(link._replace(op_name=own.name))
-    found: dict[tuple[str, str], Links] = defaultdict(dict)
-    for (kind, group_hash, ranks), links in uses.items():
-        for pick, link in _picks(sorted(links, key=lambda own: -own.bandwidth)):
-            found[f"{kind}-{pick}", group_hash][ranks] = link
-    return found
-
-
-def _picks(fastest_first: list[Link]) -> Iterator[tuple[str, Link]]:
-    yield "top1", fastest_first[0]
-    yield "middle", fastest_first[len(fastest_first) // 2]
-    for place, link in enumerate(fastest_first[:-4:-1], 1):
-        yield f"bottom{place}", link
-    yield "total", total_link(fastest_first)
+    def add_packets(self, transport: str, size: int, count: int, ns: int) -> None:
+        if transport in ("HCCS", "PCIE", "SIO", "RDMA", "UB"):
+            self.traffic.setdefault(transport, Traffic()).add(Traffic(count * size, ns, {size: (count, ns)}))
+        if transport not in ("RDMA", "UB"):
+            self.traffic.setdefault("SDMA", Traffic()).add(Traffic(count * size, ns))

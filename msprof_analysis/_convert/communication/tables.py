@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..unified_db.database import Database, Row, database_at
-from .model import MEGA, Collective, Link, Steps, digest, ratio
+from .digests import Steps
+from .model import MEGA, Collective, Link, Matrix, ratio
 
 _NAME = "hccl_op_name:T group_name:T"
 _TRANSIT = "transport_type:T transit_size:N transit_time:N bandwidth:N"
@@ -15,24 +16,20 @@ _BANDWIDTH = f"{_NAME} {_TRANSIT} large_packet_ratio:N package_size:N count:N to
 _MATRIX = f"{_NAME} src_rank:T dst_rank:T {_TRANSIT}"
 
 
-def write_analyzer_db(path: Path, collectives: list[Collective]) -> None:
+def write_analyzer_db(path: Path, collectives: list[Collective], matrix: Matrix) -> None:
     with database_at(path) as database:
         _write_times(database, collectives, "", ())
-        rows = (
-            (own.name, own.group_hash, *_link_cells(*link))
-            for own in collectives
-            for link in own.links.items()
-        )
+        rows = ((*name, *_link_cells(*link)) for name, links in matrix.items() for link in links.items())
         database.insert_rows("CommAnalyzerMatrix", _MATRIX, rows)
 
 
 def write_step_tables(database: Database, steps: Steps) -> None:
-    for step, kinds in steps.items():
-        for kind, collectives in kinds.items():
-            _write_times(database, collectives, "step:T type:T", (step, kind))
+    for step, sections in steps.items():
+        for kind, section in sections.items():
+            _write_times(database, section.collectives, "step:T type:T", (step, kind))
             rows = (
                 (*name, *_link_cells(ranks, link), step, kind, link.op_name or "")
-                for name, links in digest(collectives).items()
+                for name, links in section.digest.items()
                 for ranks, link in links.items()
             )
             database.insert_rows("CommAnalyzerMatrix", f"{_MATRIX} step:T type:T op_name:T", rows)

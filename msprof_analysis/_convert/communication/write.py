@@ -6,39 +6,39 @@ from ..._base.progress import Warn
 from ..._base.wording import counted
 from ..._view import Device, Profile
 from ..step_ranges import step_ranges
-from .derive import derived_collectives
+from .digests import Steps, by_step, undigested
 from .json_files import write_flat
-from .model import Collective, Steps, by_step
+from .model import Collective
+from .recorded import collectives_of, digests_of
 from .tables import write_analyzer_db
 
 
 def write_analyze(profile: Profile, folder: Path, as_db: bool, is_expected: bool, warn: Warn) -> None:
     """msprof's `analyze/`, if there is anything to put in it. Devices after the first get a subfolder."""
-    for device in profile.devices():
-        collectives = derived_collectives(device)
+    for device in profile.devices_or_host():
+        collectives = collectives_of(device)
         if collectives or is_expected:
             collectives = _checked([device], collectives, warn)
-        if not collectives:
+        matrix = {(own.name, own.group_hash): own.links for own in collectives if own.links}
+        if not (matrix := matrix or undigested(digests_of(device).values())) and not collectives:
             continue
         (own := folder / f"device_{device.device_id}" if folder.exists() else folder).mkdir()
         if as_db:
-            write_analyzer_db(own / "communication_analyzer.db", collectives)
+            write_analyzer_db(own / "communication_analyzer.db", collectives, matrix)
         else:
-            write_flat(own, collectives)
+            write_flat(own, collectives, matrix)
 
 
 def steps_of(profile: Profile, warn: Warn) -> Steps:
-    """For torch_npu's files; empty if they would hold no collective."""
-    devices = list(profile.devices())
-    collectives = _checked(devices, [own for device in devices for own in derived_collectives(device)], warn)
-    steps = by_step(
-        collectives, sorted({own for device in devices for own in step_ranges(device).ids.tolist()})
-    )
-    placed = sum(len(own) for kinds in steps.values() for own in kinds.values())
+    """For torch_npu's files; empty if they would hold nothing."""
+    devices = list(profile.devices_or_host())
+    collectives = _checked(devices, [own for device in devices for own in collectives_of(device)], warn)
+    step_ids = {own for device in devices for own in step_ranges(device).ids.tolist()}
+    steps = by_step(collectives, digests_of(devices[0]), step_ids)
+    placed = sum(len(own.collectives) for sections in steps.values() for own in sections.values())
     _warn_of(len(collectives) - placed, "outside the steps", warn)
-    if profile.period or not placed:
-        return {name: kinds for name, kinds in steps.items() if any(kinds.values())}
-    return steps
+    filled = {name: sections for name, sections in steps.items() if any(sections.values())}
+    return filled if profile.period or not filled else steps
 
 
 def _checked(devices: list[Device], collectives: list[Collective], warn: Warn) -> list[Collective]:

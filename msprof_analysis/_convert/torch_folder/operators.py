@@ -10,6 +10,7 @@ from ..._base.index import NO_ROW, Index
 from ..._base.intervals import parents
 from ..._base.progress import Warn
 from ..._tables.framework import FRAMEWORK_LAUNCHES, FRAMEWORK_OPS
+from ..._tables.totals import OPERATOR_TIMES
 from ..._tables.workload import OPS
 from ..._view import Profile
 from ..csv_files import cells
@@ -26,12 +27,14 @@ _FIELDS = (
     Field("Host Total Duration(us)", "host_total_ns", _duration),
     Field("Device Self Duration(us)", "device_self_ns", _duration),
     Field("Device Total Duration(us)", "device_total_ns", _duration),
-    Field("Device Self Duration With AICore(us)", "ai_core_self_ns", _duration),
-    Field("Device Total Duration With AICore(us)", "ai_core_total_ns", _duration),
+    Field("Device Self Duration With AICore(us)", "core_self_ns", _duration),
+    Field("Device Total Duration With AICore(us)", "core_total_ns", _duration),
 )
 
 
 def operator_details(profile: Profile, warn: Warn) -> Sheet:
+    if profile.has(OPERATOR_TIMES) and not profile.period:  # These rows have no times to select by.
+        return Sheet(_FIELDS, profile.scan(OPERATOR_TIMES))
     ops = profile.timed(FRAMEWORK_OPS, "op_id name kind thread_id input_shapes call_stack")
     if not len(ops := arrays.filter(ops, arrays.is_any(ops["kind"], "op", "mstx"))):
         return NO_SHEET
@@ -46,7 +49,7 @@ def operator_details(profile: Profile, warn: Warn) -> Sheet:
     is_unknown = profile.reader.row_count(OPS) > 0 and not len(_links(profile))
     if is_unknown:
         warn("operator_details: the device's durations are empty, since no kernel is linked to an operator")
-    for name, own in zip(("device", "ai_core"), _launched_ns(profile, ops), strict=True):
+    for name, own in zip(("device", "core"), _launched_ns(profile, ops), strict=True):
         for part, ns in (("self", own), ("total", _with_callees(own, callers))):
             times[f"{name}_{part}_ns"] = arrays.from_numpy(ns, np.full(len(ops), is_unknown))
     ops, shown = arrays.with_columns(ops, **times), ~arrays.matches(ops["name"], "ProfilerStep#")

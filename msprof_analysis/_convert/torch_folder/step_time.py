@@ -1,5 +1,7 @@
 """How each step divides, for `step_trace_time.csv` and for `StepTraceTime` in `analysis.db`."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pyarrow as pa
 
@@ -9,28 +11,36 @@ from ..._base.arrays import MISSING, Ints, ints, span
 from ..._base.index import NO_ROW
 from ..._base.progress import Warn
 from ..._tables.framework import FRAMEWORK_OPS
+from ..._tables.totals import STEP_TIMES
 from ..._view import Device, Profile, hulls
 from ..csv_files import cells
 from ..csv_files.sheet import DEVICE, Field, Sheet
 from ..step_ranges import StepRanges, step_ranges
+from ..totals import recorded_totals
 from ..unified_db.database import Database
 
-_HEADERS = {
-    "computing": "Computing",
-    "communication_not_overlapped": "Communication(Not Overlapped)",
-    "overlapped": "Overlapped",
-    "communication": "Communication",
-    "free": "Free",
-    "stage": "Stage",
-    "bubble": "Bubble",
-    "communication_not_overlapped_and_exclude_receive": "Communication(Not Overlapped and Exclude Receive)",
-    "preparing": "Preparing",
+# By our name: the header in the CSV, and the column in the db.
+_FIGURES = {
+    "compute_ns": ("Computing", "computing"),
+    "exposed_communication_ns": ("Communication(Not Overlapped)", "communication_not_overlapped"),
+    "hidden_communication_ns": ("Overlapped", "overlapped"),
+    "communication_ns": ("Communication", "communication"),
+    "free_ns": ("Free", "free"),
+    "stage_ns": ("Stage", "stage"),
+    "bubble_ns": ("Bubble", "bubble"),
+    "exposed_without_receive_ns": (
+        "Communication(Not Overlapped and Exclude Receive)",
+        "communication_not_overlapped_and_exclude_receive",
+    ),
+    "preparing_ns": ("Preparing", "preparing"),
 }
 
 
 def step_trace_time(profile: Profile, warn: Warn) -> Sheet:
     fields = [DEVICE, Field("Step", "step_id", cells.or_empty(cells.integer))]
-    fields += [Field(header, name, cells.or_empty(cells.SHORTEST.of_ns)) for name, header in _HEADERS.items()]
+    fields += [
+        Field(header, name, cells.or_empty(cells.SHORTEST.of_ns)) for name, (header, _) in _FIGURES.items()
+    ]
     return Sheet(fields, _of_devices(profile, until_next_work=True))
 
 
@@ -38,13 +48,19 @@ def write_step_table(database: Database, profile: Profile, names_devices: bool) 
     for rows in _of_devices(profile, until_next_work=False):
         columns: dict[str, pa.Array] = {"deviceId": rows["device_id"].fill_null(0)} if names_devices else {}
         columns["step:T"] = rows["step_id"].cast(pa.string())
-        columns |= {f"{name}:N": arrays.floats(rows[name]) / 1000 for name in _HEADERS}
+        columns |= {f"{own}:N": arrays.floats(rows[name]) / 1000 for name, (_, own) in _FIGURES.items()}
         database.insert("StepTraceTime", arrays.batch_of(**columns))
 
 
-def _of_devices(profile: Profile, until_next_work: bool) -> list[pa.RecordBatch]:
-    devices = (own for own in profile.devices() if own.is_measured and own.has_timeline and len(own.busy))
-    return [_step_times(device, until_next_work) for device in devices]
+def _of_devices(profile: Profile, until_next_work: bool) -> Iterator[pa.RecordBatch]:
+    """A CSV that was read stands for itself, and for the db where the device's work does not tell all."""
+    for device in profile.devices_or_host():
+        rows = recorded_totals(device, STEP_TIMES, f"device_id step_id {' '.join(_FIGURES)}")
+        is_needed = not (until_next_work and len(rows))
+        if is_needed and device.is_measured and device.has_timeline and len(device.busy):
+            derived = _step_times(device, until_next_work)
+            rows = rows if len(rows) and derived["preparing_ns"].null_count else derived
+        yield rows
 
 
 def _step_times(device: Device, until_next_work: bool) -> pa.RecordBatch:
@@ -68,15 +84,15 @@ def _step_times(device: Device, until_next_work: bool) -> pa.RecordBatch:
     rows = arrays.batch_of(
         device_id=arrays.repeated(device.identity.device_id, len(steps.ids)),
         step_id=arrays.nullable(steps.ids),
-        computing=computing,
-        communication_not_overlapped=exposed_ns,
-        overlapped=communicating - exposed_ns,
-        communication=communicating,
-        free=free_ns,
-        stage=ends - starts - bubble,
-        bubble=bubble,
-        communication_not_overlapped_and_exclude_receive=exposed_ns - bubble,
-        preparing=preparing,
+        compute_ns=computing,
+        exposed_communication_ns=exposed_ns,
+        hidden_communication_ns=communicating - exposed_ns,
+        communication_ns=communicating,
+        free_ns=free_ns,
+        stage_ns=ends - starts - bubble,
+        bubble_ns=bubble,
+        exposed_without_receive_ns=exposed_ns - bubble,
+        preparing_ns=preparing,
     )
     return arrays.filter(rows, last != MISSING)
 

@@ -57,10 +57,9 @@ def write_torch_folder(
         written += rows
         progress(0.3 * done / len(_SHEETS))
 
-    if steps := communication.steps_of(profile, warn):
-        communication.write_by_step(output, steps)
-    else:
-        lacking["steps of collectives"] += ["communication.json", "communication_matrix.json"]
+    steps = communication.steps_of(profile, warn)
+    if empty := communication.write_by_step(output, steps):
+        lacking["steps of collectives"] += empty
     with database_at(path := output / "analysis.db") as database:
         write_step_table(database, profile, names_devices)
         communication.write_step_tables(database, steps)
