@@ -93,10 +93,21 @@ def training(request, tmp_path_factory):
     return list(zip(converted(source, folder / "out"), sorted(job.glob(f"*/{OUTPUT}")), strict=True))
 
 
-@pytest.mark.parametrize("name", ["kernel_details.csv", "operator_details.csv", *MEMORY])
+@pytest.mark.parametrize("name", ["kernel_details.csv", *MEMORY])
 def test_rows_come_back(training, name):
     for ours, theirs in training:
-        assert_same_csv(ours / name, theirs / name, {"Device": 0.02, "Wait Time": 0.002})
+        assert_same_csv(ours / name, theirs / name, {"Wait Time": 0.002})
+
+
+def test_operators_come_back(training, request):
+    name, is_derived = "operator_details.csv", "without" in request.node.name
+    for ours, theirs in training:
+        # Of two copies from one call, the official figures have only one. Each lasts up to 3 µs.
+        slack = {"Device Self Duration(": 3, "Device Total Duration(": 15, "Device": 0.02}
+        assert_same_csv(ours / name, theirs / name, slack if is_derived else None)
+        pairs = zip(csv_rows(ours / name), csv_rows(theirs / name), strict=True)
+        excess = [own["Device Self Duration(us)"] - other["Device Self Duration(us)"] for own, other in pairs]
+        assert sum(abs(us) > 0.01 for us in excess) == (5 if is_derived else 0)
 
 
 @pytest.mark.parametrize("name", ["step_trace_time.csv", "op_statistic.csv", "api_statistic.csv"])
@@ -126,7 +137,8 @@ def test_the_profilers_settings_come_back(training):
 
 def test_the_trace_comes_back(training):
     for ours, theirs in training:
-        assert_same_trace(ours / "trace_view.json", theirs / "trace_view.json")
+        extra = assert_same_trace(ours / "trace_view.json", theirs / "trace_view.json")
+        assert extra == {"async_npu": 5}  # Of two copies from one call, officially only one has an operator.
 
 
 def test_steps_with_idle_time_between_them(tmp_path):
@@ -135,4 +147,4 @@ def test_steps_with_idle_time_between_them(tmp_path):
     (ours,) = converted(source, tmp_path / "out")
     for path in theirs.glob("*.csv"):
         assert_same_csv(ours / path.name, path, WAIT_SLACK | STEP_SLACK)
-    assert_same_trace(ours / "trace_view.json", theirs / "trace_view.json")
+    assert not assert_same_trace(ours / "trace_view.json", theirs / "trace_view.json")

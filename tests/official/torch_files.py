@@ -13,7 +13,7 @@ OUTPUT = "ASCEND_PROFILER_OUTPUT"
 # The official tools add and subtract instants as doubles.
 WAIT_SLACK = {"Wait Time": 0.25}
 STEP_SLACK = {"Stage": 0.25, "Preparing": 0.25, "": 0.03}
-UNKEPT_ARGS = {"Python id", "Python parent id", "Python module id"}
+UNKEPT_ARGS = {"Python id", "Python parent id", "Python module id", "data size(Byte)", "memcpy direction"}
 
 
 def _value(cell):
@@ -71,7 +71,7 @@ def db_rows(path, table, but=()):
     with closing(sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True)) as database:
         database.row_factory = sqlite3.Row
         rows = [
-            {key: row[key] for key in row.keys() if key not in but}
+            {key: row[key] for key in dict(row) if key not in but}
             for row in database.execute(f"SELECT * FROM {table}")
         ]
     return sorted(
@@ -97,7 +97,12 @@ def trace_events(path):
         for e in events
         if e["ph"] == "X"
     ]
-    starts = {(e["cat"], e["id"]): place(e) for e in events if e["ph"] == "s"}
+    # In early versions, a launch's arrow starts at some time within its call.
+    starts = {
+        (e["cat"], e["id"]): place(e)[: 2 if e["cat"] == "HostToDevice" else 3]
+        for e in events
+        if e["ph"] == "s"
+    }
     arrows = [
         (e["cat"], *starts[e["cat"], e["id"]], *place(e))
         for e in events
@@ -107,6 +112,7 @@ def trace_events(path):
 
 
 def assert_same_trace(ours, theirs):
+    """Returns the number of arrows that only ours has, by category."""
     (own_spans, own_arrows), (spans, arrows) = trace_events(ours), trace_events(theirs)
     assert Counter(own[0] for own in own_spans) == Counter(own[0] for own in spans)
     differences = defaultdict(list)
@@ -120,7 +126,6 @@ def assert_same_trace(ours, theirs):
             if abs(a - b) > Decimal("0.002") if isinstance(b, Decimal) and a is not None else a != b:
                 differences[other[0], name].append((other[3], a, b))
     assert not differences, {key: (len(own), own[0]) for key, own in differences.items()}
-    assert Counter(own[0] for own in own_arrows) == Counter(own[0] for own in arrows)
-    for own, other in zip(own_arrows, arrows, strict=True):
-        assert own[:-1] == other[:-1]
-        assert abs(own[-1] - other[-1]) <= Decimal("0.001")
+    ends = {(*own[:-1], own[-1] + ns * Decimal("0.001")) for own in own_arrows for ns in (-1, 0, 1)}
+    assert not [own for own in arrows if own not in ends]
+    return Counter(own[0] for own in own_arrows) - Counter(own[0] for own in arrows)

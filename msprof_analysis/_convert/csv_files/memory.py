@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from ..._base import arrays
 from ..._base.arrays import int_columns
+from ..._base.groups import Groups
 from ..._base.index import NO_ROW, Index, previous_in_group
 from ..._base.progress import Warn
 from ..._base.wording import counted
@@ -62,6 +63,8 @@ def npu_module_mem(profile: Profile, warn: Warn) -> Sheet:
     ]
     samples = profile.read(MODULE_MEMORY, ["module_id", *(field.column for field in fields)])
     samples = arrays.with_columns(samples, module=_or_unknown(samples["module"]))
+    if samples["module_id"].null_count:  # From a CSV, with names of an older version: its order stays.
+        samples = arrays.with_columns(samples, module_id=Groups(samples, ["module"]).of_row)
     return Sheet(fields, in_order(samples, *int_columns(samples, ["module_id", "timestamp_ns"])))
 
 

@@ -13,7 +13,7 @@ from ..._view import Profile
 from ..csv_files import cells
 from ..csv_files.op_summary import op_summary
 from ..csv_files.sheet import DEVICE, Field, Sheet
-from ..release import is_early, says_block_num
+from ..release import says_block_num
 from ..step_ranges import StepRanges, step_ranges
 
 _HEADERS = {
@@ -34,18 +34,11 @@ def kernel_details(profile: Profile, warn: Warn) -> Sheet:
         fields = [field for field in fields if field.header in _AT_LEVEL_0]
     headers = _HEADERS if says_block_num(profile.entry) else _HEADERS | _BLOCK_DIMS
     fields = [field._replace(header=headers.get(field.header, field.header)) for field in fields]
-    if is_early(profile.entry):
-        batches = map(_with_early_types, batches)
     steps = {device.device_id: step_ranges(device) for device in profile.devices()}
     if any(len(own.ids) for own in steps.values()):
         fields.insert(0, Field("Step Id", "step_id", cells.or_empty(cells.integer)))
         batches = _with_steps(batches, steps)
     return Sheet(fields, batches)
-
-
-def _with_early_types(rows: pa.RecordBatch) -> pa.RecordBatch:
-    types = arrays.map_text(rows["task_type"], lambda own: "HCCL" if own == "COMMUNICATION" else own)
-    return arrays.with_columns(rows, task_type=types)
 
 
 def _with_steps(batches: Iterable[pa.RecordBatch], steps: dict[int, StepRanges]) -> Iterator[pa.RecordBatch]:

@@ -9,13 +9,14 @@ from ..._base.groups import rows_by
 from ..._base.index import NO_ROW, Index
 from ..._base.intervals import parents
 from ..._base.progress import Warn
-from ..._tables.framework import FRAMEWORK_LAUNCHES, FRAMEWORK_OPS
+from ..._tables.framework import FRAMEWORK_OPS
 from ..._tables.totals import OPERATOR_TIMES
 from ..._tables.workload import OPS
 from ..._view import Profile
 from ..csv_files import cells
 from ..csv_files.sheet import NO_SHEET, Field, Sheet, chunks
-from ..release import is_early
+from ..release import early_core_types, is_early
+from ..trace.links import operator_links
 from ..trace.streams import launched_tasks
 
 _duration = cells.or_empty(cells.SHORTEST.of_ns)
@@ -46,10 +47,11 @@ def operator_details(profile: Profile, warn: Warn) -> Sheet:
             (ends - starts - _sums(callers, ends - starts, len(ops))).clip(min=0)
         ),
     }
-    is_unknown = profile.reader.row_count(OPS) > 0 and not len(_links(profile))
+    links = operator_links(profile)
+    is_unknown = profile.reader.row_count(OPS) > 0 and not len(links)
     if is_unknown:
         warn("operator_details: the device's durations are empty, since no kernel is linked to an operator")
-    for name, own in zip(("device", "core"), _launched_ns(profile, ops), strict=True):
+    for name, own in zip(("device", "core"), _launched_ns(profile, ops, links), strict=True):
         for part, ns in (("self", own), ("total", _with_callees(own, callers))):
             times[f"{name}_{part}_ns"] = arrays.from_numpy(ns, np.full(len(ops), is_unknown))
     ops, shown = arrays.with_columns(ops, **times), ~arrays.matches(ops["name"], "ProfilerStep#")
@@ -81,14 +83,8 @@ def _with_callees(own: Ints, callers: Ints) -> Ints:
     return totals
 
 
-def _links(profile: Profile) -> pa.RecordBatch:
-    links = profile.reader.read(FRAMEWORK_LAUNCHES, "op_id connection_id")
-    return arrays.filter(links, ~arrays.is_null(links["connection_id"]))
-
-
-def _launched_ns(profile: Profile, ops: pa.RecordBatch) -> tuple[Ints, Ints]:
+def _launched_ns(profile: Profile, ops: pa.RecordBatch, links: pa.RecordBatch) -> tuple[Ints, Ints]:
     """For each operator, the time of the tasks and collectives that it launched itself; and on AI Cores."""
-    links = _links(profile)
     launchers = Index([ints(ops["op_id"])]).first([ints(links["op_id"])])
     by_connection = Index([ints(links["connection_id"])])
 
@@ -96,11 +92,10 @@ def _launched_ns(profile: Profile, ops: pa.RecordBatch) -> tuple[Ints, Ints]:
         owners = arrays.take_ints(launchers, by_connection.first([ints(work["connection_id"])]))
         return _sums(owners, ints(work["end_ns"]) - ints(work["start_ns"]), len(ops))
 
-    # Early releases called both kinds of core `AI_CORE`.
-    core_types = ["AI_CORE", "AI_VECTOR_CORE"] if is_early(profile.entry) else ["AI_CORE"]
     on_device, on_ai_core = np.zeros((2, len(ops)), np.int64)
     for device in profile.devices():
         tasks = launched_tasks(device.whole)
         on_device += sums(tasks) + sums(device.whole.collectives)
-        on_ai_core += sums(arrays.filter(tasks, arrays.is_any(tasks["task_type"], *core_types)))
+        types = early_core_types(tasks["task_type"]) if is_early(profile.entry) else tasks["task_type"]
+        on_ai_core += sums(arrays.filter(tasks, arrays.is_any(types, "AI_CORE")))
     return on_device, on_ai_core

@@ -10,7 +10,7 @@ from ..._view import Profile
 from .. import communication
 from ..csv_files.sheet import DEVICE, Sheet, SheetWriter
 from ..csv_files.statistics import api_statistic, op_statistic
-from ..release import is_early
+from ..release import is_early, with_early_words
 from ..trace import write_official_trace
 from ..unified_db import write_db
 from ..unified_db.database import database_at
@@ -51,6 +51,7 @@ def write_torch_folder(
     for done, (kind, (sheet_of, content)) in enumerate(_SHEETS.items(), 1):
         fields, batches = sheet_of(profile, warn)
         fields = [field for field in fields if names_devices or field.header != DEVICE.header]
+        batches = map(with_early_words, batches) if is_early(profile.entry) else batches
         rows = max(SheetWriter(output, kind, None, warn).write(Sheet(fields, batches)), default=0)
         if content and not rows:
             lacking[content].append(f"{kind}.csv")

@@ -50,7 +50,8 @@ _MARKER_ARGS = {
 
 def spans_of(host: Profile) -> Iterator[Spans]:
     yield framework_steps(host)
-    yield operator_spans(host, host.timed(FRAMEWORK_OPS, OPERATOR_COLUMNS))
+    links = host.reader.read(FRAMEWORK_LAUNCHES, ["op_id", "connection_id"])
+    yield operator_spans(host.timed(FRAMEWORK_OPS, OPERATOR_COLUMNS), links)
     yield from cann_spans(host)
 
 
@@ -70,8 +71,7 @@ def _by_connection(rows: pa.RecordBatch) -> Departures:
     return Departures(np.arange(len(connections)), connections)
 
 
-def operator_spans(host: Profile, rows: pa.RecordBatch) -> Spans:
-    links = host.reader.read(FRAMEWORK_LAUNCHES, ["op_id", "connection_id"])
+def operator_spans(rows: pa.RecordBatch, links: pa.RecordBatch) -> Spans:
     launcher = Index([arrays.ints(rows["op_id"])]).first([arrays.ints(links["op_id"])])
     known = launcher != NO_ROW
     queue_ids, is_enqueue = arrays.ints(rows["queue_id"]), arrays.matches(rows["name"], "^Enqueue")

@@ -1,5 +1,6 @@
 """One profile's trace in the form of msprof and torch_npu, on which scripts and Huawei's tools rely."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -9,10 +10,11 @@ import numpy as np
 from ..._base import arrays
 from ..._base.arrays import Ints
 from ..._base.progress import Warn
+from ..._storage import ProfileEntry
 from ..._tables.conform import UNSET_U32
 from ..._tables.framework import FRAMEWORK_MEMORY
 from ..._view import Device, Profile
-from ..release import is_early
+from ..release import early_core_types, early_levels, is_early
 from . import ascend950, collectives, counters, host, iterations, python, streams
 from . import json_text as text
 from .events import Placed, Process, ProfileEvents, TraceFile
@@ -30,7 +32,7 @@ def write_official_trace(profile: Profile, path: Path, warn: Warn, with_python: 
     """Returns the number of spans and samples. Without any there is no file."""
     with path.open("wb") as file:
         trace = TraceFile(file, None)
-        events = _OfficialEvents(trace, profile.entry.pid or _STAND_IN_PID)
+        events = _OfficialEvents(trace, profile.entry)
         written = sum(write_parts(events, profile, _host_parts(profile, with_python), "CPU", warn))
         for device in (own for own in profile.devices() if own.has_timeline):
             label = f"NPU {device.identity.device_id or 0}"
@@ -50,10 +52,9 @@ def _host_parts(profile: Profile, with_python: bool) -> Iterator[Spans | Series]
 
 
 def _device_parts(device: Device) -> Iterator[Spans | Series]:
-    yield from streams.spans_of(device, arrows_to_steps=False)
+    yield from streams.spans_of(device, all_arrows=False)
     yield iterations.graph_iterations(device)
-    for spans in collectives.spans_of(device):
-        yield replace(spans, process="HCCL") if is_early(device.reader.entry) else spans
+    yield from collectives.spans_of(device)
     yield from ascend950.spans_of(device)
     yield ascend950.dpu_tasks(device)
     if device.is_measured:
@@ -61,10 +62,21 @@ def _device_parts(device: Device) -> Iterator[Spans | Series]:
     yield from counters.series_of(device, _COUNTERS)
 
 
+def _with_early_words(spans: Spans) -> Spans:
+    if spans.process == "Communication":
+        return replace(spans, process="HCCL")
+    if "level" in spans.args:
+        names = arrays.map_text(spans.names, lambda name: re.sub("^Communication@", "Hccl@", name))
+        return replace(spans, names=names, args={**spans.args, "level": early_levels(spans.args["level"])})
+    if "Task Type" in spans.args:
+        return replace(spans, args={**spans.args, "Task Type": early_core_types(spans.args["Task Type"])})
+    return spans
+
+
 class _OfficialEvents(ProfileEvents):
-    def __init__(self, trace: TraceFile, os_pid: int) -> None:
+    def __init__(self, trace: TraceFile, entry: ProfileEntry) -> None:
         super().__init__(trace, zero=0)
-        self._os_pid = os_pid
+        self._os_pid, self._is_early = entry.pid or _STAND_IN_PID, is_early(entry)
 
     def write_spans(self, spans: Spans, label: str) -> int:
         filled = {
@@ -72,7 +84,11 @@ class _OfficialEvents(ProfileEvents):
             for name, values in spans.args.items()
             if name in _SENTINELS
         }
-        return super().write_spans(replace(spans, args={**spans.args, **filled}), label)
+        if "notify_id" in spans.args:
+            no_signal = arrays.repeated(str(2**64 - 1), len(spans.starts))
+            filled["notify_id"] = arrays.coalesce(spans.args["notify_id"], no_signal)
+        spans = replace(spans, args={**spans.args, **filled})
+        return super().write_spans(_with_early_words(spans) if self._is_early else spans, label)
 
     def _instants(self, ns: Ints) -> list[text.Piece]:
         """Since the epoch, and so as text: no double holds them."""

@@ -12,6 +12,7 @@ from ..._base.index import NO_ROW, Index
 from ..._tables.framework import FRAMEWORK_OPS, GARBAGE_COLLECTIONS
 from ..._view import Profile
 from .host import OPERATOR_COLUMNS, operator_spans
+from .links import operator_links
 from .model import Departures, Flow, Spans, numbered
 
 PROCESS = "Python"
@@ -30,7 +31,7 @@ def spans_of(host: Profile) -> Iterator[Spans]:
 
 def _operators(host: Profile) -> Spans:
     rows = host.timed(FRAMEWORK_OPS, [*OPERATOR_COLUMNS, "call_stack"])
-    spans, is_other = operator_spans(host, rows), ~arrays.is_any(rows["kind"], "op", "mstx")
+    spans, is_other = operator_spans(rows, operator_links(host)), ~arrays.is_any(rows["kind"], "op", "mstx")
     is_enqueue = arrays.is_any(rows["kind"], "queue") & arrays.matches(rows["name"], "^Enqueue")
     categories = arrays.map_text(rows["kind"], _CATEGORIES.get)
     args = {
@@ -39,6 +40,9 @@ def _operators(host: Profile) -> Spans:
         "correlation_id": rows["queue_id"],
         **{arg: arrays.map_text(rows[name], _in_lines) for arg, name in _LISTS.items()},
     }
+    # A scalar has a type and an empty shape.
+    has_types = arrays.map_text(rows["input_data_types"], lambda _: "")
+    args["Input Dims"] = arrays.coalesce(args["Input Dims"], has_types)
     forward, backward = _passes(rows)
     return replace(
         spans,

@@ -15,6 +15,7 @@ from ..._tables.markers import DEVICE_MARKERS, MARKERS
 from ..._tables.memory import MEMORY_COPIES
 from ..._tables.workload import AUXILIARY_OPS, OPS, TASKS
 from ..._view import LAUNCH_KEY, TASK_KEY, Device, same_executions
+from .links import COPY
 from .model import (
     PLACE_ARGS,
     Columns,
@@ -34,9 +35,9 @@ _IDS = (*TASK_KEY, "model_id", "connection_id")
 _DESCRIPTION = ("op_name", "task_type", "grid_dim", "block_dim")
 
 
-def spans_of(device: Device, arrows_to_steps: bool = True) -> Iterator[Spans]:
-    """The steps of a collective are tasks too. Officially its arrows lead only to the collective."""
-    yield _tasks(device, arrows_to_steps)
+def spans_of(device: Device, all_arrows: bool = True) -> Iterator[Spans]:
+    """Officially arrows lead only to kernels and copies, and not to events or the steps of collectives."""
+    yield _tasks(device, all_arrows)
     yield _markers(device)
     turns = device.timed(KFC_TURNS, ["phase", "turn", *PLACE_ARGS.values()])
     names = joined_text(turns["phase"], " ", turns["turn"])
@@ -54,7 +55,7 @@ def _on_streams(
     return Spans(PROCESS, tracks, numbered("Stream"), *span(rows), names, args, arrivals=arrivals)
 
 
-def _tasks(device: Device, arrows_to_steps: bool) -> Spans:
+def _tasks(device: Device, all_arrows: bool) -> Spans:
     rows = _described_tasks(device)  # No selection changes which task stands for which.
     rows = arrays.filter(rows, device.is_selected(TASKS, rows))
     copies = device.whole.read(MEMORY_COPIES, [*TASK_KEY, "size_bytes", "direction"])
@@ -74,22 +75,23 @@ def _tasks(device: Device, arrows_to_steps: bool) -> Spans:
         args["size(B)"], args["operation"] = sizes, take_column(copies["direction"], copy)
         args["bandwidth(GB/s)"] = arrays.from_numpy(arrays.floats(sizes) / _nan_for_zero(ends - starts))
     connections = arrays.ints(rows["connection_id"])
-    if not arrows_to_steps:
-        connections = np.where(_is_of_collective(device, rows), NO_ROW, connections)
+    if not all_arrows:
+        connections = np.where(_is_launched(device, rows), connections, NO_ROW)
     arrivals = dict.fromkeys([Flow.LAUNCH, Flow.OPERATOR], connections)
     return _on_streams(device, rows, rows["op_name"], args, arrivals)
 
 
 def launched_tasks(device: Device) -> pa.RecordBatch:
-    """The kernels and other tasks, selected or not, but for those that a collective stands for."""
+    """The kernels and the copies, selected or not."""
     tasks = _described_tasks(device)
-    return arrays.filter(tasks, ~_is_of_collective(device, tasks))
+    return arrays.filter(tasks, _is_launched(device, tasks))
 
 
-def _is_of_collective(device: Device, tasks: pa.RecordBatch) -> arrays.Mask:
-    return np.isin(
-        arrays.ints(tasks["connection_id"]), arrays.ints(device.whole.collectives["connection_id"])
-    )
+def _is_launched(device: Device, tasks: pa.RecordBatch) -> arrays.Mask:
+    """A collective stands for its own tasks."""
+    collectives = arrays.ints(device.whole.collectives["connection_id"])
+    is_work = arrays.bools(tasks["is_op"]) | arrays.matches(tasks["task_type"], COPY)
+    return is_work & ~np.isin(arrays.ints(tasks["connection_id"]), collectives)
 
 
 def _nan_for_zero(values: Ints) -> arrays.Floats:
@@ -103,13 +105,15 @@ def _described_tasks(device: Device) -> pa.RecordBatch:
     is_op = np.not_equal(same_executions(tasks, ops), NO_ROW)
     tasks = arrays.filter(tasks, ~(is_op | _stands_for_subtasks(tasks)))
     host_type, device_type = tasks["host_task_type"], tasks["device_task_type"]
-    names = arrays.where_text(arrays.is_any(host_type, "FFTS_PLUS", "UNKNOWN", None), device_type, host_type)
-    is_copy = arrays.is_any(host_type, "MEMCPY_ASYNC") & ~arrays.is_null(device_type)
+    names = arrays.where_text(arrays.is_any(host_type, "FFTS_PLUS", "UNKNOWN"), device_type, host_type)
+    # A trace that was read has no host types, and shows the device's where its name is another.
+    shows_device_type = arrays.is_any(host_type, "MEMCPY_ASYNC", None) & ~arrays.is_null(device_type)
     tasks = arrays.with_columns(
         tasks,
         op_name=arrays.coalesce(names, tasks["task_type"]),
-        task_type=arrays.where_text(is_copy, device_type, tasks["task_type"]),
+        task_type=arrays.where_text(shows_device_type, device_type, tasks["task_type"]),
         **dict.fromkeys(["grid_dim", "block_dim"], pa.nulls(len(tasks), arrays.TEXT)),
+        is_op=np.zeros(len(tasks), np.bool_),
     )
     parts = [ops, tasks.select(ops.schema.names)]
     del ops, tasks  # So that each column is freed once it is joined.
@@ -122,6 +126,7 @@ def _described(device: Device, table: Table) -> pa.RecordBatch:
         ops.drop_columns(["kernel_name", "resolved_task_type"]),
         op_name=arrays.coalesce(ops["op_name"], ops["kernel_name"], ops["resolved_task_type"]),
         task_type=arrays.coalesce(ops["task_type"], ops["resolved_task_type"]),
+        is_op=np.ones(len(ops), np.bool_),
     )
 
 
