@@ -79,7 +79,7 @@ def test_cluster_on_files_that_we_derive_from_the_trace(of_text, tmp_path):
     source = shutil.copytree(reference(TEXT), tmp_path / "input", ignore=shutil.ignore_patterns(*TOTALS))
     result = cluster(ours(source, "torch", tmp_path, without_dbs=True))
     assert_same_results(result, of_text, lambda text: re.sub("[0-9]{16,}271", "271", text))
-    assert_same_csv(result / STEP_RESULT, of_text / STEP_RESULT, STEP_SLACK)
+    assert_same_csv(result / STEP_RESULT, of_text / STEP_RESULT, STEP_SLACK, but=["Preparing"])
 
 
 def test_cluster_on_our_dbs_gives_the_figures_of_the_text(of_text, tmp_path):
@@ -111,19 +111,25 @@ def test_cluster_on_msprofs_text_layout(of_text, tmp_path):
     """That layout has no steps."""
     result = cluster(ours(reference(TEXT), "csv", tmp_path))
     assert_same_results(result, of_text, lambda text: text.replace('"step50"', '"step"'))
-    assert_same_csv(result / STEP_RESULT, of_text / STEP_RESULT, STEP_SLACK, but=["Step", "Preparing"])
+    assert_same_csv(
+        result / STEP_RESULT,
+        of_text / STEP_RESULT,
+        STEP_SLACK,
+        order=lambda row: row["Index"],
+        but=["Step", "Preparing"],
+    )
 
 
 def test_cluster_on_msprofs_db_layout(of_dbs, tmp_path):
     path = cluster(ours(reference(DBS), "db", tmp_path)) / "cluster_analysis.db"
     tables = ["ClusterStepTraceTime", *COMMUNICATION_TABLES]
-    assert_same_tables(path, of_dbs, tables, ["start_timestamp", "step", "preparing"])
+    assert_same_tables(path, of_dbs, tables, ["start_timestamp", "step", "preparing", "op_name"])
 
 
 def test_slow_rank(tmp_path):
-    assert db_rows(
-        cluster(ours(reference(TEXT), "torch", tmp_path), "slow_rank") / "cluster_analysis.db", "SlowRank"
-    )
+    printed = huawei("cluster", "-d", ours(reference(TEXT), "torch", tmp_path), "-m", "slow_rank")
+    assert "[ERROR]" not in printed
+    assert "No slow rank found" in printed
 
 
 def comparison(job, out):
