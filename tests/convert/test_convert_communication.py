@@ -148,3 +148,26 @@ def test_torch_nests_by_step_and_keeps_a_digest_of_the_links(tmp_path):
         "reduce-total": (10, None),
     }
     assert len(matrix["step1"]["p2p"]) == 4
+
+
+def test_a_digest_gives_its_picks_and_the_rest_of_its_total(tmp_path):
+    link = {"group_name": HASH, "kind": "send", "local_rank": 0, "remote_rank": 1, "link_type": "HCCS"}
+    picks = [("top1", "hcom_send__612_0_1", 5), ("middle", "hcom_send__612_0_1", 5), ("total", None, 8)]
+    links = [
+        link
+        | {"step_id": step_id, "pick": pick, "op_name": name and f"{name}{step_id}"}
+        | {"size_bytes": size * MB, "transit_ns": size * MS}
+        for step_id in (1, 2)
+        for pick, name, size in picks
+    ]
+    convert(inventory_of(tmp_path / "i", comm_links=links), "csv", tmp_path / "out")
+    (path,) = (tmp_path / "out/analyze").iterdir()
+    sizes = {
+        key.split("@")[0]: own["0-1"]["Transit Size(MB)"] for key, own in json.loads(path.read_text()).items()
+    }
+    assert sizes == {
+        "hcom_send__612_0_11": 5,
+        "hcom_send__612_0_12": 5,
+        "hcom_send_others": 6,
+        "Total HCCL Operators": 16,
+    }

@@ -141,6 +141,31 @@ def test_the_trace_comes_back(training):
         assert extra == {"async_npu": 5}  # Of two copies from one call, officially only one has an operator.
 
 
+def test_a_trace_alone_gives_every_kernel_and_the_time_of_its_step(tmp_path):
+    theirs = reference(f"cases/real/training-2rank-text/rank0_ascend_pt/{OUTPUT}")
+    (ours,) = converted(theirs / "trace_view.json", tmp_path / "out")
+    assert_same_csv(ours / "step_trace_time.csv", theirs / "step_trace_time.csv", STEP_SLACK)
+    own, other = (
+        [(row["Step Id"], row["Name"], row["Task ID"]) for row in csv_rows(folder / "kernel_details.csv")]
+        for folder in (ours, theirs)
+    )
+    assert own == other
+
+
+def test_ranks_with_only_their_communication_files(tmp_path):
+    job = reference("cases/real/training-2rank-text")
+    source = shutil.copytree(job, tmp_path / "input", ignore=shutil.ignore_patterns("*.csv", "trace*"))
+    convert(source, "csv", tmp_path / "flat")
+    pairs = converted(source, tmp_path / "out"), job.glob(f"*/{OUTPUT}"), tmp_path.glob("flat/*/analyze")
+    for ours, theirs, flat in zip(*map(sorted, pairs), strict=True):
+        assert not list(ours.glob("*.csv"))
+        for name in ("communication.json", "communication_matrix.json"):
+            assert_same_json(*(json.loads((folder / name).read_text()) for folder in (ours, theirs)))
+        digest = json.loads((theirs / name).read_text())["step50"]["collective"]
+        (total,) = (links for key, links in digest.items() if "-total@" in key)
+        assert_same_json(json.loads((flat / name).read_text())["Total HCCL Operators"], total)
+
+
 def test_steps_with_idle_time_between_them(tmp_path):
     theirs = reference(f"cases/real/triton-steps/{OUTPUT}")
     source = shutil.copytree(theirs, tmp_path / OUTPUT, ignore=shutil.ignore_patterns(*TOTALS))

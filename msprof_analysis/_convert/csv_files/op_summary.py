@@ -80,8 +80,8 @@ def is_described(ops: pa.RecordBatch) -> arrays.Mask:
 
 
 def _has_row(profile: Profile, ops: pa.RecordBatch) -> arrays.Mask:
-    """Scripts count on a description in every row. An imported CSV may just have lacked those columns."""
-    return is_described(ops) | (profile.entry.source == "csv")
+    """Scripts count on a description in every row. A CSV or a trace that was read just lacks that."""
+    return is_described(ops) | (profile.entry.source in ("csv", "trace"))
 
 
 def _wait_cells(dialect: Dialect, waits: pa.Array) -> pa.Array:

@@ -12,7 +12,7 @@ from ..._tables.workload import OPS, PMU
 from ..._view import Profile
 from ..csv_files import cells
 from ..csv_files.op_summary import op_summary
-from ..csv_files.sheet import DEVICE, Field, Sheet
+from ..csv_files.sheet import DEVICE, NO_SHEET, Field, Sheet
 from ..release import says_block_num
 from ..step_ranges import StepRanges, step_ranges
 
@@ -29,6 +29,8 @@ _AT_LEVEL_0 = (DEVICE.header, *_HEADERS, "Block Num")
 
 
 def kernel_details(profile: Profile, warn: Warn) -> Sheet:
+    if not profile.has(OPS):  # Its collectives alone would pass for a rank that computes nothing.
+        return NO_SHEET
     fields, batches = op_summary(profile, warn, "kernel_details")
     if profile.entry.level == "level0" and not profile.row_count(PMU):
         fields = [field for field in fields if field.header in _AT_LEVEL_0]
