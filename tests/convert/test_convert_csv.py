@@ -18,7 +18,7 @@ MS = 10**6
 class Converted:
     def __init__(self, inventory, folder, **selection):
         self.warnings = converting.convert(inventory, "csv", folder, **selection)
-        self.paths = {re.fullmatch(r"(.*)_\d{14}\.csv", path.name)[1]: path for path in folder.iterdir()}
+        self.paths = {re.fullmatch(r"(.*)_\d{14}\.csv", path.name)[1]: path for path in folder.glob("*.*")}
         self.kinds = sorted(self.paths)
 
     def lines(self, kind):
