@@ -32,9 +32,9 @@ def launch_hints(run: Run) -> list[Record]:
                 row = device.identity._asdict() | hint._asdict() | {"evidence": text, "text": text}
                 row |= {"gain_ns": None, "gain_share": None, "is_bound": False, "place": {}}
                 row |= {"matches": kernel["count"], "kernel_ns": kernel["total_ns"], "measured_on": label}
-                found.setdefault((hint.id, text.partition(":")[0]), row | {"found_on": []})[
-                    "found_on"
-                ].append(label)
+                found.setdefault((hint.id, kernel["op_name"]), row | {"found_on": []})["found_on"].append(
+                    label
+                )
     return list(found.values())
 
 

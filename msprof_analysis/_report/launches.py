@@ -22,7 +22,7 @@ _TITLES = {
     "min_ns": "Shortest",
     "mean_ns": "Mean",
     "max_ns": "Longest",
-    "balance_ratio": "Mean of longest",
+    "balance_ratio": "Mean over longest",
 }
 
 

@@ -13,10 +13,10 @@ from ..._sources.parser_table import Read
 from ..._tables.blocks import BLOCK_PMU
 from ..._tables.model import Column
 from ..._tables.workload import OPS, PMU
+from ..block_sums import BlockSums
 from ..context import Context, NotCollected, Recipe
 from ..fields import rest_as_null
 from ..metrics import metric
-from .block_sums import BlockSums
 
 _TASK_TYPES = {"vector": "AI_VECTOR_CORE", "cube": "AI_CORE", "aicore": "AI_CORE", "mix": "MIX_AIC"}
 

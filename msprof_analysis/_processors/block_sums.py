@@ -6,9 +6,9 @@ from collections.abc import Mapping
 import numpy as np
 import pyarrow as pa
 
-from ..._base import arrays
-from ..._base.arrays import Floats, Mask, floats, ints
-from ..._base.groups import Groups
+from .._base import arrays
+from .._base.arrays import Floats, Mask, floats, ints
+from .._base.groups import Groups
 
 _HIT_RATE = re.compile(r"(ai[cv])_(read|write|total)_hit_rate")
 
