@@ -47,6 +47,7 @@ SHEETS = {
     ).encode(),
     "a header in capitals": lambda cells: as_csv([[own.upper() for own in cells[0]], *cells[1:]]).encode(),
     "padded rows": lambda cells: as_csv([cells[0], *([*own, ""] for own in as_ragged(cells)[1:])]).encode(),
+    "lone CRs": lambda cells: as_csv(cells, lineterminator="\r").encode(),
     "the header again": lambda cells: as_csv([*cells, cells[0]], lineterminator="\n").encode(),
 }
 
@@ -79,6 +80,12 @@ def test_a_variant_gives_the_same_rows(tmp_path, clean, variant):
     inventory = exported(tmp_path, contents)
     assert inventory.manifest["problems"] == []
     assert tables(inventory) == clean
+
+
+def test_a_row_of_sums_is_no_operator(imported):
+    inventory = imported(f"{OPERATORS}total,,,1,2\nb,,,1,2\nTotal,,,2,4\n", "operator_details.csv")
+    assert rows(inventory, "operator_times", "name") == [("total",), ("b",)]
+    assert counts(inventory, "dropped", "operator_times") == {"no_key": 1}
 
 
 def test_a_quoted_line_feed_keeps_its_kernel(imported):

@@ -39,7 +39,9 @@ def blocks(
             text += rest
             is_ended = text.endswith("\n")
             count, unfinished = ends + (bool(rest) or not is_ended), ""
-            if is_ended and (cells := _split_if_regular(layout, names, text, count)) is not None:
+            # With an open quote, the last row may go on in the next block.
+            is_closed = is_ended and not text.count('"', text.rfind("\n", 0, -1) + 1) % 2
+            if is_closed and (cells := _split_if_regular(layout, names, text.encode(), count)) is not None:
                 yield Block(cells, first_line + np.arange(count))
                 first_line += count
                 continue
@@ -48,9 +50,22 @@ def blocks(
             unfinished = "".join(f"{line}\n" for line in lines[count - rows.unfinished :].to_pylist())
             rows = rows._replace(first_lines=first_line + rows.first_lines)
             first_line += count - rows.unfinished
-            if len(rows.texts) and len((rows := _regular(layout, rows, text[-3:], damage)).texts):
-                data = joined(rows.texts, np.array([0, len(rows.texts)]))[0].as_buffer()
-                yield Block(_split(layout, names, data), rows.first_lines)
+            if len(rows.texts):
+                yield from _blocks_of_rows(layout, names, rows, text[-3:], damage)
+
+
+def _blocks_of_rows(
+    layout: Layout, names: Collection[str], rows: Rows, ending: str, damage: Damage
+) -> Iterator[Block]:
+    def as_one(texts: pa.Array) -> pa.Buffer:
+        return joined(texts, np.array([0, len(texts)]))[0].as_buffer()
+
+    is_closed = ending.endswith("\n") and not rows.texts[-1].as_py().count('"') % 2
+    cells = _split_if_regular(layout, names, as_one(rows.texts), len(rows.texts)) if is_closed else None
+    if cells is not None:
+        yield Block(cells, rows.first_lines)
+    elif len((rows := _regular(layout, rows, ending, damage)).texts):
+        yield Block(_split(layout, names, as_one(rows.texts)), rows.first_lines)
 
 
 def _split(layout: Layout, names: Collection[str], data: bytes | pa.Buffer) -> pa.RecordBatch:
@@ -70,15 +85,15 @@ def _split(layout: Layout, names: Collection[str], data: bytes | pa.Buffer) -> p
     return arrays.batch_of(**{name: table[name].combine_chunks() for name in names})
 
 
-def _split_if_regular(layout: Layout, names: Collection[str], text: str, lines: int) -> pa.RecordBatch | None:
-    if text.count('"', text.rfind("\n", 0, -1) + 1) % 2:  # The row may go on in the next block.
-        return None
+def _split_if_regular(
+    layout: Layout, names: Collection[str], data: bytes | pa.Buffer, rows: int
+) -> pa.RecordBatch | None:
     try:
-        cells = _split(layout, names, text.encode())
+        cells = _split(layout, names, data)
     except pa.ArrowInvalid:
         return None
     # An open quote swallows lines without an error.
-    return cells if len(cells) == lines else None
+    return cells if len(cells) == rows else None
 
 
 def _regular(layout: Layout, rows: Rows, ending: str, damage: Damage) -> Rows:

@@ -76,9 +76,9 @@ def layout_of(path: Path, form: Form) -> Layout:
             head = file.read(_HEAD_CHARACTERS)
     if "\0" in head[:16]:
         raise FileError(path, NOT_TEXT)
-    # A lone CR ends lines only where no LF does. Elsewhere it can be part of a name.
-    line_end, newline = ("\n", "\n") if "\n" in head else ("\r", None)
-    lines = head.split(line_end)[:_MOST_LINES_ABOVE]
+    # A lone CR ends lines only if it ends the first. Elsewhere it can be part of a name.
+    line_end, newline = ("\n", "\n") if re.match(r"[^\r\n]*\r*\n", head) else ("\r\n?|\n", None)
+    lines = re.split(line_end, head)[:_MOST_LINES_ABOVE]
     fewest_missing = [column.headers for column in form.required.values()]
     for number, line in enumerate(lines, 1):
         for separator in _SEPARATORS:

@@ -99,14 +99,16 @@ class CsvStore(SheetStore):
         named = iteration_in_name(sheet.layout.path) if self._files_are_steps else None
         return super()._implied(sheet) | ({"step_id": named.number} if named else {})
 
-    def facts(self) -> Facts:
-        usable = [sheet for sheet in self._sheets if len(sheet.first_rows)]
-        for sheet in self._sheets:
+    def _check(self, sheets: list[Sheet]) -> None:
+        usable = [sheet for sheet in sheets if len(sheet.first_rows)]
+        for sheet in sheets:
             # An iteration may be without kernels.
             if sheet not in usable and not (usable and iteration_in_name(sheet.layout.path)):
                 raise sheet.as_empty("a start and a duration")
         _check_unit(usable[0])
-        rows = usable[0].first_rows
+
+    def facts(self) -> Facts:
+        rows = next(sheet.first_rows for sheet in self._sheets if len(sheet.first_rows))
         has_no_types = "op_type" in rows.schema.names and rows["op_type"].null_count == len(rows)
         return Facts(
             device_ranks=dict.fromkeys(sorted(self._survey.devices)) or {None: None},

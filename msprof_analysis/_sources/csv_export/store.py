@@ -1,5 +1,6 @@
 """The slices or iterations of one CSV as a store with a single table."""
 
+from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -65,7 +66,12 @@ class SheetStore(DecodedStore):
             is_iteration = device_in_name(other.layout.path) is not None
             if other.layout.columns.keys() != first.layout.columns.keys() and not is_iteration:
                 raise FileError(other.layout.path, f"has other columns than the slice {self.location.name}")
+        self._check(sheets)
         return sheets
+
+    @abstractmethod
+    def _check(self, sheets: list[Sheet]) -> None:
+        """Raises `FileError` if their first rows are of no use."""
 
     def _implied(self, sheet: Sheet) -> dict[str, int]:
         """Returns the ids that all rows of a file have, for lack of a column."""

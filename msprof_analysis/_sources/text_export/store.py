@@ -45,11 +45,12 @@ class TextStore(SheetStore):
         for batch in super()._batches(sheet, list(dict.fromkeys([*names, "device"])), damage):
             yield arrays.with_columns(batch, device_id=arrays.text_numbers(batch["device"], _device_number))
 
+    def _check(self, sheets: list[Sheet]) -> None:
+        if sheets[0].has_only_damage:
+            raise sheets[0].as_empty("all its values")
+
     def facts(self) -> Facts:
-        first = self._sheets[0]
-        if first.has_only_damage:
-            raise first.as_empty("all its values")
-        rows = first.first_rows[:_FINGERPRINT_ROWS]
+        rows = self._sheets[0].first_rows[:_FINGERPRINT_ROWS]
         required = self.form.required
         instants = [name for name, column in required.items() if column.holds is Holds.INSTANT]
         return Facts(

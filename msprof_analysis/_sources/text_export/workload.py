@@ -4,8 +4,7 @@ from ..._tables.bandwidth import L2_CACHE
 from ..._tables.markers import STEP_TRACE
 from ..._tables.totals import OPERATOR_TIMES, STEP_TIMES
 from ..._tables.workload import TASKS
-from ..csv_export import Column, Form, Holds
-from ..store import Facts
+from ..csv_export import Column, Form, Holds, Sheet
 from .store import DEVICE_ID, TextStore
 
 _TASK = {
@@ -29,10 +28,9 @@ class TaskTimeStore(TextStore):
         ignored="task_stop",
     )
 
-    def facts(self) -> Facts:
-        if not len(self._sheets[0].first_rows):
-            raise self._sheets[0].as_empty("a start and a duration")
-        return super().facts()
+    def _check(self, sheets: list[Sheet]) -> None:
+        if not len(sheets[0].first_rows):
+            raise sheets[0].as_empty("a start and a duration")
 
 
 class L2CacheStore(TextStore):

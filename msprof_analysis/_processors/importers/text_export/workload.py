@@ -30,7 +30,7 @@ from ...context import Context, Recipe
 from ...times import moved
 from .rows import completed, on_epoch, placed, row_by_row, unless_empty
 
-_TASKS, _ITERATIONS = stored(TaskTimeStore), stored(StepTraceStore)
+_TASKS, _ITERATIONS, _OPERATORS = map(stored, (TaskTimeStore, StepTraceStore, OperatorStore))
 _CORE_TYPES = "^(AI_CORE|AI_VECTOR_CORE|MIX_AI[CV]|AI_CPU|DSA(_SQE)?|FUSION)$"
 _PHASES = ("forward_start_ns", "backward_end_ns", "forward_backward_ns", "refresh_ns", "data_wait_ns")
 
@@ -109,13 +109,17 @@ def _all_reduce_rows(context: Context) -> Iterator[pa.RecordBatch]:
     yield completed(context, arrays.sort_by(arrays.concat(unless_empty(_all_reduces(context))), "start_ns"))
 
 
-def _operators(rows: pa.RecordBatch) -> pa.RecordBatch:
+def _operator_rows(context: Context) -> Iterator[pa.RecordBatch]:
     def in_one_line(text: pa.Array) -> pa.Array:
         return arrays.text(pc.replace_substring_regex(text.dictionary, r";[\r\n]+", ";"), text.indices)
 
-    return arrays.with_columns(
-        rows, **{own: in_one_line(rows[own]) for own in ("input_shapes", "call_stack")}
+    rows = context.load(_OPERATORS)
+    # Other files lose a spreadsheet's row of sums for its lack of a time.
+    is_sum = arrays.matches(rows["name"], "(?i)^(total|sum|合计|总计)$") & (
+        np.arange(len(rows)) == len(rows) - 1
     )
+    rows = context.drop(rows, is_sum | arrays.is_null(rows["name"]), reasons.NO_KEY)
+    yield arrays.with_columns(rows, **{own: in_one_line(rows[own]) for own in ("input_shapes", "call_stack")})
 
 
 RECIPES = [
@@ -123,7 +127,7 @@ RECIPES = [
     Recipe(OPS, [_TASKS], _kernel_rows),
     row_by_row(L2_CACHE, stored(L2CacheStore)),
     row_by_row(STEP_TIMES, stored(StepTimeStore)),
-    row_by_row(OPERATOR_TIMES, stored(OperatorStore), _operators),
+    Recipe(OPERATOR_TIMES, [_OPERATORS], _operator_rows),
     Recipe(STEP_TRACE, [_ITERATIONS], _iteration_rows),
     Recipe(STEP_ALL_REDUCES, [_ITERATIONS], _all_reduce_rows),
 ]
