@@ -65,11 +65,11 @@ class Fingerprints:
 
     def _of_input(self, unit: Unit) -> str:
         places = unit.store.inputs(unit.folder)
-        if (main := unit.profile.main_store).key != unit.store.key:  # Its rows may be aligned with these.
-            places = [
-                *places,
-                *(p for folder in (None, *unit.profile.capture.devices) for p in main.inputs(folder)),
-            ]
+        main, folders = unit.profile.main_store, (None, *unit.profile.capture.devices)
+        # Its rows may be aligned with these, or completed from them.
+        for other in unit.profile.stores:
+            if other.key != unit.store.key and (other is main or other.format.completes(main.format)):
+                places = [*places, *(place for folder in folders for place in other.inputs(folder))]
         # An importer may take a clock rate from the capture around its export.
         places = [*places, *(folder.path for folder in unit.profile.capture.folders)]
         for place in places:

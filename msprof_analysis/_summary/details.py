@@ -30,6 +30,7 @@ class Clues(NamedTuple):
     """The same of the kernels on the AI CPU."""
     host_switches: list[str]
     """Those of the profiler that slow the host."""
+    has_calls: bool
 
 
 class Details(NamedTuple):
@@ -64,6 +65,7 @@ def clues_of(device: Device, queues: Queues) -> Clues:
         _largest(device.waiting_kernels, device.compute.length - device.own_compute.length),
         _on_ai_cpu_alone(device),
         device.reader.entry.setup.host_switches,
+        len(device.reader.calls) > 0,
     )
 
 

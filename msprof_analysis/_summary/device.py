@@ -141,7 +141,7 @@ def _idle(subject: _Subject, ns: int) -> Finding:
         line = f"longest gap: {duration(gap['duration_ns'])} before {name(gap['after'], 40)}"
         if gap["host_call"] is not None and 2 * gap["host_call_ns"] >= gap["duration_ns"]:
             line += f", host in {name(gap['host_call'], 40)}"
-        elif gap["cause"] == "host":
+        elif gap["cause"] == "host" and subject.clues.has_calls:
             line += ", host mostly outside CANN"
         lines.append(line)
     if main == "host" and (switches := subject.clues.host_switches):

@@ -10,7 +10,7 @@ from .._base import arrays
 from .._base.arrays import MISSING, Ints, int_columns, ints, span, take_ints
 from .._base.index import NO_ROW, Index
 from .._base.intervals import innermost_by
-from .._tables.framework import FRAMEWORK_OPS
+from .._tables.framework import FRAMEWORK_LAUNCHES, FRAMEWORK_OPS
 from .._tables.workload import HOST_TASKS, TASKS
 from .reader import Reader, gathered
 
@@ -78,6 +78,13 @@ class LaunchFinder:
     def _direct(self, rows: pa.RecordBatch) -> Launches:
         calls, call_rows = self._reader.calls, self._reader.call_rows(ints(rows["connection_id"]))
         found = Launches(*(take_ints(ints(calls[n]), call_rows) for n in ("start_ns", "end_ns", "thread_id")))
+        if not len(calls):  # A trace of level 0 tells only when the calls began.
+            links = self._reader.read(FRAMEWORK_LAUNCHES, "connection_id thread_id start_ns")
+            links = arrays.filter(links, ~arrays.is_null(links["thread_id"]))
+            link = Index([ints(links["connection_id"], fill=-2)]).first([ints(rows["connection_id"])])
+            found = Launches(
+                *(take_ints(ints(links[n]), link) for n in ("start_ns", "start_ns", "thread_id"))
+            )
         if "task_id" in rows.schema.names and len(bare := np.flatnonzero(found.starts == MISSING)):
             index, records = self._outside_calls
             record = index.first([ints(rows[name])[bare] for name in LAUNCH_KEY])

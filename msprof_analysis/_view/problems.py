@@ -17,6 +17,7 @@ from .._base.wording import counted, duration, listed, ranges, shortened
 from .._storage import Manifest
 from .._tables import reasons
 from .._tables.communication import COMM_OPS
+from .._tables.framework import FRAMEWORK_LAUNCHES
 from .._tables.workload import API_CALLS, OPS, PMU, TASKS
 from .device import Device
 from .grouping import runs_of
@@ -168,7 +169,10 @@ def _of_profile(reader: Reader) -> Iterator[Problem]:
         subject, remedy = "no host calls", "set profiler_level=Level1 (msprof: --ascendcl=on)"
         if reader.entry.source == "csv":
             subject, remedy = "a CSV has no host calls", "give the PROF_* folder, or set export_type=Db"
-        yield note(ProblemKind.NO_HOST_CALLS, f"{subject}, so idle time cannot be explained; {remedy}")
+        lack = "idle time cannot be explained"
+        if reader.has(FRAMEWORK_LAUNCHES) and reader.has(TASKS):
+            lack = "it is unknown what the host did in a gap"
+        yield note(ProblemKind.NO_HOST_CALLS, f"{subject}, so {lack}; {remedy}")
     if not reader.has(PMU):
         remedy = "set aic_metrics=PipeUtilization (msprof: --aic-metrics=PipeUtilization)"
         yield note(ProblemKind.NO_COUNTERS, f"no counters, so what limits a kernel is unknown; {remedy}")

@@ -136,7 +136,8 @@ def test_too_many_folders_are_refused(tmp_path, out, monkeypatch):
         ("absent", "No such file"),
         ("out.inventory", "an inventory"),
         ("input/PROF_sample/device_0", "give the directory above it"),
-        ("input/PROF_sample/host/info.json", "a file"),
+        ("input/PROF_sample/host/info.json", "no trace"),
+        ("input/PROF_sample/host/start_info", "a file"),
     ],
 )
 def test_input_that_is_no_capture(capture, tmp_path, out, path, cause):

@@ -217,3 +217,16 @@ def test_our_own_trace_gives_its_kernels_back(capture, tmp_path, out):
 def test_merged_ranks_are_refused(read):
     with pytest.raises(InputError, match="merged from several ranks"):
         read(task("k", 0, 5), task("k", 0, 5) | {"pid": 9}, *trace.process(9, "Ascend Hardware", "NPU 3"))
+
+
+def test_level_0_has_launches_without_calls(read):
+    # The kernels run so late that, by their starts, half would be of the next step.
+    def delayed(event):
+        late = {"ts": trace.ts(int(event.get("ts", "0").replace(".", "")) - ZERO_NS + 5_000_000)}
+        return event | late if event["pid"] == trace.HARDWARE and "ts" in event else event
+
+    events = (delayed(own) for own in trace.torch_events(200) if own["pid"] != trace.CANN or own["ph"] == "s")
+    inventory = read(*events, metadata=False)
+    assert "api_calls" not in inventory.tables
+    assert inventory.table("kernels")["step_id"].tolist() == [0] * 100 + [1] * 100
+    assert "outside CANN" not in str(ma.summary(inventory))

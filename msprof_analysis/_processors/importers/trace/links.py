@@ -65,9 +65,9 @@ def _launch_rows(context: Context) -> Iterator[pa.RecordBatch]:
 
     departures, arrivals = _flows(context, "HostToDevice")
     flow = Index(int_columns(arrivals, _PLACE)).first(int_columns(work, _PLACE))
-    threads, starts = (
-        np.where(flow == NO_ROW, ints(operators[name]), take_ints(ints(departures[name]), flow))
-        for name in ("thread_id", "start_ns")
+    threads = arrays.take_column(departures["thread_id"], flow)
+    starts = np.where(
+        flow == NO_ROW, ints(operators["start_ns"]), take_ints(ints(departures["start_ns"]), flow)
     )
     # For finding the call in another source. Level 0 has the flows without the calls.
     calls = context.load(CALLS.only("connection_id", "end_ns"))
