@@ -187,3 +187,11 @@ def test_force_replaces_only_a_folder_of_the_same_format(training, tmp_path):
     output_of(training, tmp_path)
     with pytest.raises(OutputError, match="would delete"):
         ma.convert(training, "csv", tmp_path / "out", force=True)
+
+
+def test_lost_start_times_give_no_timeline(tmp_path):
+    lines = ["Name,Stream ID,Start Time(us),Duration(us)", *["Add,1,1700000000000000,600"] * 3]
+    (path := tmp_path / "kernel_details.csv").write_text("\n".join([*lines, ""]))
+    folder, _ = output_of(path, tmp_path)
+    (written,) = folder.iterdir()
+    assert table(written, "Duration(us)", "Wait Time(us)") == [("600.000", "N/A")] * 3

@@ -56,7 +56,11 @@ def op_summary(profile: Profile, warn: Warn, kind: str = "op_summary") -> Sheet:
         Field("Task Type", "task_type", cells.text),
         Field("Task Start Time(us)", "start_ns", cells.instant),
         Field("Task Duration(us)", "duration_ns", dialect.duration.of_ns),
-        Field("Task Wait Time(us)", "wait_ns", partial(_wait_cells, dialect)),
+        Field(
+            "Task Wait Time(us)",
+            "wait_ns",
+            partial(_wait_cells, dialect) if has_starts(profile) else _no_cells,
+        ),
         *(_DESCRIPTION if has_row.any() else ()),
         Field("Context ID", "context_id", cells.integer),
         *counters.fields,
@@ -82,6 +86,15 @@ def is_described(ops: pa.RecordBatch) -> arrays.Mask:
 def _has_row(profile: Profile, ops: pa.RecordBatch) -> arrays.Mask:
     """Scripts count on a description in every row. A CSV or a trace that was read just lacks that."""
     return is_described(ops) | (profile.entry.source in ("csv", "trace"))
+
+
+def has_starts(profile: Profile) -> bool:
+    """False for a result of `msprof op`, and for a CSV whose start times a spreadsheet has destroyed."""
+    return all(device.has_timeline for device in profile.devices())
+
+
+def _no_cells(values: pa.Array) -> pa.Array:
+    return arrays.repeated(cells.MISSING, len(values))
 
 
 def _wait_cells(dialect: Dialect, waits: pa.Array) -> pa.Array:

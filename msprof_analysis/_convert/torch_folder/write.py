@@ -8,6 +8,7 @@ from ..._base.progress import Progress, Warn
 from ..._sources import FRAMEWORK_OUTPUT
 from ..._view import Profile
 from .. import communication
+from ..csv_files.op_summary import has_starts
 from ..csv_files.sheet import DEVICE, Sheet, SheetWriter
 from ..csv_files.statistics import api_statistic, op_statistic
 from ..release import is_early, with_early_words
@@ -68,14 +69,17 @@ def write_torch_folder(
         path.unlink()
         lacking["timeline of the device"].append(path.name)
 
-    if not write_official_trace(profile, path := output / "trace_view.json", warn):
+    if not (events := write_official_trace(profile, path := output / "trace_view.json", warn)):
         lacking["events"].append(path.name)
     progress(0.5)
     path = output / f"ascend_pytorch_profiler{suffix}.db"
     meta_data = {key: json.dumps(value) for key, value in metadata.items()}
-    if not (rows := write_db(profile, path, warn, lambda share: progress(0.5 + share / 2), meta_data)):
+    if not has_starts(profile):  # Tools would read it in place of the CSV, and find no kernel.
+        lacking["timeline of the device"].append(path.name)
+    elif not write_db(profile, path, warn, lambda share: progress(0.5 + share / 2), meta_data):
         path.unlink()
         lacking["events"].append(path.name)
     if lacking:
         warn("not written: " + "; ".join(f"{', '.join(own)} (no {what})" for what, own in lacking.items()))
-    return written + rows
+    progress(1.0)
+    return written + events
