@@ -18,6 +18,7 @@ from .ranks.matching import (
     Matching,
     Participation,
     collective_waits,
+    map_participants,
     matched_collectives,
     participation,
 )
@@ -66,6 +67,7 @@ __all__ = [
     "layer_kernels",
     "links_of",
     "map_devices",
+    "map_participants",
     "matched_collectives",
     "memory_holders",
     "memory_peaks",

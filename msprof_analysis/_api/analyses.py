@@ -143,7 +143,7 @@ def memory_holders(source: Source) -> pd.DataFrame:
 
 def stragglers(source: Source) -> pd.DataFrame:
     """The ranks that hold the others up, the latest first. `attrs` has the `verdict` and its `reason`."""
-    view = _measured(source)
+    view = _with_ranks(source)
     verdicts = {run.label: analysis.judge(run, analysis.Matching.of(run)) for run in view.runs}
     frame = frame_of([verdict.stragglers for verdict in verdicts.values()])
     frame.attrs.update(analysis.overall(verdicts).items())
@@ -162,22 +162,22 @@ def pipeline_stages(source: Source) -> pd.DataFrame:
 
 def collective_waits(source: Source) -> pd.DataFrame:
     """Every collective, split into waiting for other ranks and transfer where its steps or its peers tell."""
-    return _by_run(_measured(source), analysis.collective_waits)
+    return _by_run(_with_ranks(source), analysis.collective_waits)
 
 
 def clock_offsets(source: Source) -> pd.DataFrame:
     """For each profile, how far its host's clock is ahead, by the ends of matched collectives."""
-    return _by_run(_measured(source), lambda run: [analysis.clock_offsets(run)])
+    return _by_run(_with_ranks(source), lambda run: [analysis.clock_offsets(run)])
 
 
 def slow_links(source: Source) -> pd.DataFrame:
     """The links between ranks that have less than half the bandwidth of others of their type."""
 
     def of_run(run: Run) -> list[pa.RecordBatch]:
-        links = analysis.map_devices(run, analysis.links_of, all_ranks=True)
+        links = analysis.map_participants(run, analysis.links_of)
         return [analysis.only_selected(run, analysis.slow_links(links))]
 
-    return _by_run(_measured(source), of_run)
+    return _by_run(_with_ranks(source), of_run)
 
 
 def _check_grouping(by: str) -> None:
@@ -193,8 +193,18 @@ def _host_call_stats(profile: Profile) -> pa.RecordBatch:
     return labelled(profile.identity, analysis.host_call_stats(profile)).drop_columns("device_id")
 
 
-def _measured(source: Source) -> View:
+def _with_ranks(source: Source) -> View:
+    """A rank takes part by its collectives, with or without kernels."""
     view = with_warning(opened(source))
+    has_any = any(any(own.participants()) for run in view.runs for own in run.profiles())
+    return view if has_any else _with_kernels(view)
+
+
+def _measured(source: Source) -> View:
+    return _with_kernels(with_warning(opened(source)))
+
+
+def _with_kernels(view: View) -> View:
     if not any(device.is_measured for run in view.runs for own in run.profiles() for device in own.devices()):
         inputs = ", ".join(str(inventory.input or inventory.path) for inventory in view.inventories)
         raise InputError(f"{inputs}: no device has a table of kernels (ops) to analyse")

@@ -42,7 +42,7 @@ _DAMAGE = (reasons.DAMAGED_RECORD.name, reasons.MALFORMED_LINE.name)
 # The kernels, what describes them, and what marks their steps. A cut file of samples changes no verdict.
 _JUDGED_BY = (
     *("tasks", "ops", "pmu", "api_calls", "host_tasks", "comm_ops", "comm_steps"),
-    *("core_frequency", "markers", "framework_ops"),
+    *("core_frequency", "markers", "framework_ops", "step_trace"),
 )
 _MOST_LOST = 0.01
 

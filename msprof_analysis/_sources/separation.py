@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 
 from .._base.problems import FileError, Problem, ProblemKind, warning
 from .._base.wording import listed
@@ -54,7 +55,9 @@ def separated(capture: Capture, source: str, problems: list[Problem]) -> list[Ca
     leading = [e for e in capture.exports if not e.format.is_minor] or [
         e for e in capture.exports if e.format == capture.exports[0].format
     ]
-    groups = _grouped(leading, source, problems)
+    traces = [export for export in leading if export.format.source == "trace"]
+    others = [export for export in leading if export not in traces]
+    groups = _with_traces(*(_grouped(own, source, problems) for own in (others, traces)))
     if len(groups) == 1:
         return [capture]
     leaders = list(map(_leader, groups))
@@ -71,6 +74,25 @@ def separated(capture: Capture, source: str, problems: list[Problem]) -> list[Ca
         Capture(leader.export.path, exports=tuple(own.export for own in group))
         for leader, group in zip(leaders, groups, strict=True)
     ]
+
+
+def _with_traces(groups: list[list[_File]], traces: list[list[_File]]) -> list[list[_File]]:
+    """A trace need not begin with a kernel, so each group takes the nearest that may be of its collection."""
+    pairs = []
+    for (group, leader), (trace, file) in product(
+        *(enumerate(map(_leader, own)) for own in (groups, traces))
+    ):
+        facts, own = file.facts or Facts(), leader.facts or Facts()
+        begin_ns = own.first_task_ns or own.start_ns
+        apart_ns = abs(facts.first_task_ns - begin_ns) if facts.first_task_ns and begin_ns else 0
+        if apart_ns <= _LONGEST_SESSION_NS and _may_repeat(replace(facts, first_task_ns=None), own):
+            pairs.append((_numbers(file.export) != _numbers(leader.export), apart_ns, group, trace))
+    taken: dict[int, int] = {}
+    for *_, group, trace in sorted(pairs):
+        if group not in taken and trace not in taken.values():
+            taken[group] = trace
+    joined = [[*own, *(traces[taken[at]] if at in taken else ())] for at, own in enumerate(groups)]
+    return joined + [own for at, own in enumerate(traces) if at not in taken.values()]
 
 
 def _is_as_written(exports: Exports) -> bool:

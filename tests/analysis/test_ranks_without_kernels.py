@@ -55,6 +55,12 @@ def test_the_matrix_shows_a_slow_link(tmp_path, steps):
     assert link["bandwidth_ratio"] == pytest.approx(0.2)
 
 
+def test_the_analyses_of_ranks_need_no_kernels(tmp_path):
+    path = job_without_kernels(tmp_path, Job(late_rank=2, slow_link=(1, 3)), range(4))
+    late, links = ma.analysis.stragglers(path), ma.analysis.slow_links(path)
+    assert (late["rank"].tolist(), links["peer_rank"].tolist()) == ([2], [3])
+
+
 def test_a_group_is_the_same_by_its_name_and_by_its_hash(tmp_path):
     path = job_without_kernels(tmp_path, Job(late_rank=2, slow_link=(1, 2)), range(4))
     groups = {GROUP: {"group_name": "dp", "group_rank": 2, "global_ranks": [0, 1, 2, 3]}}

@@ -191,3 +191,14 @@ def test_the_trace_of_another_rank_is_left_out(tmp_path, out):
     assert set(inventory.tables) == {"ops", "pmu", "steps"}
     assert set(rows(inventory, "ops", "connection_id")) == {(None,)}
     assert "another run or rank" in inventory.manifest["problems"][0]["message"]
+
+
+def test_loose_files_are_paired_although_a_trace_begins_earlier(tmp_path, out):
+    folder = tmp_path / "in"
+    text_export(folder)
+    enable = task("PROFILING_ENABLE", -(10**10), 20, 77, "PLACE_HOLDER_SQE")
+    write_trace(folder / "trace_view.json", [enable, *trace.torch_events(12)])
+    assert len(export(folder, out).table("kernels").dropna(subset=["operator", "input_shapes"])) == 12
+    write_trace(folder / "trace_view_later.json", [task("k", 10**11, 5), *trace.metadata()])
+    by_source = export(folder, tmp_path / "two").table("profiles")["source"]
+    assert (sorted(by_source), len(rows(tmp_path / "two", "ops"))) == (["csv", "trace"], 13)
