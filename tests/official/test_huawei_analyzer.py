@@ -62,6 +62,10 @@ def assert_same_results(actual, expected, respell=lambda text: text):
         )
 
 
+def assert_same_steps(actual, expected, slack=None, but=()):
+    assert_same_csv(actual / STEP_RESULT, expected / STEP_RESULT, slack, lambda row: row["Index"], but)
+
+
 def assert_same_tables(actual, expected, tables, but=()):
     for table in tables:
         own, other = (db_rows(path, table, but) for path in (actual, expected))
@@ -72,20 +76,22 @@ def assert_same_tables(actual, expected, tables, but=()):
 def test_cluster_on_our_text_files(of_text, tmp_path):
     result = cluster(ours(reference(TEXT), "torch", tmp_path, without_dbs=True))
     assert_same_results(result, of_text)
-    assert_same_csv(result / STEP_RESULT, of_text / STEP_RESULT)
+    assert_same_steps(result, of_text)
 
 
 def test_cluster_on_files_that_we_derive_from_the_trace(of_text, tmp_path):
     source = shutil.copytree(reference(TEXT), tmp_path / "input", ignore=shutil.ignore_patterns(*TOTALS))
     result = cluster(ours(source, "torch", tmp_path, without_dbs=True))
     assert_same_results(result, of_text, lambda text: re.sub("[0-9]{16,}271", "271", text))
-    assert_same_csv(result / STEP_RESULT, of_text / STEP_RESULT, STEP_SLACK, but=["Preparing"])
+    assert_same_steps(result, of_text, STEP_SLACK, but=["Preparing"])
 
 
 def test_cluster_on_our_dbs_gives_the_figures_of_the_text(of_text, tmp_path):
     path = cluster(ours(reference(TEXT), "torch", tmp_path)) / "cluster_analysis.db"
     steps = sorted(db_rows(path, "ClusterStepTraceTime"), key=lambda row: row["index"])
-    for own, other in zip(steps, csv_rows(of_text / STEP_RESULT), strict=True):
+    for own, other in zip(
+        steps, sorted(csv_rows(of_text / STEP_RESULT), key=lambda row: row["Index"]), strict=True
+    ):
         expected = [float(cell) for cell in list(other.values())[3:]]
         assert list(own.values())[3:12] == pytest.approx(expected, abs=0.25)
     times = json.loads((of_text / JSON_RESULTS[0]).read_text())["(0, 1)"]["step50"]
@@ -111,19 +117,25 @@ def test_cluster_on_msprofs_text_layout(of_text, tmp_path):
     """That layout has no steps."""
     result = cluster(ours(reference(TEXT), "csv", tmp_path))
     assert_same_results(result, of_text, lambda text: text.replace('"step50"', '"step"'))
-    assert_same_csv(
-        result / STEP_RESULT,
-        of_text / STEP_RESULT,
+    assert_same_steps(
+        result,
+        of_text,
         STEP_SLACK,
-        order=lambda row: row["Index"],
         but=["Step", "Preparing"],
     )
 
 
 def test_cluster_on_msprofs_db_layout(of_dbs, tmp_path):
     path = cluster(ours(reference(DBS), "db", tmp_path)) / "cluster_analysis.db"
-    tables = ["ClusterStepTraceTime", *COMMUNICATION_TABLES]
-    assert_same_tables(path, of_dbs, tables, ["start_timestamp", "step", "preparing", "op_name"])
+    but = ["start_timestamp", "step", "preparing", "op_name"]
+    assert_same_tables(path, of_dbs, ["ClusterStepTraceTime", *COMMUNICATION_TABLES[:2]], but)
+    # In this layout it makes a digest of its own, with other names and picks than torch_npu's.
+    own, other = (
+        [row for row in db_rows(each, COMMUNICATION_TABLES[2], but) if row["hccl_op_name"] == "Total Op Info"]
+        for each in (path, of_dbs)
+    )
+    assert own
+    assert own == [{name: near(cell, name) for name, cell in row.items()} for row in other]
 
 
 def test_slow_rank(tmp_path):
