@@ -17,8 +17,8 @@ from .._base.paths import user_path
 from .._base.progress import Progress, Warn
 from .._base.wording import listed, printable
 from .._sources import DB_SUFFIXES
-from .._view import Run, Selection, View, nothing_in_window
-from ..errors import CaptureWarning, OutputError, UsageError
+from .._view import Run, Selection, View, has_start_times, nothing_in_window
+from ..errors import CaptureWarning, InputError, OutputError, UsageError
 from . import folders, layout
 
 FORMATS = ("csv", "trace", "db", "torch")
@@ -88,6 +88,13 @@ class Conversion:
                     f"{self.output}: replacing it would delete the input; choose another output"
                 )
         runs, messages = view.runs, _repeated_captures(view)
+        if untimed := [run.label for run in runs if not has_start_times(run)]:
+            inputs = listed(str(own.place) for own in view.inventories)
+            others = f"; leave out run {listed(untimed)} with --run" * (len(untimed) < len(runs))
+            raise InputError(
+                f"{inputs}: msprof op records no start times, which every format needs; "
+                f"for its tables as CSV, use query --format csv{others}"
+            )
         output: OutputFile | OutputFolder
         write: Writer
         if self.to == "trace":

@@ -70,8 +70,8 @@ OPS = table(
     "one execution of a compute kernel, with its description",
     Evidence.REAL,
     *_DESCRIBED_TASK,
-    note="[kernels.md](kernels.md) says which tasks these are. From [`msprof op`](msprof-op.md), which records "
-    "none, `start_ns` and `end_ns` are null, as is `start_ns` of `pmu`.",
+    note="[kernels.md](kernels.md) says which tasks these are. From [`msprof op`](msprof-op.md), which "
+    "records none, `start_ns` and `end_ns` are null, as is `start_ns` of `pmu`.",
 )
 
 AUXILIARY_OPS = table(

@@ -113,7 +113,7 @@ def test_operators_come_back(training, request):
 @pytest.mark.parametrize("name", ["step_trace_time.csv", "op_statistic.csv", "api_statistic.csv"])
 def test_sums_come_back(training, name):
     for ours, theirs in training:
-        assert_same_csv(ours / name, theirs / name, STEP_SLACK, but=["Preparing"])
+        assert_same_csv(ours / name, theirs / name, STEP_SLACK)
 
 
 @pytest.mark.parametrize("name", ["communication.json", "communication_matrix.json"])
@@ -171,5 +171,5 @@ def test_steps_with_idle_time_between_them(tmp_path):
     source = shutil.copytree(theirs, tmp_path / OUTPUT, ignore=shutil.ignore_patterns(*TOTALS))
     (ours,) = converted(source, tmp_path / "out")
     for path in theirs.glob("*.csv"):
-        assert_same_csv(ours / path.name, path, WAIT_SLACK | STEP_SLACK, but=["Preparing"])
+        assert_same_csv(ours / path.name, path, WAIT_SLACK | STEP_SLACK)
     assert not assert_same_trace(ours / "trace_view.json", theirs / "trace_view.json")

@@ -83,7 +83,7 @@ def test_cluster_on_files_that_we_derive_from_the_trace(of_text, tmp_path):
     source = shutil.copytree(reference(TEXT), tmp_path / "input", ignore=shutil.ignore_patterns(*TOTALS))
     result = cluster(ours(source, "torch", tmp_path, without_dbs=True))
     assert_same_results(result, of_text, lambda text: re.sub("[0-9]{16,}271", "271", text))
-    assert_same_steps(result, of_text, STEP_SLACK, but=["Preparing"])
+    assert_same_steps(result, of_text, STEP_SLACK)
 
 
 def test_cluster_on_our_dbs_gives_the_figures_of_the_text(of_text, tmp_path):

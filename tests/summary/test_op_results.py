@@ -165,3 +165,10 @@ def test_diff_does_not_call_one_slower_launch_unchanged(result):
     text = repr(ma.diff(result(of(2)), result(of(2.4))))
     assert "did not change" not in text
     assert "So few launches cannot tell" in text
+
+
+@pytest.mark.parametrize("to", ["csv", "trace", "db"])
+def test_convert_makes_up_no_times(result, tmp_path, to):
+    with pytest.raises(InputError, match="no start times"):
+        ma.convert(result(UNEVEN), to=to, output=tmp_path / "converted")
+    assert not (tmp_path / "converted").exists()
