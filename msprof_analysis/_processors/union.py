@@ -13,7 +13,8 @@ from .._base import arrays
 from .._base.arrays import Ints, ints
 from .._base.groups import Groups
 from .._base.index import NO_ROW, Index
-from .._base.problems import FileError, ProblemKind
+from .._base.problems import FileError, ProblemKind, warning
+from .._base.wording import counted
 from .._sources.profile import Profile
 from .._sources.store import Store
 from .._tables.communication import COMM_OPS, COMM_STEPS
@@ -26,7 +27,6 @@ from .same_spans import TOLERANCE_NS
 
 _IDS = [column.name for column in (*TASK_KEY, MODEL_ID, CONNECTION_ID)]
 _OF_A_KERNEL = [*_IDS, "resolved_task_type", "grid_dim", "block_dim"]
-_TO_MATCH = ["device_id", "op_name", "start_ns", "end_ns"]
 
 
 def completed(profile: Profile, store: Store, recipe: Recipe) -> Recipe:
@@ -34,10 +34,10 @@ def completed(profile: Profile, store: Store, recipe: Recipe) -> Recipe:
     others = [other for other in profile.stores if other.format.completes(store.format)]
     name = recipe.table.name
     if name in (OPS.name, AUXILIARY_OPS.name, PMU.name) and store.key == profile.main_store.key:
-        table = OPS if name == PMU.name else recipe.table
         # Counters join their kernels on the ids, so both get the same.
-        if others := [other for other in others if recipe_for(other, table.name)]:
-            return replace(recipe, produce=partial(_kernels, recipe.produce, others, table))
+        table = OPS if name == PMU.name else recipe.table
+        if traces := [other for other in others if other.source == "trace"]:
+            return replace(recipe, produce=partial(_kernels, recipe.produce, traces[0], table))
     elif name == COMM_OPS.name and others:
         return replace(recipe, produce=_collectives)
     elif name == COMM_STEPS.name and others:
@@ -45,16 +45,15 @@ def completed(profile: Profile, store: Store, recipe: Recipe) -> Recipe:
     return recipe
 
 
-def _rows_in(context: Context, store: Store, table: Table, columns: Sequence[str]) -> pa.RecordBatch | None:
+def _rows_in(context: Context, store: Store, table: Table) -> pa.RecordBatch | None:
     """What is wrong with another file is for its own tables to say."""
     is_own = store.key == context.store.key and table.name == context.table.name
     if not (recipe := recipe_for(store, table.name)):
         return None
     own = context if is_own else context.elsewhere(store, store.folders(recipe.origin)[0], table)
-    narrow = replace(table, own_columns=tuple(c for c in table.own_columns if c.name in columns))
     try:
         if any(map(own.has, recipe.sources)):
-            batches = [_conformed(batch, narrow) for batch in filter(len, recipe.produce(own))]
+            batches = [_conformed(batch, table) for batch in filter(len, recipe.produce(own))]
             return arrays.concat(batches.pop(0) for _ in range(len(batches))) if batches else None
     except NotCollected:
         pass
@@ -75,16 +74,29 @@ def _conformed(batch: pa.RecordBatch, table: Table) -> pa.RecordBatch:
     return conform(labelled, table)
 
 
-def _kernels(
-    produce: Produce, others: list[Store], table: Table, context: Context
-) -> Iterator[pa.RecordBatch]:
+def _kernels(produce: Produce, trace: Store, table: Table, context: Context) -> Iterator[pa.RecordBatch]:
     if not (batches := list(filter(len, produce(context)))):
         return
     rows = arrays.concat(batches.pop(0) for _ in range(len(batches)))
-    for store in others:
-        if (other := _rows_in(context, store, table, [*_TO_MATCH, *_OF_A_KERNEL])) is not None:
-            rows = _filled(rows, arrays.take(other, _same_rows(rows, other)), _OF_A_KERNEL)
-    yield rows
+    if (other := _rows_in(context, trace, table)) is None:
+        yield rows
+        return
+    same = _same_rows(rows, other)
+    yield _filled(rows, arrays.take(other.select(_OF_A_KERNEL), same), _OF_A_KERNEL)
+    # A CSV never has the kernels without a description.
+    further = _unmatched(other, same) & ~arrays.is_null(other["op_name"])
+    if context.table.name == OPS.name and (count := int(further.sum())):
+        message = f"lacks {counted(count, 'kernel')} of the trace beside it, read without shapes or counters"
+        context.ledger.problems.append(
+            warning(ProblemKind.MISSING_NAMES, context.store.location, message, count)
+        )
+        yield arrays.filter(other, further)
+
+
+def _unmatched(other: pa.RecordBatch, same: Ints) -> arrays.Mask:
+    unmatched = np.ones(len(other) + 1, np.bool_)  # The last takes NO_ROW.
+    unmatched[same] = False
+    return unmatched[:-1]
 
 
 def _collectives(context: Context) -> Iterator[pa.RecordBatch]:
@@ -98,12 +110,12 @@ def _all_collectives(context: Context) -> pa.RecordBatch | None:
     columns = [column.name for column in COMM_OPS.own_columns]
     for store in context.profile.stores:
         is_text = store.key == main.key or store.format.completes(main.format)
-        other = _rows_in(context, store, COMM_OPS, columns) if is_text else None
+        other = _rows_in(context, store, COMM_OPS) if is_text else None
         if rows is None or other is None:
             rows = other if rows is None else rows
             continue
         same = _same_rows(rows, other)
-        further = arrays.filter(other, ~np.isin(np.arange(len(other)), same))
+        further = arrays.filter(other, _unmatched(other, same))
         rows = arrays.concat([_filled(rows, arrays.take(other, same), columns), further])
     return rows
 
@@ -134,24 +146,23 @@ def _names(rows: pa.RecordBatch, other: pa.RecordBatch) -> list[Ints]:
 
 
 def _same_rows(rows: pa.RecordBatch, other: pa.RecordBatch) -> Ints:
-    """For each, the row of `other` that is the same execution. Some files have rounded times."""
-    (own_names, names), (own_starts, own_ends), starts = (
-        _names(rows, other),
-        arrays.span(rows),
-        ints(other["start_ns"]),
-    )
+    """For each, the row of `other` that is the same execution."""
+    own_names, names = _names(rows, other)
+    (own_starts, own_ends), starts = arrays.span(rows), ints(other["start_ns"])
     own_key, key = [own_names, own_starts], [names, starts]
     if "stream_id" in other.schema.names and not rows["stream_id"].null_count:
         own_key, key = [*own_key, ints(rows["stream_id"])], [*key, ints(other["stream_id"])]
     found = Index(key).claim(own_key, np.zeros(len(other), np.int64))
-    left = np.flatnonzero(found == NO_ROW)
-    free = np.setdiff1d(np.arange(len(other)), found)
-    if len(left) and len(free):
+    # Some files have rounded times, and some spell names in their own way.
+    for own_groups, groups, slack in (
+        (own_names, names, np.maximum((own_ends - own_starts) // 2, TOLERANCE_NS)),
+        (ints(rows["device_id"]), ints(other["device_id"]), np.full(len(rows), TOLERANCE_NS)),
+    ):
+        left, free = np.flatnonzero(found == NO_ROW), np.flatnonzero(_unmatched(other, found))
         free = free[np.argsort(starts[free], kind="stable")]
-        slack = np.maximum((own_ends - own_starts)[left] // 2, TOLERANCE_NS)
-        near = Index([names[free]]).last_up_to([own_names[left]], starts[free], own_starts[left] + slack)
+        near = Index([groups[free]]).last_up_to([own_groups[left]], starts[free], (own_starts + slack)[left])
         near = arrays.take_ints(free, near)
-        found[left] = np.where((near != NO_ROW) & (starts[near] >= own_starts[left] - slack), near, NO_ROW)
+        found[left] = np.where((near != NO_ROW) & (starts[near] >= (own_starts - slack)[left]), near, NO_ROW)
     return found
 
 

@@ -138,13 +138,17 @@ def _of_text_export(capture: Capture, stores: tuple[Store, ...]) -> Iterator[Pro
 
 
 def _with_device(facts: Facts, stores: tuple[Store, ...]) -> Facts:
-    """Most CSVs do not name their device, but the trace beside them does."""
-    for store in stores[1:] if list(facts.device_ranks) == [None] else ():
-        with suppress(FileError):  # Its tables will fail, and say why.
-            devices = store.facts().device_ranks if store.format.completes(stores[0].format) else {}
-            store.release()
-            if len(devices) == 1 and None not in devices:
-                return replace(facts, device_ranks=devices)
+    """Most CSVs do not name their device, but the files beside them do. A trace may also have more."""
+    main, *others = stores
+    known = facts.device_ranks.keys() - {None}
+    for store in others if facts.device_ranks else ():
+        if store.format.completes(main.format) and (not known or store.source == "trace"):
+            with suppress(FileError):  # Its tables will fail, and say why.
+                devices = store.facts().device_ranks
+                store.release()
+                adds = None not in devices and (devices.keys() > known if known else len(devices) == 1)
+                if adds and (facts.first_task_ns is None or store.has_start(facts.first_task_ns)):
+                    return replace(facts, device_ranks=devices)
     return facts
 
 

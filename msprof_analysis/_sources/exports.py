@@ -120,10 +120,13 @@ def slice_number(path: Path) -> int | None:
 
 
 def _listed(folder: Path) -> list[Path]:
+    """Without the packed copy of a file, and without an unfinished trace beside the finished one."""
     try:
-        return [folder / name for name in sorted(os.listdir(folder))]
+        names = set(os.listdir(folder))
     except OSError:
         return []  # Discovery reports a folder that it cannot list.
+    twins = {name: name.removesuffix(".gz").replace("trace_view_temp.", "trace_view.") for name in names}
+    return [folder / name for name in sorted(names) if twins[name] == name or twins[name] not in names]
 
 
 def _age(path: Path) -> tuple[str, float]:

@@ -40,7 +40,9 @@ class _File:
 
     def may_repeat(self, other: "_File") -> bool:
         if self.export.format == other.export.format and not self.is_named_like(other):
-            return False
+            # The fingerprint of a trace has the very nanoseconds of its tasks, which only a copy shares.
+            is_timed_trace = self.export.format.source == "trace" and self.facts and self.facts.first_task_ns
+            return bool(is_timed_trace) and self.facts == other.facts
         if _differ(rank_in_name(self.export.path), rank_in_name(other.export.path)):
             return False
         return not self.facts or not other.facts or _may_repeat(self.facts, other.facts)
@@ -84,7 +86,8 @@ def _with_traces(groups: list[list[_File]], traces: list[list[_File]]) -> list[l
     ):
         facts, own = file.facts or Facts(), leader.facts or Facts()
         begin_ns = own.first_task_ns or own.start_ns
-        apart_ns = abs(facts.first_task_ns - begin_ns) if facts.first_task_ns and begin_ns else 0
+        is_timed = facts.first_task_ns and begin_ns
+        apart_ns = abs((facts.first_task_ns or 0) - (begin_ns or 0)) if is_timed else _LONGEST_SESSION_NS
         if apart_ns <= _LONGEST_SESSION_NS and _may_repeat(replace(facts, first_task_ns=None), own):
             pairs.append((_numbers(file.export) != _numbers(leader.export), apart_ns, group, trace))
     taken: dict[int, int] = {}

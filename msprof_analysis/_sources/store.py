@@ -150,6 +150,10 @@ class Store(ABC):
         """Raises `FileError` if the store cannot be used."""
         return Facts()
 
+    def has_start(self, ns: int) -> bool:
+        """Whether something in it may begin at that instant. If not, it is of another rank or run."""
+        return True
+
     def gap(self) -> Problem | None:
         """Returns why another store, if there is one, would give more of the profile."""
         return None

@@ -54,7 +54,8 @@ def _worth(reader: Reader) -> tuple[int, ...]:
     rows = sum(
         file.entry.rows for name, files in reader.files.items() if name != TASKS.name for file in files
     )
-    return work, knows_loss, reader.row_count(API_CALLS), -len(reader.path.parts), rows
+    is_described = reader.entry.source != "trace"
+    return work, knows_loss, reader.row_count(API_CALLS), is_described, -len(reader.path.parts), rows
 
 
 def _may_be_same(later: Reader, earlier: Reader, times: Mapping[Reader, tuple[int, int]]) -> bool:

@@ -21,6 +21,7 @@ EVENTS = [
     task('算子}, {"x": NaN, "\\', 2_000_000, 7, 99),
     operator("odd", 0, 1, {"list": [{"a": 1}] * 300, "Input Dims": [[8, 64], []]}),
     {"ph": "i", "name": "instant", "args": None},
+    {"ph": "i", "name": "instant", "args": []},
 ]
 CLEAN = json.dumps(EVENTS)
 
@@ -181,7 +182,8 @@ def test_a_cut_trace_costs_a_csv_nothing(tmp_path, out):
     path.write_text(path.read_text()[:-4000])
     inventory = export(path.parent, out)
     assert set(inventory.tables) == {"ops", "pmu", "steps", "framework_ops"}
-    assert "lost_records" in kinds(inventory)
+    assert set(kinds(inventory)) == {"not_read"}
+    assert ma.compare(whole, inventory).verdict == "pass"
     assert rows(inventory, "ops", "start_ns", "end_ns") == rows(whole, "ops", "start_ns", "end_ns")
 
 
@@ -189,7 +191,7 @@ def test_the_trace_of_another_rank_is_left_out(tmp_path, out):
     folder = tmp_path / "rank_ascend_pt/ASCEND_PROFILER_OUTPUT"
     inventory = export(text_export(folder, shift_ns=20_000).parents[1], out)
     assert set(inventory.tables) == {"ops", "pmu", "steps"}
-    assert set(rows(inventory, "ops", "connection_id")) == {(None,)}
+    assert set(rows(inventory, "ops", "connection_id", "device_id")) == {(None, None)}
     assert "another run or rank" in inventory.manifest["problems"][0]["message"]
 
 
@@ -202,3 +204,40 @@ def test_loose_files_are_paired_although_a_trace_begins_earlier(tmp_path, out):
     write_trace(folder / "trace_view_later.json", [task("k", 10**11, 5), *trace.metadata()])
     by_source = export(folder, tmp_path / "two").table("profiles")["source"]
     assert (sorted(by_source), len(rows(tmp_path / "two", "ops"))) == (["csv", "trace"], 13)
+
+
+def test_kernels_that_only_the_trace_has_are_read_too(tmp_path, out):
+    path = text_export(tmp_path / "in", launches=8)
+    write_trace(path, trace.torch_events(12))
+    csv = path.with_name("kernel_details.csv")
+    csv.write_text(csv.read_text().replace("aclnnOp3_Op3", "spelled_otherwise"))
+    inventory = export(path.parent, out)
+    assert rows(inventory, "ops", "task_id", "op_type") == [
+        (n, f"Op{n}" if n < 8 else None) for n in range(12)
+    ]
+    assert [(own["kind"], own["count"]) for own in inventory.manifest["problems"]] == [("missing_names", 4)]
+
+
+@pytest.mark.parametrize("twin", ["trace_view.json.gz", "trace_view_temp.json", "trace_view (1).json"])
+def test_a_trace_that_is_there_twice_is_read_once(tmp_path, out, twin):
+    path = text_export(tmp_path / "in")
+    content = path.read_bytes()
+    saved(path.parent, content[:3000] if "temp" in twin else gzip.compress(content), twin)
+    inventory = export(path.parent, out)
+    assert (len(rows(inventory, "tasks")), len(inventory.table("kernels")["operator"].dropna())) == (12, 12)
+
+
+def test_a_loose_trace_gives_way_to_the_folder_that_it_is_from(tmp_path):
+    path = text_export(tmp_path / "rank_ascend_pt/ASCEND_PROFILER_OUTPUT")
+    saved(tmp_path, path.read_bytes())
+    assert ma.open(tmp_path).table("kernels")["input_shapes"].notna().tolist() == [True] * 12
+
+
+def test_each_iteration_of_2023_has_its_own_slices(tmp_path, out):
+    folder = tmp_path / "PROF_1/device_0/timeline"
+    for at, name in enumerate(["1_slice_0", "1_slice_1", "2_slice_1", "2_slice_2", "3"]):
+        path = write_trace(folder / f"msprof_0_1_{name}.json", [task("k", 10 * at, 5, at)])
+    saved(folder, gzip.compress(path.read_bytes()), f"{path.name}.gz")
+    inventory = export(folder.parents[1], out)
+    assert (len(rows(inventory, "ops")), kinds(inventory)) == (5, ["missing_slice"])
+    assert "msprof_0_1_2_slice_1" in inventory.manifest["problems"][0]["file"]

@@ -23,7 +23,7 @@ _BETWEEN = re.compile(r"\}\s*,\s*\{")
 _SEPARATOR = re.compile(r"\A\s*,?\s*")
 # Python writes these, although JSON has no such numbers.
 _NOT_FINITE = re.compile(r'(?<=[^\\]":)\s*(NaN|-?Infinity)(?=\s*[,}])')
-_NO_ARGS = re.compile(r'(?<=[^\\]"args":)\s*null')
+_NO_ARGS = re.compile(r'(?<=[^\\]"args":)\s*(null|\[\s*\])')
 _FIRST_LOOK_BACK = 1024
 
 _AS_NAMED = (

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 
 import pyarrow as pa
@@ -12,7 +13,7 @@ from msgspec.structs import replace
 from ..._base import arrays
 from ..._base.problems import FileError, Problem, ProblemKind, Severity, warning
 from ..._base.wording import listed
-from ..exports import device_in_name, slice_number
+from ..exports import slice_number, stem_of
 from ..folder import Folder
 from ..formats import Format
 from ..in_memory import Cache, Decoded, MemoryScan
@@ -21,10 +22,14 @@ from ..store import ExportStore, Facts, Findings, Tables
 from . import tables
 from .processes import COMMUNICATION, HARDWARE, HOST_CALLS
 from .reading import Reading
-from .survey import SURELY_EPOCH_NS, Survey, surveyed
+from .survey import SURELY_EPOCH_NS, Survey, is_in, surveyed
 
 # What these show is read, or follows from what is.
 _PROCESSES = {HARDWARE, HOST_CALLS, *COMMUNICATION, "Python", "Python GC", "Overlap Analysis", "AI Core Freq"}
+
+
+def _whole_of(path: Path) -> tuple[Path, str]:
+    return path.parent, stem_of(path)
 
 
 class TraceStore(ExportStore):
@@ -82,11 +87,22 @@ class TraceStore(ExportStore):
         return next(iter(cut + self._missing_slices()), None)
 
     def _missing_slices(self) -> list[Problem]:
-        present = {slice_number(file) for file in self._files if device_in_name(file) is None} - {None}
-        # A trace is only sliced if it needs two.
-        missing = [f"slice_{n}" for n in range(max(len(present), 2)) if present and n not in present]
-        message = f"the events of {listed(missing)} are missing"
-        return [warning(ProblemKind.MISSING_SLICE, self.location, message, len(missing))] if missing else []
+        """In 2023 each iteration had its own."""
+        found = []
+        sliced = sorted((path for path in self._files if slice_number(path) is not None), key=_whole_of)
+        for _, group in groupby(sliced, _whole_of):
+            present = {slice_number(path): path for path in group}
+            # A trace is only sliced if it needs two.
+            if missing := [f"slice_{n}" for n in range(max(len(present), 2)) if n not in present]:
+                message = f"the events of {listed(missing)} are missing"
+                found.append(warning(ProblemKind.MISSING_SLICE, min(present.values()), message, len(missing)))
+        return found
+
+    def has_start(self, ns: int) -> bool:
+        if self._survey.offsets_ns:
+            return True
+        # The last digit may be rounded in another way.
+        return is_in(self._files, f"{ns // 1000}.{ns % 1000 // 10:02}".rstrip("0").rstrip("."))
 
     def problems(self) -> list[Problem]:
         def note(kind: ProblemKind, message: str) -> Problem:

@@ -53,8 +53,14 @@ def surveyed(files: Sequence[Path]) -> Survey:
     return survey
 
 
+def is_in(files: Sequence[Path], word: str) -> bool:
+    text = ""
+    return any(word in (text := text[-len(word) :] + block) for path in files for block in text_blocks(path))
+
+
 def _look_through(path: Path, survey: Survey) -> None:
-    device, text, tasks = device_in_name(path), "", Events()
+    device, text = device_in_name(path), ""
+    by_start: dict[str, Any] = {}
     with suppress(FileError):
         if device is not None:
             survey.offsets_ns[path] = Folder(path.absolute().parent.parent, device).wall_clock.offset_ns
@@ -63,14 +69,15 @@ def _look_through(path: Path, survey: Survey) -> None:
         if not number and (origin := next(_events_with('"origin_ns"', text), None)):
             survey.offsets_ns[path] = _origin_ns(origin, path)
         survey.processes.learn([*_events_with('"process_', text, in_args=False)], device)
-        tasks += islice(_events_with(_TASK, text), _FIRST_TASKS - len(tasks))
+        if len(by_start) < _FIRST_TASKS:
+            by_start |= {text_of(own.ts): own for own in islice(_events_with(_TASK, text), 2 * _FIRST_TASKS)}
         survey.absent = {name for name in survey.absent if _SIGNS[name] not in text}
     if not text:
         opened(text, path)
     if not text.rstrip().endswith("]") and not (text.rstrip().endswith("}") and "]" in text[-_OVERLAP:]):
         survey.unclosed.append(path)
-    survey.processes.learn(tasks, device)
-    starts = arrays.ints(values.nanoseconds(arrays.strings([text_of(task.ts) for task in tasks]))).tolist()
+    survey.processes.learn([*by_start.values()], device)
+    starts = arrays.ints(values.nanoseconds(arrays.strings([*by_start][:_FIRST_TASKS]))).tolist()
     offset = survey.offsets_ns.get(path, 0)
     survey.first_starts += (ns + offset * (ns < SURELY_EPOCH_NS) for ns in starts if ns >= 0)
 
