@@ -45,17 +45,27 @@ class Counters:
         weights = ints(device.kernels["duration_ns"])[self.is_counted] + 1e-9
         self.means: dict[str, Floats] = {}
         """Of the ratios and rates, weighted by the durations; NaN where no kernel has one."""
-        for name, column in _rates(device.whole):
-            known = np.isfinite(values := arrays.floats(column)[rows])
+        self._busy: dict[str, Floats] = {}
+        """The same, as shares of the time of the kind of core that runs longer."""
+
+        def mean(values: Floats) -> Floats:
+            known = np.isfinite(values)
             sums, total = (
                 np.bincount(groups[known], own[known], count) for own in (values * weights, weights)
             )
-            self.means[name] = np.divide(sums, total, out=np.full(count, np.nan), where=total > 0)
+            means: Floats = np.divide(sums, total, out=np.full(count, np.nan), where=total > 0)
+            return means
+
+        shares = _shares_of_sides(device.whole, rows)
+        for name, column in _rates(device.whole):
+            self.means[name] = self._busy[name] = mean(values := arrays.floats(column)[rows])
+            if (share := shares.get(name.partition("_")[0])) is not None:
+                self._busy[name] = mean(values * share)
 
     def _busiest(self, pipe: str) -> Floats:
         # On the 910B's two kinds of cores, on chips with one kind, and on the 310B.
         names = [f"aic_{pipe}_ratio", f"aiv_{pipe}_ratio", f"{pipe}_ratio", f"{pipe}_exe_ratio"]
-        means = (self.means[name] for name in names if name in self.means)
+        means = (self._busy[name] for name in names if name in self._busy)
         most: Floats = np.fmax.reduce([np.full(self._count, np.nan), *means])
         return most
 
@@ -69,6 +79,17 @@ class Counters:
         codes = arrays.from_numpy(np.nan_to_num(ratios, nan=-1).argmax(axis=0), missing=~(highest > 0))
         limit = arrays.text(arrays.strings(list(PIPES)), codes)
         return {"limit": limit, "limit_ratio": np.where(highest > 0, highest, np.nan), **pipes}
+
+
+def _shares_of_sides(device: Device, rows: Ints) -> dict[str, Floats]:
+    """A MIX kernel is not limited by cores that are busy throughout, but done long before the others."""
+    names = {side: f"{side}_total_time_ns" for side in ("aic", "aiv")}
+    if not set(names.values()) <= set(device.reader.as_stored(PMU).schema.names):
+        return {}
+    stored = device.read(PMU, list(names.values()))
+    times = {side: arrays.floats(stored[name])[rows] for side, name in names.items()}
+    longer = np.fmax(times["aic"], times["aiv"])
+    return {side: np.divide(own, longer, out=np.ones(len(own)), where=own > 0) for side, own in times.items()}
 
 
 def _rates(device: Device) -> Iterator[tuple[str, pa.Array]]:

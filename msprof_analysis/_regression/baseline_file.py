@@ -81,6 +81,7 @@ class _Run(msgspec.Struct, kw_only=True):
     knows_cores: bool = False
     has_timeline: bool = True
     is_of_launches: bool = False
+    launches: dict[str, Annotated[list[tuple[_Count, _Count, _Count]], msgspec.Meta(min_length=1)]] = {}
     last_kernel: str | None = None
     calls: _Count = 0
     lost_calls: _Count = 0
@@ -119,7 +120,7 @@ def _members(run: Measurement) -> list[str]:
     facts: dict[str, Any] = {name: getattr(run, name) for name in names}
     facts = {name: round(own, 4) if isinstance(own, float) else own for name, own in facts.items()}
     if not run.is_of_launches:  # So that a committed file stays as it is when it is written again.
-        del facts["is_of_launches"]
+        del facts["is_of_launches"], facts["launches"]
     facts["totals"] = {name: round(value) for name, value in sorted(run.totals.items())}
     members = [f'"{name}": {_line(value)}' for name, value in facts.items()]
     for name, keys in _KEYS.items():

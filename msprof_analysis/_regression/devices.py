@@ -49,6 +49,8 @@ class DeviceFigures(NamedTuple):
     skipped: dict[str, int]
     """Kernel calls, by why they were not measured."""
     impossible: int
+    launches: pa.RecordBatch | None
+    """Of a result of `msprof op`."""
     after_tuning: "DeviceFigures | None" = None
     phases: str = ""
 
@@ -83,6 +85,7 @@ def device_figures(device: Device, mode: Mode) -> DeviceFigures:
         step_error=step_error,
         skipped=steps.skipped | {WITHOUT_DURATION: int(is_untimed.sum())},
         impossible=device.impossible_kernels,
+        launches=None if device.reader.entry.has_start_times else _launches(device, ~is_untimed),
     )
     if unit is Unit.MARKED or has_layers or not (tuning := tuning_calls(kernels))[0].any():
         return figures
@@ -90,6 +93,11 @@ def device_figures(device: Device, mode: Mode) -> DeviceFigures:
     rest = figures._replace(steps=0, by_name=by_name, by_shape=by_shape, skipped={}, units=1)
     whole = {name: ns for name, ns in figures.totals.items() if name.startswith(("run_", "peak_"))}
     return figures._replace(after_tuning=rest._replace(totals=whole), phases=tuning[1])
+
+
+def _launches(device: Device, counts: Mask) -> pa.RecordBatch:
+    columns = ["block_num", "duration_ns"]
+    return arrays.filter(device.read_kernels(columns).select([NAME, *columns]), counts)
 
 
 def _is_untimed(kernels: pa.RecordBatch) -> Mask:

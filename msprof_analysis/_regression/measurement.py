@@ -36,6 +36,8 @@ PER_UNIT = ("communication_ns", "idle_ns", "window_ns")
 """The totals that are of one step, or without steps of the run."""
 Amount = Annotated[float, msgspec.Meta(ge=0, le=sys.float_info.max)]
 """The bounds also refuse NaN, which compares as never too slow."""
+Launch = tuple[int, int, int]
+"""The place of its device among those of the run, its blocks (0 if unknown), and its duration."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,8 @@ class Measurement:
     has_timeline: bool = True
     is_of_launches: bool = False
     """Whether it is a result of `msprof op`. Each kernel then counts as one call."""
+    launches: dict[str, list[Launch]] = field(default_factory=dict)
+    """Of such a result, by the kernel's name. They are in order of device and time."""
     # A baseline has none of the rest.
     start_ns: int | None = None
     profile_ids: frozenset[str] = frozenset()

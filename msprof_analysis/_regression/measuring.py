@@ -21,7 +21,7 @@ from .._tables import reasons
 from .._tables.workload import OPS
 from .._view import Profile, Run, RunProblem, check_device, has_start_times, steps_without_work, worded
 from .devices import WITHOUT_DURATION, DeviceFigures, Mode, device_figures
-from .launches import per_launch
+from .launches import launches_by_name, per_launch
 from .measurement import AVERAGED, DETAILS, FIGURES, KERNEL, Measurement, no_kernels
 
 _MAKES_IT_PARTIAL = (
@@ -100,6 +100,7 @@ def measure(run: Run, problems: Iterable[RunProblem], mode: Mode) -> Measurement
     if not devices:
         return facts
     if facts.is_of_launches:
+        facts = replace(facts, launches=launches_by_name(own.launches for own in devices))
         return replace(_of_devices(facts, devices).with_kernels(per_launch), totals={}, evenness=1.0)
     # Figures for one step and for a whole run cannot be averaged.
     if mode.use_steps and len({bool(device.steps) for device in devices}) > 1:

@@ -24,6 +24,7 @@ from .measurement import (
 from .outcome import PASS, judge
 from .scaling import scale_of
 from .settings import Settings
+from .sizes import typical_launches
 from .verdicts import GROSS_CHANGE, MOST_NOISE
 
 _GROSS = Settings(kernel_percent=100 * GROSS_CHANGE, total_percent=100 * MOST_NOISE)
@@ -84,6 +85,7 @@ def merged(runs: list[Measurement]) -> Measurement:
         by_name=_merged_kernels(runs, lengths, []),
         by_shape=by_shape.reindex(columns=[*KERNEL, *DETAILS, *FIGURES], fill_value=""),
         runs=len(runs),
+        launches=typical_launches(runs),
         has_timeline=any(run.has_timeline for run in runs),
         chip=next((run.chip for run in runs if run.chip), None),
         totals={str(name): float(value) for name, value in totals.median().items()},

@@ -15,6 +15,7 @@ from .kernels import side_by_side
 from .measurement import DETAILS, NAME, PART, TUNING, Measurement, with_cores_alike, with_names_of
 from .scaling import scale_of
 from .settings import Settings
+from .sizes import by_size
 from .verdicts import STATUSES, excused_by_overlap
 
 PASS, REGRESSION, CANNOT_JUDGE = "pass", "regression", "cannot_judge"
@@ -66,7 +67,7 @@ def overall(runs: dict[str, Outcome], remarks: list[str]) -> Outcome:
 
 
 def judge(base: Measurement, new: Measurement, settings: Settings) -> Outcome:
-    base, new, phases = _without_tuning(base, new)
+    base, new, phases = _without_tuning(*by_size(base, new))
     base, new = with_cores_alike(with_names_of(new, base), new)
     scale = scale_of(base, new, settings.scale_counts)
     rows = side_by_side(base, new, scale, settings)

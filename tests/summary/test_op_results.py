@@ -11,6 +11,7 @@ from msprof_analysis._report import write
 from msprof_analysis.errors import InputError
 
 from ..csv_samples import SUMMARY
+from ..inventories import inventory_of, kernel
 
 UNEVEN = Launch(vector_us=(99.0, 99.0, 99.0, 3.0), busy={"vec": 0.9})
 
@@ -133,6 +134,46 @@ def test_launches_are_judged_one_against_one(result, tmp_path, before, after, ve
     assert ma.compare(ma.baseline(base, tmp_path / "base.json"), new).verdict == verdict
 
 
+def sized(*launches):
+    return [Launch(vector_us=(us,) * blocks, overhead_us=0) for us, blocks in launches]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "verdict"),
+    [
+        ([(100, 8)] * 9 + [(1000, 40)], [(100, 8)] * 9 + [(9000, 40)], "regression"),
+        ([(100, 8)] * 9 + [(1000, 8)], [(100, 8)] * 9 + [(1400, 8)], "regression"),
+        ([(10, 1), (1000, 40), (100, 8)], [(10, 1), (5000, 40), (100, 8)], "regression"),
+        ([(10, 1)] * 7 + [(1000, 40)] * 3, [(10, 1)] * 7 + [(1400, 40)] * 3, "regression"),
+        ([(10, 1)] * 7 + [(1000, 1)] * 3, [(10, 1)] * 2 + [(1400, 1)] * 2, "regression"),
+        ([(1000, 2), (10, 2), (10, 2)], [(1400, 2), (10, 2), (10, 2)], "regression"),
+        ([(10, 2), (100, 2), (1000, 2)], [(10, 2), (1000, 2), (1000, 2)], "regression"),
+        ([(100, 8)] * 9 + [(100, 40)], [(100, 8)] * 9 + [(150, 40)], "regression"),
+        ([(10, 1), (1000, 40)], [(10, 1), (1400, 20)], "regression"),
+        ([(100, 8)], [(150, 4)], "regression"),
+        ([(100, 2)] * 10, [(100, 2)] * 9 + [(900, 2)], "cannot_judge"),
+        ([(10, 2), (1000, 2)], [(10, 2)], "cannot_judge"),
+        ([(10, 1), (1000, 40), (100, 8)], [(10.4, 1), (1010, 40), (102, 8)], "pass"),
+        ([(10, 1), (1000, 40)], [(10, 1), (900, 20)], "pass"),
+        ([(10, 2)] * 7 + [(1000, 2)], [(10, 2), (1000, 2)] * 3, "pass"),
+        ([(3, 2)] + [(2, 2)] * 9, [(5, 2)] + [(2, 2)] * 9, "pass"),  # A cold first launch.
+        ([(2, 2)] * 9 + [(5, 2)], [(2, 2), (6, 2)] + [(2, 2)] * 8, "cannot_judge"),
+    ],
+)
+def test_each_size_of_a_kernel_is_judged(result, tmp_path, before, after, verdict):
+    base, new = result(*sized(*before)), result(*sized(*after))
+    assert ma.compare(base, new).verdict == verdict
+    reruns = ma.baseline([base, result(*sized(*before))], tmp_path / "base.json")
+    assert ma.compare(reruns, new).verdict == verdict
+
+
+def test_the_side_of_a_mix_kernel_that_ends_early_does_not_bound_it(result):
+    launch = Launch(vector_us=(10.0,) * 4, cube_us=(100.0,) * 2, busy={"cube": 0.85, "vec": 0.95})
+    [row] = analysis.kernel_limits(inventory := result(launch)).to_dict("records")
+    assert (row["mac_ratio"], row["vec_ratio"]) == pytest.approx((0.85, 0.095), abs=1e-3)
+    assert causes(inventory) == ["cube_bound"]
+
+
 def test_what_cannot_be_judged(result, tmp_path):
     base = result(of(200), of(200))
     (tmp_path / "op_summary.csv").write_text(SUMMARY)
@@ -172,3 +213,17 @@ def test_convert_makes_up_no_times(result, tmp_path, to):
     with pytest.raises(InputError, match="no start times"):
         ma.convert(result(UNEVEN), to=to, output=tmp_path / "converted")
     assert not (tmp_path / "converted").exists()
+
+
+def test_the_sides_of_a_mix_kernel_are_weighed_in_a_capture_too(tmp_path):
+    counters = {
+        "aic_total_time_ns": 100,
+        "aic_mac_ratio": 0.85,
+        "aiv_total_time_ns": 10,
+        "aiv_vec_ratio": 0.95,
+    }
+    ids = {"stream_id": 1, "task_id": 1}
+    inventory = inventory_of(
+        tmp_path / "i", ops=[kernel(0, 100, **ids)], pmu=[{"start_ns": 0} | ids | counters]
+    )
+    assert analysis.kernel_limits(inventory)["limit"].tolist() == ["cube"]
