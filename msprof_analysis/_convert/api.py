@@ -12,7 +12,7 @@ from typing import BinaryIO, cast
 
 from .._api import Source, opened, with_warning
 from .._base.arguments import check_progress
-from .._base.output import OutputFile, OutputFolder
+from .._base.output import OutputFile, OutputFolder, writing
 from .._base.paths import user_path
 from .._base.progress import Progress, Warn
 from .._base.wording import listed, printable
@@ -20,6 +20,7 @@ from .._sources import DB_SUFFIXES
 from .._view import Run, Selection, View, has_start_times, nothing_in_window
 from ..errors import CaptureWarning, InputError, OutputError, UsageError
 from . import folders, layout
+from .overwriting import replaces_input
 
 FORMATS = ("csv", "trace", "db", "torch")
 Writer = Callable[[list[Run], Path, Warn, Progress], int]
@@ -51,6 +52,7 @@ def convert(
         steps, ranks, devices, start_ms, end_ms: Write only these, as in `Inventory.select`. Empty means all.
         align_clocks: In a trace, shift each host by its estimated clock offset.
         force: Replace what is there. A folder is replaced only if it holds nothing but such files.
+            Files of the input never are.
         progress: Called with the share of the work done, from 0 to 1.
     """
     given = Selection.of(steps=steps, ranks=ranks, devices=devices, start_ms=start_ms, end_ms=end_ms)
@@ -82,11 +84,12 @@ class Conversion:
 
     def run(self, view: View, progress: Progress | None) -> list[str]:
         """Writes the selected part, and returns the warnings."""
-        for place in (path for own in view.inventories for path in (own.path, own.input or own.path)):
-            if os.path.exists(place) and place.resolve().is_relative_to(self.output.resolve()):
-                raise OutputError(
-                    f"{self.output}: replacing it would delete the input; choose another output"
-                )
+        with writing(self.output):
+            is_input = any(replaces_input(self.output, own) for own in view.inventories)
+        if is_input:
+            raise OutputError(
+                f"{self.output}: replacing it would delete the input, or a part of it; choose another output"
+            )
         runs, messages = view.runs, _repeated_captures(view)
         if untimed := [run.label for run in runs if not has_start_times(run)]:
             inputs = listed(str(own.place) for own in view.inventories)

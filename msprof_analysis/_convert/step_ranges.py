@@ -1,17 +1,13 @@
 """The time on a device that torch_npu gives to each step."""
 
-import re
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from .._base import arrays
-from .._base.arrays import MISSING, Ints, Mask, ints, span
+from .._base.arrays import MISSING, Ints, ints, span
 from .._base.index import NO_ROW, Index
-from .._view import Device, Profile, hulls
-
-_STEP = re.compile("ProfilerStep#([0-9]{1,18})")
+from .._view import Device, hulls, with_host_spans
 
 
 class StepRanges(NamedTuple):
@@ -33,21 +29,6 @@ class StepRanges(NamedTuple):
         return arrays.take_ints(self.ids, self.rows_at(instants))
 
 
-def with_host_spans(owner: Profile | Device, steps: pa.RecordBatch, on_host: Mask) -> pa.RecordBatch:
-    """Returns them with the column `on_host`. A CSV's steps get the spans of their operators, if known."""
-    if not on_host.all():
-        ops = owner.reader.operators
-        ids = arrays.text_numbers(
-            ops["name"], lambda name: int(m[1]) if (m := _STEP.fullmatch(name)) else None
-        )
-        ops, ids = arrays.filter(ops, ~arrays.is_null(ids)), ids.drop_null()
-        own = arrays.take(ops, Index([ints(ids)]).first([ints(steps["step_id"])]))
-        if not own["start_ns"].null_count:
-            steps = arrays.with_columns(steps, start_ns=own["start_ns"], end_ns=own["end_ns"])
-            on_host = np.ones_like(on_host)
-    return arrays.with_columns(steps, on_host=on_host)
-
-
 def step_ranges(device: Device) -> StepRanges:
     """From a step's first work to the end of what it launched last, or to its end on the host if later."""
     device = device.whole
@@ -63,7 +44,7 @@ def step_ranges(device: Device) -> StepRanges:
     order = np.lexsort((ends, launched))
     last = arrays.take_ints(ends[order], Index([steps[order]]).last([np.arange(len(marks))]))
     marks, first, last = arrays.filter(marks, last != MISSING), first[last != MISSING], last[last != MISSING]
-    marks = with_host_spans(device, marks, arrays.bools(marks["on_host"]))
+    marks = with_host_spans(device.reader, marks, arrays.bools(marks["on_host"]))
     ids, on_host = ints(marks["step_id"]), arrays.bools(marks["on_host"])
     # Without the host's times, the step is taken to last until the next one begins.
     following = np.where(np.roll(ids, -1) == ids + 1, np.roll(first, -1), MISSING)

@@ -21,7 +21,7 @@ from .problems import (
 from .profile import Profile, has_its_kernels, takes_part
 from .run import Run
 from .selection import Selection
-from .steps import hulls
+from .steps import hulls, with_host_spans
 from .structure.device import DIRECTIONS, INFERRED, REPETITION, STEP
 from .structure.kinds import PREFILL
 from .tables import VIEWS, described, profiles_for, row_counts, rows_of, table_names
@@ -90,5 +90,6 @@ __all__ = [
     "tensors",
     "time_columns",
     "waits_for_ranks",
+    "with_host_spans",
     "worded",
 ]

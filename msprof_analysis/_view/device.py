@@ -24,7 +24,7 @@ from .kernels import KERNEL_COLUMNS, as_kernels, have_lost_their_starts, is_over
 from .launch_timing import ClockSkew, clock_skew, gap_floor
 from .launches import EXECUTION_KEY, Launches, LaunchFinder, same_executions
 from .reader import Names, Reader, RowFilter
-from .steps import hulls, marked_steps, step_rows, step_windows
+from .steps import hulls, marked_steps, step_rows, step_windows, with_host_spans
 from .structure.device import REPETITION, LayerCalls, inferred_steps, layer_calls
 from .structure.kinds import DECODE, step_kinds
 from .structure.sequence import Sequence
@@ -293,9 +293,11 @@ class Device:
         return (self.period or Period(None, None)).time(lambda: Intervals.of(*span(self.steps)))
 
     def host_time_of_steps(self) -> Intervals:
-        """When the host ran the selected steps; for those marked on the device, when it launched them."""
+        """When the host ran the selected steps; where that is not recorded, when it launched them."""
         assert self.period
         whole, marks = self.whole, self.marks
+        if arrays.is_any(marks["origin"], "framework").any():
+            marks = with_host_spans(self.reader, marks, arrays.bools(marks["on_host"]))
         starts, ends = span(marks)
         if not arrays.bools(marks["on_host"]).any():
             parts = (

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from .._base import arrays
-from .._base.arrays import MISSING, Ints, ints, span
+from .._base.arrays import MISSING, Ints, Mask, ints, span
 from .._base.groups import Groups
-from .._base.index import NO_ROW
+from .._base.index import NO_ROW, Index
 from .._base.intervals import Intervals, innermost, parents
 from .._tables.framework import STEPS
 from .._tables.markers import MARKERS, STEP_TRACE
@@ -17,6 +17,7 @@ from .reader import Reader
 from .structure.device import STEP
 from .times import NEVER
 
+_STEP_OPERATOR = re.compile("ProfilerStep#([0-9]{1,18})")
 _NO_WORD = r"[^\pL\pN]*"
 _STEP_MESSAGE = (
     rf"(?i)^{_NO_WORD}(?:(?:train(?:ing)?|global|profiler)[ _-]?)?(?:step|iter|iteration)"
@@ -76,6 +77,21 @@ def _of_step_trace(reader: Reader, device_id: int) -> pa.RecordBatch:
         models = Groups(steps, ["model_id"])
         steps = arrays.filter(steps, models.of_row == models.sums(ints(steps["duration_ns"])).argmax())
     return arrays.with_columns(steps, step_id=steps["iteration_id"], on_host=np.zeros(len(steps), np.bool_))
+
+
+def with_host_spans(reader: Reader, steps: pa.RecordBatch, on_host: Mask) -> pa.RecordBatch:
+    """Returns them with the column `on_host`. A CSV's steps get the spans of their operators, if known."""
+    if not on_host.all():
+        ops = reader.operators
+        ids = arrays.text_numbers(
+            ops["name"], lambda name: int(m[1]) if (m := _STEP_OPERATOR.fullmatch(name)) else None
+        )
+        ops, ids = arrays.filter(ops, ~arrays.is_null(ids)), ids.drop_null()
+        own = arrays.take(ops, Index([ints(ids)]).first([ints(steps["step_id"])]))
+        if not own["start_ns"].null_count:
+            steps = arrays.with_columns(steps, start_ns=own["start_ns"], end_ns=own["end_ns"])
+            on_host = np.ones_like(on_host)
+    return arrays.with_columns(steps, on_host=on_host)
 
 
 def step_rows(marks: pa.RecordBatch, rows: pa.RecordBatch, submitted: Callable[[], Ints]) -> Ints:

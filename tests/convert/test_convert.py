@@ -202,3 +202,30 @@ def test_a_conversion_inside_its_input_changes_no_figure(tmp_path, ranks):
         assert figures() == before
     assert len(list(job.glob("db/PROF_*"))) == (ranks or 1)
     assert any("is converted once: csv" in warning for warning in warnings)
+
+
+@pytest.mark.filterwarnings("ignore::msprof_analysis.errors.CaptureWarning")
+@pytest.mark.parametrize("via", ["folder", "link", "inventory"])
+@pytest.mark.parametrize(
+    ("form", "part"),
+    [("torch", "*_pt"), ("torch", "*/ASCEND*"), ("db", "*/*/ascend*.db"), ("trace", "*/*/trace_view.json")],
+)
+def test_force_replaces_no_part_of_the_input(tmp_path, form, part, via):
+    source = ma.convert(inventory_of(tmp_path / "i", ops=[kernel(0, 5000)]), "torch", tmp_path / "job")
+    output = next(source.glob(part))
+    (tmp_path / "other").mkdir()
+    if via == "inventory":
+        source = ma.export(source, tmp_path / "other/inventory").path
+    elif via == "link":
+        (tmp_path / "other/a_ascend_pt").symlink_to(next(source.iterdir()))
+        source = tmp_path / "other"
+    before = snapshot(tmp_path)
+    with pytest.raises(OutputError, match="would delete the input"):
+        ma.convert(source, form, output, force=True)
+    assert snapshot(tmp_path) == before
+
+
+def test_a_conversion_that_is_newer_than_the_inventory_is_no_input(capture, tmp_path):
+    inventory = ma.export(capture, tmp_path / "inventory")
+    for _ in range(2):
+        convert(inventory, "trace", capture / "out.json", force=True)

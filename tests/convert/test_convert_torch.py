@@ -195,3 +195,35 @@ def test_lost_start_times_give_no_timeline(tmp_path):
     folder, _ = output_of(path, tmp_path)
     (written,) = folder.iterdir()
     assert table(written, "Duration(us)", "Wait Time(us)") == [("600.000", "N/A")] * 3
+
+
+def test_a_step_of_a_csv_has_the_operators_within_its_span_on_the_host(tmp_path):
+    calls, kernels = zip(launched(1, 40, 50, 60), launched(2, 140, 150, 160), strict=True)
+    spans = {"ProfilerStep#7": (0, 99), "early": (5, 9), "ProfilerStep#8": (100, 200), "late": (190, 195)}
+    inventory = inventory_of(
+        tmp_path / "i",
+        ops=list(kernels),
+        api_calls=list(calls),
+        framework_ops=[operator(n, *span, name) for n, (name, span) in enumerate(spans.items())],
+        steps=[at(us * US, (us + 10) * US, step_id=n, origin="kernels") for n, us in ((7, 50), (8, 150))],
+    )
+    assert inventory.select(steps=[7]).table("framework_ops")["name"].tolist() == ["ProfilerStep#7", "early"]
+    folder, _ = output_of(inventory, tmp_path, steps=[8])
+    assert table(folder / "operator_details.csv", "Name") == [("late",)]
+
+
+@pytest.mark.parametrize("selection", [{"steps": [1]}, {"start_ms": 0.05}])
+def test_cache_rates_are_those_of_the_selected_kernels(tmp_path, selection):
+    ops = [
+        kernel(0, US, "A", task_id=1),
+        kernel(US, 2 * US, "B", task_id=2),
+        kernel(90 * US, 99 * US, "C", task_id=1),
+    ]
+    rates = [
+        {"stream_id": 1, "task_id": task, "hit_ratio": hit} for task, hit in ((1, 0.25), (2, 0.5), (1, 0.75))
+    ]
+    steps = [at(n * 90 * US, (n * 90 + 9) * US, step_id=n, origin="kernels") for n in (0, 1)]
+    folder, _ = output_of(
+        inventory_of(tmp_path / "i", ops=ops, l2_cache=rates, steps=steps), tmp_path, **selection
+    )
+    assert table(folder / "l2_cache.csv", "Op Name", "Hit Rate") == [("C", "0.75")]

@@ -1,11 +1,13 @@
 """`kernel_details.csv` and `l2_cache.csv`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
+import numpy as np
 import pyarrow as pa
 
 from ..._base import arrays
-from ..._base.index import Index
+from ..._base.arrays import Ints
+from ..._base.index import NO_ROW, Index, occurrence
 from ..._base.progress import Warn
 from ..._tables.bandwidth import L2_CACHE
 from ..._tables.workload import OPS, PMU
@@ -26,6 +28,7 @@ _HEADERS = {
 }
 _BLOCK_DIMS = {"Block Num": "Block Dim", "Mix Block Num": "Mix Block Dim"}
 _AT_LEVEL_0 = (DEVICE.header, *_HEADERS, "Block Num")
+_PLACE_OF_OP = ("context_id", "batch_id", "model_id", "connection_id", "start_ns", "end_ns")
 
 
 def kernel_details(profile: Profile, warn: Warn) -> Sheet:
@@ -62,6 +65,17 @@ def l2_cache(profile: Profile, warn: Warn) -> Sheet:
     ]
     if not len(rates := profile.read(L2_CACHE, [*key, "hit_ratio", "victim_ratio"])):
         return Sheet(fields, ())
-    ops = profile.reader.read(OPS, [*key, "op_name"])
-    found = Index(arrays.int_columns(ops, key)).first(arrays.int_columns(rates, key))
+    ops = arrays.sort_by(profile.reader.read(OPS, [*key, *_PLACE_OF_OP, "op_name"]), "start_ns")
+    found = _ops_of(arrays.int_columns(rates, key), arrays.int_columns(ops, key))
+    if profile.period:  # The rates have no time of their own.
+        is_selected = np.append(profile.is_selected(OPS, ops), False)[found]
+        rates, found = arrays.filter(rates, is_selected), found[is_selected]
     return Sheet(fields, [arrays.with_columns(rates, op_name=arrays.take_column(ops["op_name"], found))])
+
+
+def _ops_of(rates: Sequence[Ints], ops: Sequence[Ints]) -> Ints:
+    """Ids come again in a long run or a graph. Their second rates are those of their second kernel."""
+    index = Index(ops)
+    of_rates, of_ops = index.first(rates), index.first(ops)
+    in_turn = Index([of_ops, occurrence(of_ops)]).first([of_rates, occurrence(of_rates + 1)])
+    return np.where(in_turn == NO_ROW, of_rates, in_turn)

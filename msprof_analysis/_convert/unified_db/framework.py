@@ -15,7 +15,7 @@ from ..._tables.framework import (
     GARBAGE_COLLECTIONS,
     STEPS,
 )
-from ..step_ranges import with_host_spans
+from ..._view import with_host_spans
 from .draft import Draft, Field, Fields
 from .enums import FRAMEWORK_API_TYPES
 from .fields import DEVICE, SPAN, enum, global_tid, interned, unsigned
@@ -86,7 +86,7 @@ def write_framework(draft: Draft) -> None:
 def _write_steps(draft: Draft) -> None:
     """A step has one row. If the host did not record it, it spans its kernels on all devices."""
     steps = draft.profile.read(STEPS, "step_id start_ns end_ns origin")
-    steps = with_host_spans(draft.profile, steps, arrays.is_any(steps["origin"], "host"))
+    steps = with_host_spans(draft.profile.reader, steps, arrays.is_any(steps["origin"], "host"))
     on_host, ids = arrays.bools(steps["on_host"]), arrays.ints(steps["step_id"])
     is_first = Index([ids, on_host.astype(np.int64)]).first([ids, np.ones_like(ids)]) == np.arange(len(ids))
     draft.write("STEP_TIME", {"id": "step_id", **SPAN}, arrays.filter(steps, is_first))
