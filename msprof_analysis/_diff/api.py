@@ -69,7 +69,8 @@ def diff_selected(
     found = open_inputs(inputs, selection, labels, progress)
     result = study(found.runs, tuple(ignore))
     notes = [note for part in found.parts for note in part.notes]
-    content = content_of(result, list(found.warnings(result.checks)), notes, found.is_complete)
+    problems, lossy = list(found.warnings(result.checks)), found.lossy(result.checks)
+    content = content_of(result, problems, notes, found.is_complete, lossy)
     if file:
         html = as_html(content)
         with file.publishing() as draft:

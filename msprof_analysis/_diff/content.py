@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from .._base.records import Record
 from .explanation import Explanation
-from .findings import findings
+from .findings import findings, losses
 from .labels import variants_and_sizes
 from .notes import notes
 from .ranking import ranking
@@ -38,7 +38,9 @@ class Content:
         return self.runs[0]["size"] is not None
 
 
-def content_of(study: Study, warnings: list[str], remarks: list[str], is_complete: bool) -> Content:
+def content_of(
+    study: Study, warnings: list[str], remarks: list[str], is_complete: bool, lossy: list[str]
+) -> Content:
     runs: list[Record] = [dict.fromkeys(COLUMNS) | {"counters": {}} | own.row for own in study.figures]
     cells = variants_and_sizes([own["label"] for own in runs])
     firsts: dict[tuple[str, str], Record] = {}
@@ -53,7 +55,7 @@ def content_of(study: Study, warnings: list[str], remarks: list[str], is_complet
         findings(explanation, study.of_means, runs, study.where) if explanation else list(ranking(runs))
     )
     return Content(
-        sentences,
+        [*losses(lossy), *sentences],
         runs,
         explanation,
         study.of_means,

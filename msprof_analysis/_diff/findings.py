@@ -47,6 +47,13 @@ def signed_range(changes: list[int]) -> str:
     return " to ".join(dict.fromkeys([signed(min(changes)), signed(max(changes))]))
 
 
+def losses(labels: list[str]) -> Iterator[str]:
+    """It comes first, since what a capture has lost looks just like work that was saved."""
+    if labels:
+        runs = f"{'runs' if labels[1:] else 'run'} {listed((shortened(own, 40) for own in labels), 3)}"
+        yield f"Kernels or records of the {runs} are lost, so a difference may come from that."
+
+
 def findings(
     explanation: Explanation, of_means: Explanation | None, runs: list[Record], where: str
 ) -> list[str]:

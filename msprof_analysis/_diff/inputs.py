@@ -14,7 +14,7 @@ from .._base.progress import Progress
 from .._base.wording import counted, listed, shared_notes
 from .._comparing import SelectedRuns, select_all
 from .._regression import looks_like_baseline
-from .._view import DeviceCheck, Run, Selection, View, all_problems, worded
+from .._view import DeviceCheck, Run, RunProblem, Selection, View, all_problems, worded
 from ..errors import InputError, UsageError
 from .labels import labels_of
 
@@ -24,6 +24,17 @@ _TABLES = [
     *("steps", "markers", "step_trace", "framework_ops", "framework_launches"),
 ]
 """All that it reads. The others would only cost time."""
+_LOSSES = (
+    ProblemKind.FAILED,
+    ProblemKind.LOST_RECORDS,
+    ProblemKind.MISSING_SLICE,
+    ProblemKind.MISSING_KERNELS,
+    ProblemKind.MISSING_COLLECTIVES,
+    ProblemKind.MISSING_DEVICE,
+    ProblemKind.EMPTY_STEPS,
+    ProblemKind.IMPOSSIBLE_TIMES,
+    ProblemKind.NOT_MEASURED,
+)
 
 
 class Inputs(NamedTuple):
@@ -39,17 +50,11 @@ class Inputs(NamedTuple):
     def warnings(self, checks: list[list[DeviceCheck]]) -> Iterator[str]:
         """Of each kind, one for a run. `checks` are those of each run."""
         yield from self.failures
-        found = {
-            run: own
-            for run, own in zip(self.runs.values(), zip(self.runs, checks, strict=True), strict=True)
-            if run
-        }
         by_run: dict[str, list[str]] = {label: [] for label in self.runs}
-        for part in self.parts:
-            labels, alike = {run.label: found[run][0] for run in part.runs}, defaultdict(list)
-            for problem in all_problems(part.view, (check for run in part.runs for check in found[run][1])):
-                if _matters(problem):
-                    alike[problem.run, problem.kind].append(worded(problem))
+        for part, labels, problems in self._problems(checks):
+            alike = defaultdict(list)
+            for problem in problems:
+                alike[problem.run, problem.kind].append(worded(problem))
             for (label, _), (message, *more) in alike.items():
                 message += f" (and {len(more):,} more like it)" if more else ""
                 if label in labels:
@@ -57,6 +62,25 @@ class Inputs(NamedTuple):
                 else:
                     yield f"{part.name}: {message}"
         yield from shared_notes(by_run, most=3)
+
+    def lossy(self, checks: list[list[DeviceCheck]]) -> list[str]:
+        """The labels of the runs that have lost kernels or records."""
+        found = {
+            labels.get(problem.run or "")
+            for _, labels, problems in self._problems(checks)
+            for problem in problems
+            if problem.kind in _LOSSES and not set(problem.tables or _TABLES).isdisjoint(_TABLES)
+        }
+        return [label for label in self.runs if label in found]
+
+    def _problems(
+        self, checks: list[list[DeviceCheck]]
+    ) -> Iterator[tuple[SelectedRuns, dict[str, str], list[RunProblem]]]:
+        """Of each input, with the labels here by those that its runs have in it."""
+        found = dict(zip(self.runs.values(), zip(self.runs, checks, strict=True), strict=True))
+        for part in self.parts:
+            problems = all_problems(part.view, (check for run in part.runs for check in found[run][1]))
+            yield part, {run.label: found[run][0] for run in part.runs}, list(filter(_matters, problems))
 
 
 def open_inputs(

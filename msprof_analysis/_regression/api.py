@@ -11,9 +11,10 @@ from .._api import Inventory, Source, opened, place_of
 from .._base.arguments import several
 from .._base.output import OutputFile
 from .._base.paths import FilePath, user_path, without_folder
+from .._base.problems import ProblemKind, Severity
 from .._base.wording import listed, printable
-from .._comparing import select_all
-from .._view import Selection
+from .._comparing import SelectedRuns, select_all
+from .._view import Selection, worded
 from ..errors import CaptureWarning, InputError, UsageError
 from . import baseline_file
 from .measurement import Measurement
@@ -49,7 +50,7 @@ class Written(NamedTuple):
     path: Path
     runs: int
     notes: list[str]
-    """What the user should know of the selection."""
+    """What the user should know of the selection and the inputs."""
 
 
 def write_baseline(sources: Reruns, output: FilePath, force: bool, selection: Selection) -> Written:
@@ -64,7 +65,16 @@ def write_baseline(sources: Reruns, output: FilePath, force: bool, selection: Se
     runs = _merged_reruns(list(map(Side.of_input, parts)))
     with target.publishing() as draft:
         draft.write_text(baseline_file.as_json(runs), encoding="utf-8")
-    return Written(target.path, len(runs), [note for part in parts for note in part.notes])
+    return Written(target.path, len(runs), list(_notes(parts)))
+
+
+def _notes(parts: list[SelectedRuns]) -> Iterator[str]:
+    """With what was not read and belongs to no profile, since that may be a whole rank or run."""
+    for part in parts:
+        yield from part.notes
+        unread = (own for own in part.problems if own.kind is ProblemKind.NOT_READ and not own.profile_id)
+        if warned := [worded(own) for own in unread if own.severity is Severity.WARNING]:
+            yield f"{part.name}: {listed(warned)}"
 
 
 def _merged_reruns(sides: list[Side]) -> dict[str, Measurement]:
@@ -122,7 +132,7 @@ def compare_selected(base: Source, new: Source, settings: Settings, selection: S
         folders.update(*(part.by_folder for part in parts))
         sides = files | {part.name: Side.of_input(part, folders) for part in parts}
         outcomes, notes = judge_runs(sides["base"], sides["new"], settings)
-        notes += (note for part in parts for note in part.notes)
+        notes += _notes(parts)
     except InputError as error:
         return unjudged(str(error), base, new)
     return Comparison(overall(outcomes, notes))

@@ -1,5 +1,7 @@
 """The typical step, the time in which no kernel runs, and what is said about them."""
 
+import warnings
+
 import pytest
 
 import msprof_analysis as ma
@@ -158,3 +160,14 @@ def test_a_selected_time_that_cuts_kernels_invents_no_overlap(repeated):
         ("slower", ["MatMul"], ["MatMul"], 100),
     ]
     assert "holds no whole step" in notes(result)
+
+
+def test_a_loss_is_the_first_thing_said(tmp_path):
+    rows = ["Name,Start Time(us),Duration(us)", *(f"K{n},17000000000000{n}0.0,5.0" for n in range(10))]
+    for name, text in {"whole": "\n".join(rows) + "\n", "cut": "\n".join(rows)[:-60]}.items():
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "kernel_details.csv").write_text(text)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        result = ma.diff(tmp_path / "whole", tmp_path / "cut")
+    assert result.finding.startswith("Kernels or records of the run cut are lost, so a difference may come")

@@ -314,3 +314,29 @@ def test_a_baseline_is_told_from_a_trace_by_its_content(tmp_path, name, text, is
     result = ma.compare(tmp_path / name, zip_of(tmp_path / "new.zip", CSV))
     assert result.verdict == "cannot_judge"
     assert ("baseline" in result.to_dict()["reasons"][0]) == is_baseline
+
+
+def test_a_zip_without_entries_for_folders_has_the_labels_of_its_folder(tmp_path):
+    later = SUMMARY.replace("17000000", "17000001")
+    files = {"deep/results/today/b1/op_summary.csv": SUMMARY, "deep/results/today/b2/op_summary.csv": later}
+    assert ma.open(zip_of(tmp_path / "a.zip", files)).runs == ["b1", "b2"]
+    assert ma.open(zip_of(tmp_path / "results.zip", files)).runs == ["today/b1", "today/b2"]
+    for name, root in {"x/PROF_1/device_0/data/a": "PROF_1", "x/y/host/sqlite/a": "y"}.items():
+        with unpacked(zip_of(tmp_path / "b.zip", {name: ""})) as input:
+            assert input.root.name == root
+
+
+@pytest.mark.parametrize("folders", [{}, {"out/": ""}])
+def test_the_only_file_may_be_an_archive_in_a_folder(tmp_path, folders):
+    inner = tar_of(tmp_path / "run.tgz", CSV).read_bytes()
+    assert len(OpProcessor(zip_of(tmp_path / "ci.zip", folders | {"out/run.tgz": inner})).run()) == 2
+
+
+def test_a_verdict_names_an_archive_that_was_not_read(tmp_path):
+    (tmp_path / "job").mkdir()
+    (tmp_path / "job/op_summary.csv").write_text(SUMMARY)
+    tar_of(tmp_path / "job/rank1.tgz", CSV)
+    for form in ((), ("--json",)):
+        assert (
+            "new: rank1.tgz: an archive" in run("compare", tmp_path / "job", tmp_path / "job", *form).stdout
+        )

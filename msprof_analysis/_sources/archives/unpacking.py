@@ -15,6 +15,7 @@ from pathlib import Path, PurePosixPath
 
 from ..._base.problems import FileError, Problem, ProblemKind, failure, warning
 from ..._base.wording import cause, shortened
+from .input import without_archive_suffix
 from .members import CUT, Kind, Member, members
 
 MAX_MEMBERS = 100_000
@@ -55,7 +56,7 @@ def unpack(archive: Path, folder: Path) -> tuple[Path, list[Problem]]:
             raise _no_room(archive) from error
         what = "cannot be unpacked" if error.errno not in (None, errno.EINVAL) else CUT
         raise FileError(archive, f"{what} ({cause(error)})") from error
-    top = _top(made)
+    top = _top(made, without_archive_suffix(archive.name))
     others = {name: member for name, member in made.items() if member.kind is Kind.OTHER}
     return folder / top, [_left_out(name.relative_to(top), own, folder / top) for name, own in others.items()]
 
@@ -120,15 +121,26 @@ def _write(member: Member, folder: Path, path: Path) -> Member:
     return member
 
 
-def _top(made: dict[PurePosixPath, Member]) -> PurePosixPath:
+def _top(made: dict[PurePosixPath, Member], name: str) -> PurePosixPath:
     """Returns what was given to the packer, so that runs have the labels that they have in that folder."""
-    common = PurePosixPath(os.path.commonpath(list(made)) if made else "")
-    is_listed = common in made and made[common].kind is Kind.FOLDER
-    # Without entries for folders, it is unknown how many of them were a mere path.
-    top = common if is_listed else PurePosixPath(*common.parts[:1])
+    files = [own for own, member in made.items() if member.kind is not Kind.FOLDER]
+    is_alone = len(files) == 1 and made[files[0]].kind is Kind.FILE
+    if is_alone and without_archive_suffix(files[0].name) != files[0].name:
+        return files[0]
+    top = PurePosixPath(os.path.commonpath(list(made)) if made else "")
+    if len(top.parts) > 1 and not (top in made and made[top].kind is Kind.FOLDER):
+        top = _likely_top(top.parent if top in made else top, name)
     while _PART_OF_CAPTURE.fullmatch(top.name) or (top.name and top in made and made[top].kind is Kind.OTHER):
         top = top.parent
     return top
+
+
+def _likely_top(common: PurePosixPath, name: str) -> PurePosixPath:
+    """Without entries for folders, it is unknown how many of them were a mere path."""
+    for folder in (*reversed(common.parents), common):
+        if folder.name == name or _CAPTURE_NAME.search(folder.name):
+            return folder
+    return next((own for own in common.parents if _PART_OF_CAPTURE.fullmatch(own.name)), common)
 
 
 def _left_out(name: PurePosixPath, member: Member, root: Path) -> Problem:
