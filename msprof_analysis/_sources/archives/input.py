@@ -12,9 +12,7 @@ from typing import NamedTuple
 from ..._base.problems import FileError, Problem
 from ..._base.wording import cause, listed
 from ...errors import MsprofError, OutputError
-
-# A browser calls the second download `run.tar (1).gz`.
-_SUFFIX = re.compile(r"(?<=[^/])\.(zip|tgz|tar|tar( ?\([0-9]+\))?\.(gz|bz2|xz))$", re.IGNORECASE)
+from .names import is_archive
 
 
 class Input(NamedTuple):
@@ -24,14 +22,6 @@ class Input(NamedTuple):
     """What the user calls it."""
     problems: tuple[Problem, ...] = ()
     """The members of an archive that were not unpacked. Their files are relative to `root`."""
-
-
-def is_archive(path: Path) -> bool:
-    return bool(_SUFFIX.search(path.name)) and os.path.isfile(path)
-
-
-def without_archive_suffix(name: str) -> str:
-    return _SUFFIX.sub("", name)
 
 
 @contextmanager

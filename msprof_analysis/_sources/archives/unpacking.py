@@ -15,8 +15,8 @@ from pathlib import Path, PurePosixPath
 
 from ..._base.problems import FileError, Problem, ProblemKind, failure, warning
 from ..._base.wording import cause, shortened
-from .input import without_archive_suffix
 from .members import CUT, Kind, Member, members
+from .names import without_archive_suffix
 
 MAX_MEMBERS = 100_000
 MAX_BYTES = 64 * 2**30
