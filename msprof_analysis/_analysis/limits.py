@@ -19,6 +19,8 @@ PIPES = {
     "memory": ("mte1", "mte2", "mte3", "fixpipe"),
 }
 _CELLS_AT_ONCE = 2**21
+_ENDS_EARLY = 0.8
+"""Above this share of the other kind of core's time, the ratios stay those that the official tool shows."""
 
 
 def kernel_limits(device: Device, by: str, with_spread: bool = False) -> pa.RecordBatch:
@@ -42,11 +44,12 @@ class Counters:
         # The pipes of a kernel that waits for other ranks only show it polling.
         self.is_counted = (rows != NO_ROW) & ~waits_for_ranks(device.kernels) & (groups >= 0)
         rows, groups = rows[self.is_counted], groups[self.is_counted]
-        weights = ints(device.kernels["duration_ns"])[self.is_counted] + 1e-9
+        durations = ints(device.kernels["duration_ns"])[self.is_counted]
+        weights = durations + 1e-9
         self.means: dict[str, Floats] = {}
         """Of the ratios and rates, weighted by the durations; NaN where no kernel has one."""
         self._busy: dict[str, Floats] = {}
-        """The same, as shares of the time of the kind of core that runs longer."""
+        """The same, but lower for a kind of core that ends early."""
 
         def mean(values: Floats) -> Floats:
             known = np.isfinite(values)
@@ -56,7 +59,7 @@ class Counters:
             means: Floats = np.divide(sums, total, out=np.full(count, np.nan), where=total > 0)
             return means
 
-        shares = _shares_of_sides(device.whole, rows)
+        shares = _shares_of_sides(device.whole, rows, durations)
         for name, column in _rates(device.whole):
             self.means[name] = self._busy[name] = mean(values := arrays.floats(column)[rows])
             if (share := shares.get(name.partition("_")[0])) is not None:
@@ -81,15 +84,19 @@ class Counters:
         return {"limit": limit, "limit_ratio": np.where(highest > 0, highest, np.nan), **pipes}
 
 
-def _shares_of_sides(device: Device, rows: Ints) -> dict[str, Floats]:
+def _shares_of_sides(device: Device, rows: Ints, durations: Ints) -> dict[str, Floats]:
     """A MIX kernel is not limited by cores that are busy throughout, but done long before the others."""
     names = {side: f"{side}_total_time_ns" for side in ("aic", "aiv")}
     if not set(names.values()) <= set(device.reader.as_stored(PMU).schema.names):
         return {}
     stored = device.read(PMU, list(names.values()))
     times = {side: arrays.floats(stored[name])[rows] for side, name in names.items()}
-    longer = np.fmax(times["aic"], times["aiv"])
-    return {side: np.divide(own, longer, out=np.ones(len(own)), where=own > 0) for side, own in times.items()}
+    # In 2023 the cube's time could be twice the duration.
+    whole = np.fmin(np.fmax(times["aic"], times["aiv"]), durations)
+    return {
+        side: np.divide(own, whole, out=np.ones(len(own)), where=(own > 0) & (own < _ENDS_EARLY * whole))
+        for side, own in times.items()
+    }
 
 
 def _rates(device: Device) -> Iterator[tuple[str, pa.Array]]:

@@ -215,15 +215,13 @@ def test_convert_makes_up_no_times(result, tmp_path, to):
     assert not (tmp_path / "converted").exists()
 
 
-def test_the_sides_of_a_mix_kernel_are_weighed_in_a_capture_too(tmp_path):
-    counters = {
-        "aic_total_time_ns": 100,
-        "aic_mac_ratio": 0.85,
-        "aiv_total_time_ns": 10,
-        "aiv_vec_ratio": 0.95,
-    }
+@pytest.mark.parametrize(
+    ("cube_ns", "vector_ns", "vec_ratio"), [(100, 10, 0.095), (100, 85, 0.95), (196, 98, 0.95), (0, 10, 0.95)]
+)
+def test_the_sides_of_a_mix_kernel_are_weighed_in_a_capture_too(tmp_path, cube_ns, vector_ns, vec_ratio):
+    counters = {"aic_total_time_ns": cube_ns, "aiv_total_time_ns": vector_ns, "aiv_vec_ratio": 0.95}
     ids = {"stream_id": 1, "task_id": 1}
     inventory = inventory_of(
         tmp_path / "i", ops=[kernel(0, 100, **ids)], pmu=[{"start_ns": 0} | ids | counters]
     )
-    assert analysis.kernel_limits(inventory)["limit"].tolist() == ["cube"]
+    assert analysis.kernel_limits(inventory)["vec_ratio"].tolist() == pytest.approx([vec_ratio])
