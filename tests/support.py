@@ -1,6 +1,8 @@
 """Helpers for making, damaging and exporting captures."""
 
 import json
+import os
+import resource
 import shutil
 import sqlite3
 import subprocess
@@ -30,6 +32,15 @@ OFFSET_NS = START_NS - UPTIME_NS
 def run(*arguments, **options):
     return subprocess.run(
         [*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=120, **options
+    )
+
+
+def run_on_full_disk(most_bytes, *arguments):
+    """Python would cache its bytecode cut at that size, and every later import of it would fail."""
+    return run(
+        *arguments,
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes)),
     )
 
 

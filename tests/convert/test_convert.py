@@ -3,7 +3,6 @@
 import gzip
 import json
 import re
-import resource
 from collections import Counter
 
 import pytest
@@ -15,7 +14,7 @@ from fixtures.spec import Spec
 from msprof_analysis.errors import CaptureWarning, OutputError, UsageError
 
 from ..inventories import inventory_of, kernel
-from ..support import TASK_DB, rows, run, snapshot
+from ..support import TASK_DB, rows, run, run_on_full_disk, snapshot
 from .converting import convert
 
 OUTPUTS = [("csv", "out"), ("trace", "out.json"), ("db", "out.db"), ("torch", "out")]
@@ -43,8 +42,7 @@ def test_force_deletes_no_file_of_another_kind(capture, out):
 @pytest.mark.parametrize(("form", "name"), OUTPUTS)
 def test_a_full_disk_leaves_nothing(capture, tmp_path, form, name):
     inventory = ma.export(capture, tmp_path / "input/run.inventory").path
-    limit = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))  # noqa: E731
-    result = run("convert", inventory, "--to", form, "-o", tmp_path / name, preexec_fn=limit)
+    result = run_on_full_disk(3000, "convert", inventory, "--to", form, "-o", tmp_path / name)
     assert (result.returncode, [path.name for path in tmp_path.iterdir()]) == (3, ["input"])
     assert result.stderr.startswith(f"error: cannot write {tmp_path / name}")
 

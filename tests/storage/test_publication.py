@@ -4,7 +4,6 @@ import errno
 import fcntl
 import itertools
 import os
-import resource
 import signal
 import stat
 import subprocess
@@ -19,7 +18,7 @@ from msprof_analysis._storage import publish
 from msprof_analysis._storage.publish import publishing
 from msprof_analysis.errors import OutputError
 
-from ..support import bare_capture, content, run, snapshot, task
+from ..support import bare_capture, content, run, run_on_full_disk, snapshot, task
 
 # Runs the command, and signals itself just before its n-th change to the file system.
 SIGNALLED_EXPORT = """
@@ -77,15 +76,7 @@ def test_a_signal_at_any_moment(capture, old_capture, tmp_path, out, signal_numb
 @pytest.mark.parametrize("most_bytes", [0, 3000])
 def test_a_full_disk(capture, old_capture, out, most_bytes):
     before = snapshot(ma.export(old_capture, out).path)
-    limit = (most_bytes, most_bytes)
-    result = run(
-        "export",
-        capture,
-        "-o",
-        out,
-        "--force",
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit),
-    )
+    result = run_on_full_disk(most_bytes, "export", capture, "-o", out, "--force")
     assert result.returncode == 3
     [message] = result.stderr.splitlines()
     assert message.startswith(f"error: cannot write {out}: File too large")
