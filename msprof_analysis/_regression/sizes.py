@@ -59,14 +59,15 @@ def _sizes(base: _Launches, new: _Launches) -> Iterator[tuple[str, _Launches, _L
     # A kernel that now takes other numbers of blocks is still the same kernel.
     if len(counts) > 1 and counts == np.unique(new.blocks).tolist():
         for count in counts:
-            alike = (own.part(own.blocks == count) for own in (base, new))
-            yield from _by_duration(*alike, prefix=f"{counted(count, 'block')}, ")
+            before, after = (own.part(own.blocks == count) for own in (base, new))
+            yield from _by_duration(before, after, f"{counted(count, 'block')}, ")
     else:
         yield from _by_duration(base, new)
 
 
-def _by_duration(*sides: _Launches, prefix: str = "") -> Iterator[tuple[str, _Launches, _Launches]]:
-    base, new = sides
+def _by_duration(
+    base: _Launches, new: _Launches, prefix: str = ""
+) -> Iterator[tuple[str, _Launches, _Launches]]:
     before, after = _size_numbers(base), _size_numbers(new)
     typical = np.array([np.median(base.durations[before == size]) for size in range(before[-1] + 1)])
     if len(before) == len(after):  # The same launches, so a size is known even if it now looks like another.

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from ..._base import arrays
 from ..._base.arrays import Ints
-from ..._base.index import NO_ROW, Index, occurrence
+from ..._base.index import NO_ROW, Index
 from ..._base.progress import Warn
 from ..._tables.bandwidth import L2_CACHE
 from ..._tables.workload import OPS, PMU
@@ -76,6 +76,5 @@ def l2_cache(profile: Profile, warn: Warn) -> Sheet:
 def _ops_of(rates: Sequence[Ints], ops: Sequence[Ints]) -> Ints:
     """Ids come again in a long run or a graph. Their second rates are those of their second kernel."""
     index = Index(ops)
-    of_rates, of_ops = index.first(rates), index.first(ops)
-    in_turn = Index([of_ops, occurrence(of_ops)]).first([of_rates, occurrence(of_rates + 1)])
-    return np.where(in_turn == NO_ROW, of_rates, in_turn)
+    in_turn = index.claim(rates, np.zeros(len(index), np.int64))
+    return np.where(in_turn == NO_ROW, index.first(rates), in_turn)
