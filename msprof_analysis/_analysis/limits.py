@@ -93,9 +93,11 @@ def _shares_of_sides(device: Device, rows: Ints, durations: Ints) -> dict[str, F
     times = {side: arrays.floats(stored[name])[rows] for side, name in names.items()}
     # In 2023 the cube's time could be twice the duration.
     whole = np.fmin(np.fmax(times["aic"], times["aiv"]), durations)
+    is_early = {side: (own > 0) & (own < _ENDS_EARLY * whole) for side, own in times.items()}
     return {
-        side: np.divide(own, whole, out=np.ones(len(own)), where=(own > 0) & (own < _ENDS_EARLY * whole))
-        for side, own in times.items()
+        side: np.divide(times[side], whole, out=np.ones(len(whole)), where=early)
+        for side, early in is_early.items()
+        if early.any()
     }
 
 

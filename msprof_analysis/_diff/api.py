@@ -69,8 +69,9 @@ def diff_selected(
     found = open_inputs(inputs, selection, labels, progress)
     result = study(found.runs, tuple(ignore))
     notes = [note for part in found.parts for note in part.notes]
-    problems, lossy = list(found.warnings(result.checks)), found.lossy(result.checks)
-    content = content_of(result, problems, notes, found.is_complete, lossy)
+    problems = list(found.problems(result.checks))
+    warnings = list(found.warnings(problems))
+    content = content_of(result, warnings, notes, found.is_complete, found.lossy(problems))
     if file:
         html = as_html(content)
         with file.publishing() as draft:

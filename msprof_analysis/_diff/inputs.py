@@ -37,6 +37,13 @@ _LOSSES = (
 )
 
 
+class InputProblems(NamedTuple):
+    part: SelectedRuns
+    labels: dict[str, str]
+    """Those of `diff`, by the labels that the runs have in their input."""
+    problems: list[RunProblem]
+
+
 class Inputs(NamedTuple):
     runs: dict[str, Run | None]
     """By label. None stands for an input that could not be read."""
@@ -47,11 +54,11 @@ class Inputs(NamedTuple):
     def is_complete(self) -> bool:
         return not self.failures and all(part.view.is_complete for part in self.parts)
 
-    def warnings(self, checks: list[list[DeviceCheck]]) -> Iterator[str]:
-        """Of each kind, one for a run. `checks` are those of each run."""
+    def warnings(self, found: list[InputProblems]) -> Iterator[str]:
+        """Of each kind, one for a run."""
         yield from self.failures
         by_run: dict[str, list[str]] = {label: [] for label in self.runs}
-        for part, labels, problems in self._problems(checks):
+        for part, labels, problems in found:
             alike = defaultdict(list)
             for problem in problems:
                 alike[problem.run, problem.kind].append(worded(problem))
@@ -63,24 +70,23 @@ class Inputs(NamedTuple):
                     yield f"{part.name}: {message}"
         yield from shared_notes(by_run, most=3)
 
-    def lossy(self, checks: list[list[DeviceCheck]]) -> list[str]:
+    def lossy(self, found: list[InputProblems]) -> list[str]:
         """The labels of the runs that have lost kernels or records."""
-        found = {
+        lossy = {
             labels.get(problem.run or "")
-            for _, labels, problems in self._problems(checks)
+            for _, labels, problems in found
             for problem in problems
             if problem.kind in _LOSSES and not set(problem.tables or _TABLES).isdisjoint(_TABLES)
         }
-        return [label for label in self.runs if label in found]
+        return [label for label in self.runs if label in lossy]
 
-    def _problems(
-        self, checks: list[list[DeviceCheck]]
-    ) -> Iterator[tuple[SelectedRuns, dict[str, str], list[RunProblem]]]:
-        """Of each input, with the labels here by those that its runs have in it."""
+    def problems(self, checks: list[list[DeviceCheck]]) -> Iterator[InputProblems]:
+        """`checks` are those of each run."""
         found = dict(zip(self.runs.values(), zip(self.runs, checks, strict=True), strict=True))
         for part in self.parts:
             problems = all_problems(part.view, (check for run in part.runs for check in found[run][1]))
-            yield part, {run.label: found[run][0] for run in part.runs}, list(filter(_matters, problems))
+            labels = {run.label: found[run][0] for run in part.runs}
+            yield InputProblems(part, labels, list(filter(_matters, problems)))
 
 
 def open_inputs(
