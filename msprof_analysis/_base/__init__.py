@@ -18,6 +18,7 @@ __all__ = [
     "progress",
     "records",
     "setup",
+    "step_names",
     "text",
     "threads",
     "variants",

@@ -1,24 +1,19 @@
 """The steps that PyTorch records as operators."""
 
-import re
-
 import numpy as np
 import pyarrow as pa
 
 from .._base import arrays
 from .._base.problems import ProblemKind
+from .._base.step_names import step_number
 from .._base.wording import ranges
 from .._sources.parser_table import ParserTable
 from .context import Context, NotCollected
 from .times import Early, drop_before_start
 
-STEP = "ProfilerStep#([0-9]{1,18})"
-
 
 def steps_among(context: Context, operators: pa.RecordBatch, source: ParserTable) -> pa.RecordBatch:
-    ids = arrays.text_numbers(
-        operators["name"], lambda name: int(m[1]) if (m := re.fullmatch(STEP, name)) else None
-    )
+    ids = arrays.text_numbers(operators["name"], step_number)
     if not len(steps := arrays.filter(arrays.with_columns(operators, step_id=ids), ~arrays.is_null(ids))):
         raise NotCollected
     steps = arrays.sort_by(drop_before_start(context, steps, Early.KEEP), "start_ns")

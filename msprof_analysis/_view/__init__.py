@@ -1,8 +1,9 @@
 """The contract in memory: an inventory as runs, profiles and devices. Nothing above opens a Parquet file."""
 
 from .collectives import is_point_to_point, is_transfer
-from .device import Device, Identity
+from .device import Device
 from .grouping import folder_of, natural_key
+from .identity import Identity
 from .kernels import ATTENTION, MATMUL, common_names, on_ai_cpu, waits_for_ranks
 from .launches import EXECUTION_KEY, LAUNCH_KEY, TASK_KEY, Launches, same_executions
 from .operators import FETCHES, Callers, Launchers

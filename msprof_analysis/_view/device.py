@@ -1,9 +1,9 @@
 """What one device did in the selected time: its kernels, collectives, tasks and steps."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -20,11 +20,12 @@ from .._tables.framework import STEPS
 from .._tables.workload import AUXILIARY_OPS, OPS, PMU, TASKS
 from .collectives import STEP_COLUMNS, CollectiveParts, collective_parts, is_point_to_point
 from .counters import counter_rows
+from .identity import Identity
 from .kernels import KERNEL_COLUMNS, as_kernels, have_lost_their_starts, is_overlong, waits_for_ranks
 from .launch_timing import ClockSkew, clock_skew, gap_floor
 from .launches import EXECUTION_KEY, Launches, LaunchFinder, same_executions
 from .reader import Names, Reader, RowFilter
-from .steps import hulls, marked_steps, step_rows, step_windows, with_host_spans
+from .steps import hulls, marked_steps, step_rows, step_windows
 from .structure.device import REPETITION, LayerCalls, inferred_steps, layer_calls
 from .structure.kinds import DECODE, step_kinds
 from .structure.sequence import Sequence
@@ -36,19 +37,6 @@ _IDS = (*EXECUTION_KEY, "model_id", "connection_id")
 _TENSORS = ("input_shapes", "input_data_types", "input_formats")
 # These belong to the step that launched them, even where they run beside the next.
 _WORK = {table.name for table in (TASKS, OPS, AUXILIARY_OPS, COMM_OPS, COMM_STEPS)}
-
-
-class Identity(NamedTuple):
-    """The columns with which every result about a device begins."""
-
-    profile_id: str
-    rank: int | None
-    device_id: int | None
-    run: str
-
-    @classmethod
-    def of(cls, row: Mapping[str, Any]) -> "Identity":
-        return cls(*(row[name] for name in cls._fields))
 
 
 def _of_the_whole(find: Callable[["Device"], T]) -> "cached_property[T]":
@@ -291,27 +279,6 @@ class Device:
     @cached_property
     def selected_time(self) -> Intervals:
         return (self.period or Period(None, None)).time(lambda: Intervals.of(*span(self.steps)))
-
-    def host_time_of_steps(self) -> Intervals:
-        """When the host ran the selected steps; where that is not recorded, when it launched them."""
-        assert self.period
-        whole, marks = self.whole, self.marks
-        if arrays.is_any(marks["origin"], "framework").any():
-            marks = with_host_spans(self.reader, marks, arrays.bools(marks["on_host"]))
-        starts, ends = span(marks)
-        if not arrays.bools(marks["on_host"]).any():
-            parts = (
-                (whole.step_rows(rows), whole.launches(rows)) for rows in (whole.kernels, whole.collectives)
-            )
-            starts, ends = hulls(
-                len(marks),
-                (
-                    (np.where(own.starts == MISSING, NO_ROW, rows), own.starts, own.ends + 1)
-                    for rows, own in parts
-                ),
-            )
-        chosen = self.period.has_step(ints(marks["step_id"]))
-        return Intervals.of(starts[chosen], ends[chosen])
 
     def is_selected(self, table: Table, rows: pa.RecordBatch) -> Mask:
         """Which of its rows are in the selected steps and time."""

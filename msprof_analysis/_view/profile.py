@@ -18,7 +18,9 @@ from .._storage import TableFile
 from .._tables import Table
 from .._tables.communication import COMM_OPS
 from .._tables.workload import API_CALLS
-from .device import Device, Identity
+from .device import Device
+from .host_time import host_time_of_steps
+from .identity import Identity
 from .reader import Names, Reader, RowFilter, gathered
 from .times import Period, time_columns
 
@@ -112,7 +114,7 @@ class Profile:
         """On the host, which is usually ahead of the devices."""
         devices = self.devices_or_host()
         period = self.period or Period(None, None)
-        return period.time(lambda: reduce(or_, (device.host_time_of_steps() for device in devices)))
+        return period.time(lambda: reduce(or_, map(host_time_of_steps, devices)))
 
     def _keep(self, table: Table) -> RowFilter | None:
         return None if self.is_whole(table) else self.is_selected

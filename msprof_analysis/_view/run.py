@@ -9,7 +9,8 @@ from typing import TypeVar
 
 from .._base.arrays import MISSING
 from .._base.intervals import Intervals
-from .device import Device, Identity
+from .device import Device
+from .identity import Identity
 from .profile import Profile
 from .reader import Reader
 from .selection import Selection

@@ -11,13 +11,13 @@ from .._base.arrays import MISSING, Ints, Mask, ints, span
 from .._base.groups import Groups
 from .._base.index import NO_ROW, Index
 from .._base.intervals import Intervals, innermost, parents
+from .._base.step_names import step_number
 from .._tables.framework import STEPS
 from .._tables.markers import MARKERS, STEP_TRACE
 from .reader import Reader
 from .structure.device import STEP
 from .times import NEVER
 
-_STEP_OPERATOR = re.compile("ProfilerStep#([0-9]{1,18})")
 _NO_WORD = r"[^\pL\pN]*"
 _STEP_MESSAGE = (
     rf"(?i)^{_NO_WORD}(?:(?:train(?:ing)?|global|profiler)[ _-]?)?(?:step|iter|iteration)"
@@ -83,9 +83,7 @@ def with_host_spans(reader: Reader, steps: pa.RecordBatch, on_host: Mask) -> pa.
     """Returns them with the column `on_host`. A CSV's steps get the spans of their operators, if known."""
     if not on_host.all():
         ops = reader.operators
-        ids = arrays.text_numbers(
-            ops["name"], lambda name: int(m[1]) if (m := _STEP_OPERATOR.fullmatch(name)) else None
-        )
+        ids = arrays.text_numbers(ops["name"], step_number)
         ops, ids = arrays.filter(ops, ~arrays.is_null(ids)), ids.drop_null()
         own = arrays.take(ops, Index([ints(ids)]).first([ints(steps["step_id"])]))
         if not own["start_ns"].null_count:

@@ -6,12 +6,12 @@ import pyarrow as pa
 from ...._base import arrays
 from ...._base.index import NO_ROW
 from ...._base.problems import FileError, ProblemKind
+from ...._base.step_names import STEP_OPERATOR
 from ...._sources.framework import OPERATORS, PASSAGES
 from ...._tables.conform import storage_type
 from ...._tables.model import Table
 from ...._tables.workload import API_CALLS
 from ...context import Context, NotCollected
-from ...host_steps import STEP
 from ...stores import rows_of
 from ...task_queue import SPAN, holders
 
@@ -66,7 +66,7 @@ def _outside_collection(context: Context) -> str | None:
 def _beside_launches(context: Context) -> str | None:
     """Without a capture, the clock can be half a second off the db's."""
     calls, spans, passages = (context.once(own) for own in (launch_calls, operators, queue))
-    is_held = holders(spans, ~arrays.matches(spans["name"], STEP), calls) != NO_ROW
+    is_held = holders(spans, ~arrays.matches(spans["name"], STEP_OPERATOR), calls) != NO_ROW
     is_held |= holders(passages, arrays.bools(passages["is_dequeue"]), calls) != NO_ROW
     if is_held.sum() > _LEAST_SHARE_HELD * len(calls):
         return None
