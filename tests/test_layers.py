@@ -22,7 +22,7 @@ LAYERS = [
     {"_analysis", "_export"},
     {"_view", "_processors"},
     {"_sources", "_storage"},
-    {"_tables"},
+    {"_tables", "_workers"},
     {"_base"},
     {"errors"},
 ]

@@ -13,7 +13,7 @@ from .._base.intervals import Intervals
 from .._base.records import Record
 from .._replay import Replay, analysed_steps, analysed_time
 from .._summary import needs_all_ranks
-from .._view import Device, DeviceCheck, Profile, Run, check_device
+from .._view import Device, DeviceCheck, Profile, Run, Selection, check_device
 from .choice import deciding_devices, fits_in_memory, stretch_of
 from .subject import Subject
 
@@ -69,22 +69,22 @@ class Job:
             self.run, self.notes = stretch_of(first, self.run, count)
         if not fits_in_memory(run := self.run):
             del first, measured
-            parts = run.map(partial(_of_profile, run, self._chip, all_ranks), all_ranks)
+            parts = run.map(partial(_of_profile, run.selection, self._chip, all_ranks), all_ranks)
             return [own for part in parts for own in part], []
         devices = [
             first.during(own.period) if first and own.identity == first.identity else own
             for profile in run.profiles(all_ranks)
             for own in profile.devices(all_ranks)
         ]
-        return [_survey(run, own, measure) for own in devices], devices
+        return [_survey(run.selection, own, measure) for own in devices], devices
 
 
-def _of_profile(run: Run, chip: str | None, all_ranks: bool, profile: Profile) -> list[_Survey]:
-    return [_survey(run, own, partial(_Measured.of, chip=chip)) for own in profile.devices(all_ranks)]
+def _of_profile(selection: Selection, chip: str | None, all_ranks: bool, profile: Profile) -> list[_Survey]:
+    return [_survey(selection, own, partial(_Measured.of, chip=chip)) for own in profile.devices(all_ranks)]
 
 
-def _survey(run: Run, device: Device, measure: Callable[[Device], _Measured]) -> _Survey:
-    is_selected = run.is_selected(device.identity)
+def _survey(selection: Selection, device: Device, measure: Callable[[Device], _Measured]) -> _Survey:
+    is_selected = selection.wants_device(device.identity.rank, device.identity.device_id)
     # The roofline needs much memory for a moment, so it comes before the tasks are read.
     work = _work(device, *measure(device)) if is_selected and device.is_measured else None
     participation = analysis.participation(device) if device.is_measured else None

@@ -8,13 +8,21 @@ from .._api import Source, opened
 from .._base.arguments import check_top
 from .._base.records import records
 from .._view import View, all_problems, problem_rows
+from .._workers import working
 from .of_run import advice_of
 from .screen import screen
 
 _MOST_SHAPES = 200
 
 
-def advise(source: Source, *, chip: str | None = None, top: int | None = None) -> "Advice":
+def advise(
+    source: Source,
+    *,
+    chip: str | None = None,
+    top: int | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> "Advice":
     """Say what to change, and estimate what that would save. Print the result, or use `to_dict`.
 
     Args:
@@ -22,10 +30,12 @@ def advise(source: Source, *, chip: str | None = None, top: int | None = None) -
             runs, each gets a row.
         chip: The variant, such as "910B4". It gives the memory's bandwidth, and what the capture lacks.
         top: How many pieces of advice are printed in full; by default, those that fit one screen.
+        jobs, scheduler: As in `export`.
     """
     check_chip(chip)
     check_top(top)
-    return Advice(opened(source), chip, top)  # It names what is missing itself, so there is no warning.
+    with working(jobs, scheduler):
+        return Advice(opened(source), chip, top)  # It names what is missing itself, so it does not warn.
 
 
 class Advice:

@@ -1,7 +1,7 @@
 """`export`, `open`, and the inventory that users hold. The submodules named here are slow to import."""
 
 from .inventory import Inventory, place_of
-from .opening import Source, export, open, opened, with_warning
+from .opening import Source, export, exported_ahead, open, opened, with_warning
 
 __all__ = [
     "Inventory",
@@ -9,6 +9,7 @@ __all__ = [
     "analyses",
     "display",
     "export",
+    "exported_ahead",
     "open",
     "opened",
     "place_of",

@@ -97,12 +97,9 @@ class Inventory:
         if name not in table_names(self._view):
             raise self._why_absent(name)
         table = described(self._view, name)
-        names = table.schema.names
-        wanted = names if columns is None else several("columns", columns, str, "the name of a column")
-        if unknown := [column for column in wanted if column not in names]:
-            raise UsageError(f"{name} has no column {listed(map(repr, unknown))}; it has: {', '.join(names)}")
+        wanted = chosen_columns(name, table.schema, columns)
         self._warn_of_losses([name])
-        schema = pa.schema(map(table.schema.field, dict.fromkeys(wanted)), table.schema.metadata)
+        schema = pa.schema(map(table.schema.field, wanted), table.schema.metadata)
         profiles = profiles_for(self._view, table)
         batches = [rows.cast(schema) for own in profiles for rows in rows_of(own, table, schema.names)]
         frame: pd.DataFrame = pa.Table.from_batches(batches, schema).to_pandas()
@@ -153,6 +150,14 @@ class Inventory:
     def _repr_html_(self) -> str:
         shown = (display.as_html(own.place, own.manifest) for own in self._view.inventories)
         return "".join([*(f"<p>{html.escape(line)}</p>" for line in self._selected()), *shown])
+
+
+def chosen_columns(table: str, schema: pa.Schema, columns: Sequence[str] | None) -> list[str]:
+    names = schema.names
+    wanted = names if columns is None else several("columns", columns, str, "the name of a column")
+    if unknown := [column for column in wanted if column not in names]:
+        raise UsageError(f"{table} has no column {listed(map(repr, unknown))}; it has: {', '.join(names)}")
+    return list(dict.fromkeys(wanted))
 
 
 def view_of(inventory: Inventory) -> View:

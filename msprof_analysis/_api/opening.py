@@ -1,26 +1,27 @@
 """`export` and `open`."""
 
 import os
-import shutil
-import tempfile
 import warnings
-import weakref
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path, PurePath
-
-import pyarrow as pa
+from typing import TypeVar
 
 from .._base.arguments import check_progress, several
 from .._base.paths import FilePath, user_path
 from .._base.problems import ProblemKind
 from .._base.progress import Progress
 from .._base.wording import listed, printable
-from .._sources.archives import unpacked, without_archive_suffix
+from .._sources.archives import Input, without_archive_suffix
 from .._storage import read_manifest
 from .._view import Contents, Selection, StoredInventory, View, worded
+from .._workers import working
 from ..errors import CaptureWarning, UsageError
+from .deferred import deferred
 from .inventory import Inventory, view_of
+from .temporary import exported, exported_together
 
+T = TypeVar("T")
 Source = Inventory | FilePath | Sequence[Inventory | FilePath]
 
 
@@ -47,8 +48,8 @@ def export(
         tables: The tables to export; all by default.
         source: What to read the rows from: "sqlite", "db", "raw", "csv" or "trace". "auto" takes, for
             each profile, the first of these that is present and usable.
-        jobs: How many tables or devices to work on at once; by default one for each core, up to 8.
-        progress: Called from worker threads with the share of the work done, from 0 to 1.
+        jobs: How many cores to use; by default all.
+        progress: Called from any thread with the share of the work done, from 0 to 1.
         scheduler: The address of a Dask scheduler whose workers see the input and the output.
         ranks: Export only these ranks.
         devices: Export only these devices, and their hosts.
@@ -68,32 +69,61 @@ def export(
     target = default_output(root) if output is None else user_path(output)
     names = None if tables is None else list(several("tables", tables, str, "the name of a table"))
     chosen = Selection.of(ranks=ranks, devices=devices)
-    options = Options(
-        names, source, jobs, scheduler, chosen.ranks or frozenset(), chosen.devices or frozenset(), force
-    )
-    stored = StoredInventory(target.absolute(), export_inventory(root, target, options, progress), root)
-    return Inventory(with_warning(View(Contents([(PurePath(), stored)]))))
+    options = Options(names, source, chosen.ranks or frozenset(), chosen.devices or frozenset(), force)
+    with working(jobs, scheduler):
+        stored = StoredInventory(target.absolute(), export_inventory(root, target, options, progress), root)
+    return Inventory(with_warning(_alone(stored)))
 
 
 def open(path: Source) -> Inventory:
     """Open an inventory, reading only its manifest.
 
     Anything that `export` takes works too. It is exported to a temporary folder, which lives as long as the
-    result. A list of either is opened as one, in which the runs are labelled by their paths.
+    result; of a small capture, at first only `ops`. A list of either is opened as one, in which the runs are
+    labelled by their paths.
     """
+    if isinstance(path, str | os.PathLike):
+        place = user_path(path)
+        if inventory := deferred(place, partial(_of_copy, place)):
+            return inventory
     view = opened(path)
     is_fresh = any(inventory.is_fresh for inventory in view.inventories)
     return Inventory(with_warning(view) if is_fresh else view)
 
 
+def _of_copy(path: Path, copy: Input) -> View:
+    return with_warning(_alone(exported(path, None, None, copy)))
+
+
+def _alone(stored: StoredInventory) -> View:
+    return View(Contents([(PurePath(), stored)]))
+
+
 def opened(source: Source, progress: Progress | None = None, tables: list[str] | None = None) -> View:
     """The view of whatever `open` takes; of a capture, only these `tables`. It does not warn of failures."""
-    if isinstance(source, Inventory):
-        return view_of(source)
+    with working() as workers:
+        view = view_of(source) if isinstance(source, Inventory) else _of_all(source, progress, tables)
+        workers.check(*(inventory.path for inventory in view.inventories))
+    return view
+
+
+def exported_ahead(
+    sources: Sequence[T], progress: Progress | None = None, tables: list[str] | None = None
+) -> list[T | Inventory]:
+    """The sources, with inventories in place of those paths that it pays to export side by side."""
+    paths = {place: user_path(own) for place, own in enumerate(sources) if isinstance(own, str | os.PathLike)}
+    done = exported_together(list(paths.values()), progress, tables)
+    return [
+        Inventory(_alone(done[paths[place]])) if paths.get(place) in done else own
+        for place, own in enumerate(sources)
+    ]
+
+
+def _of_all(source: Source, progress: Progress | None, tables: list[str] | None) -> View:
     if not (given := several("the source", source, Inventory | str | os.PathLike, "an Inventory or a path")):
         raise UsageError("the list of paths is empty")
     found: dict[Path, StoredInventory] = {}
-    for own in given:
+    for own in exported_ahead(given, progress, tables):
         if not isinstance(own, Inventory):
             path = Path(os.path.abspath(user_path(own)))
             found[path] = found.get(path) or _stored(user_path(own), progress, tables)
@@ -111,29 +141,7 @@ def opened(source: Source, progress: Progress | None = None, tables: list[str] |
 def _stored(path: Path, progress: Progress | None, tables: list[str] | None) -> StoredInventory:
     if manifest := read_manifest(path):
         return StoredInventory(path.absolute(), manifest)
-    scratch = _Scratch()
-    target = scratch.path / "inventory"
-    try:
-        with unpacked(path, scratch.path) as input:
-            if manifest := read_manifest(input.root):
-                return StoredInventory(input.root.rename(target), manifest, path, scratch, is_unpacked=True)
-            from .._export import Options, export_inventory
-
-            manifest = export_inventory(input, target, Options(tables), progress)
-        return StoredInventory(target, manifest, path, scratch)
-    except BaseException:
-        shutil.rmtree(scratch.path, ignore_errors=True)
-        raise
-    finally:
-        pa.default_memory_pool().release_unused()  # Or what the export's threads freed adds to the next peak.
-
-
-class _Scratch:
-    """A temporary folder. Unlike the library's, it goes without a warning, and a pickled one owns nothing."""
-
-    def __init__(self) -> None:
-        self.path = Path(tempfile.mkdtemp(prefix="msprof-analysis-"))
-        weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
+    return exported(path, progress, tables)
 
 
 def with_warning(view: View) -> View:

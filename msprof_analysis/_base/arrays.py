@@ -5,7 +5,8 @@ exporting a million tasks. The conversions here work on buffers instead.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from itertools import chain, islice
+from functools import lru_cache
+from itertools import accumulate, chain, islice
 from typing import Any
 
 import numpy as np
@@ -91,10 +92,16 @@ def share_of(parts: Ints, whole: int | Ints) -> Floats:
 
 def strings(values: Sequence[str | None]) -> pa.Array:
     encoded = [(value or "").encode(errors="backslashreplace") for value in values]
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    offsets = np.array([0, *accumulate(map(len, encoded))], np.int32)
     present = np.array([value is not None for value in values], np.bool_)
     buffers = [_bitmap(present), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
     return pa.Array.from_buffers(pa.string(), len(values), buffers)
+
+
+@lru_cache(1024)
+def _constants(*words: str | None) -> pa.Array:
+    """For words from the code, which every rank needs again."""
+    return strings(words)
 
 
 def text(words: pa.Array, codes: pa.Array) -> pa.Array:
@@ -105,7 +112,7 @@ def text(words: pa.Array, codes: pa.Array) -> pa.Array:
 
 def repeated(value: str | int | None, count: int) -> pa.Array:
     if isinstance(value, str):
-        return pa.DictionaryArray.from_arrays(from_numpy(np.zeros(count, np.int32)), strings([value]))
+        return pa.DictionaryArray.from_arrays(from_numpy(np.zeros(count, np.int32)), _constants(value))
     return pa.nulls(count, pa.int64()) if value is None else from_numpy(np.full(count, value))
 
 
@@ -137,25 +144,35 @@ def compacted(array: pa.Array) -> pa.Array:
 
 def is_any(array: pa.Array, *words: str | None) -> Mask:
     """Which rows of a text hold one of `words`; `None` matches nulls."""
-    return _rows_matching(array, pc.is_in(array.dictionary, strings(words)), nulls=None in words)
+    if array.null_count == len(array):
+        return np.full(len(array), None in words)
+    return _rows_matching(array, pc.is_in(array.dictionary, _constants(*words)), nulls=None in words)
 
 
 def matches(array: pa.Array, pattern: str) -> Mask:
     """Which rows of a text contain the regular expression."""
-    if not len(array):  # Compiling a pattern can take milliseconds.
-        return np.zeros(0, np.bool_)
+    if array.null_count == len(array):  # Compiling a pattern can take milliseconds.
+        return np.zeros(len(array), np.bool_)
+    if len(array.dictionary) <= _FEW_WORDS:
+        return _rows_matching(array, _few_matching(tuple(array.dictionary.to_pylist()), pattern), nulls=False)
     return _rows_matching(array, pc.match_substring_regex(array.dictionary, pattern), nulls=False)
 
 
+@lru_cache(256)
+def _few_matching(words: tuple[str | None, ...], pattern: str) -> pa.Array:
+    """Ranks have the same words, and Arrow would compile the pattern again for each."""
+    return pc.match_substring_regex(strings(words), pattern)
+
+
 def _rows_matching(array: pa.Array, words_match: pa.Array, nulls: bool) -> Mask:
-    by_code = np.append(bools(words_match), nulls)
+    by_code = np.concatenate([bools(words_match), [nulls]])
     return by_code[ints(array.indices)] if by_code.any() else np.zeros(len(array), np.bool_)
 
 
 def where_text(condition: Mask, chosen: pa.Array, otherwise: pa.Array) -> pa.Array:
     if not condition.any():
         return otherwise
-    words = pa.concat_arrays([strings([None]), otherwise.dictionary, chosen.dictionary])
+    words = pa.concat_arrays([_constants(None), otherwise.dictionary, chosen.dictionary])
     first_chosen = 1 + len(otherwise.dictionary)
     chosen_codes = ints(chosen.indices, fill=-first_chosen) + first_chosen
     return text(words, from_numpy(np.where(condition, chosen_codes, ints(otherwise.indices) + 1)))

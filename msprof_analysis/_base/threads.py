@@ -1,9 +1,8 @@
 """The threads of one export or conversion: some run work units, and as many work ahead for them."""
 
-import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, as_completed, wait
 from numbers import Integral
 from typing import TypeVar
@@ -13,15 +12,10 @@ from ..errors import UsageError
 A = TypeVar("A")
 R = TypeVar("R")
 
-# Each job holds a few batches, so the default must not follow a host with hundreds of cores.
-_MOST_DEFAULT_JOBS = 8
+# Each holds a few batches, and all share Python's lock, so hundreds would gain nothing.
+MOST_DEFAULT_THREADS = 8
 # More readers than this outrun the one thread that converts and writes their batches.
 _MOST_READ_AHEAD = 3
-
-
-def default_jobs() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, _MOST_DEFAULT_JOBS)
 
 
 def check_jobs(jobs: int | None) -> None:
@@ -32,13 +26,15 @@ def check_jobs(jobs: int | None) -> None:
 class Threads:
     """Good for one call of `run_all`. SQLite, Arrow and NumPy release the GIL."""
 
-    def __init__(self, jobs: int | None) -> None:
-        self._jobs = jobs or default_jobs()
+    def __init__(self, jobs: int) -> None:
+        self._jobs = jobs
         self._readers = ThreadPoolExecutor(self._jobs, "read")
         self._stopping = threading.Event()
 
     def run_all(self, run: Callable[[A], R], items: Iterable[A]) -> list[R]:
         """Results in order. After an error or Ctrl-C, the other items stop at their next batch."""
+        if self._jobs == 1:
+            return [*map(run, items)]
         workers = ThreadPoolExecutor(self._jobs, "unit")
         try:
             futures = [workers.submit(run, item) for item in items]
@@ -50,14 +46,18 @@ class Threads:
             workers.shutdown(cancel_futures=True)
             self._readers.shutdown(cancel_futures=True)
 
-    def read_ahead(self, read: Callable[[A], R], items: Iterable[A]) -> Iterator[R]:
+    def read_ahead(self, read: Callable[[A], R], items: Sequence[A] | Iterator[A]) -> Iterator[R]:
         """Like `map`, but the next few results are prepared while the caller uses one."""
-        depth = min(self._jobs, _MOST_READ_AHEAD) if self._jobs > 1 else 0
+        is_alone = self._jobs == 1 or (isinstance(items, Sequence) and len(items) == 1)
+        depth = min(self._jobs, _MOST_READ_AHEAD)
         pending: deque[Future[R]] = deque()
         try:
             for item in items:
                 if self._stopping.is_set():
                     raise CancelledError
+                if is_alone:
+                    yield read(item)
+                    continue
                 pending.append(self._readers.submit(read, item))
                 if len(pending) > depth:
                     yield pending.popleft().result()

@@ -8,6 +8,7 @@ import typer
 from .opening import ChipOption, PathArgument, exit_if_partial, open_path
 from .selection import with_selection
 from .streams import emit
+from .workers import JobsOption, SchedulerOption, workers_for
 
 if TYPE_CHECKING:
     from .._view import Selection
@@ -23,6 +24,8 @@ def advise(
         typer.Option(min=1, metavar="N", help="Pieces of advice in full.", show_default="one screen"),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the data as JSON.")] = False,
+    jobs: JobsOption = None,
+    scheduler: SchedulerOption = None,
 ) -> None:
     """Say what to change, and how much of the step it would save.
 
@@ -33,7 +36,8 @@ def advise(
     from .._analysis import check_chip
 
     check_chip(chip)  # Reading a capture can take minutes.
-    view = open_path(path, selection, show_problems=False)
-    result = _advice.Advice(view, chip, top)
+    with workers_for(jobs, scheduler):
+        view = open_path(path, selection, show_problems=False)
+        result = _advice.Advice(view, chip, top)
     emit([(json.dumps(result.to_dict(), indent=2) if as_json else repr(result)) + "\n"])
     exit_if_partial(view)

@@ -8,6 +8,7 @@ import typer
 from .._base.wording import counted, printable
 from .selection import with_selection
 from .streams import report
+from .workers import JobsOption, SchedulerOption, workers_for
 
 if TYPE_CHECKING:
     from .._view import Selection
@@ -27,6 +28,8 @@ def baseline(
         typer.Option("-o", "--output", metavar="FILE.json", help="An earlier baseline there is replaced."),
     ],
     force: Annotated[bool, typer.Option("--force", help="Replace the file, whatever it holds.")] = False,
+    jobs: JobsOption = None,
+    scheduler: SchedulerOption = None,
 ) -> None:
     """Write a small file to commit, for compare.
 
@@ -35,7 +38,8 @@ def baseline(
     """
     from .. import _regression
 
-    written, runs, notes = _regression.write_baseline(paths, output, force, selection)
+    with workers_for(jobs, scheduler):
+        written, runs, notes = _regression.write_baseline(paths, output, force, selection)
     report([printable(f"warning: {note}") for note in notes], sys.stderr)
     each = f" of each of {runs:,} labels" if runs > 1 else ""
     report([printable(f"Wrote {written} from {counted(len(paths), 'run')}{each}")], sys.stdout)

@@ -17,6 +17,7 @@ from ..errors import MsprofError
 from .boundary import ExitCode
 from .selection import with_selection
 from .streams import emit
+from .workers import JobsOption, SchedulerOption, workers_for
 
 if TYPE_CHECKING:
     from .._regression import Comparison
@@ -100,6 +101,8 @@ def compare(
         list[str] | None,
         typer.Option(metavar="PATTERN", help="Skip kernels with such a name. Can be repeated."),
     ] = None,
+    jobs: JobsOption = None,
+    scheduler: SchedulerOption = None,
 ) -> None:
     """Fail if kernels or steps got slower.
 
@@ -129,7 +132,9 @@ def compare(
         "ignore": ignore or None,
     }
     try:
-        result = _regression.compare_selected(base, new, _regression.load_settings(config, flags), selection)
+        settings = _regression.load_settings(config, flags)
+        with workers_for(jobs, scheduler):
+            result = _regression.compare_selected(base, new, settings, selection)
     except MsprofError as error:
         _write(files, _regression.unjudged(str(error), base, new, *filter(None, [config])))
         raise

@@ -11,6 +11,7 @@ from .opening import PathArgument, exit_if_partial, open_path
 from .progress import progress_bar
 from .selection import with_selection
 from .streams import report
+from .workers import JobsOption, SchedulerOption, workers_for
 
 if TYPE_CHECKING:
     from .._view import Selection
@@ -28,6 +29,8 @@ def convert(
     align_clocks: Annotated[
         bool, typer.Option("--align-clocks", help="In a trace, shift each host by its clock offset.")
     ] = False,
+    jobs: JobsOption = None,
+    scheduler: SchedulerOption = None,
 ) -> None:
     """Write msprof's CSV files, a trace for Perfetto, the unified db, or torch_npu's folders.
 
@@ -42,9 +45,10 @@ def convert(
 
     job = Conversion(to, user_path(output), force, align_clocks)
     job.check()
-    view = open_path(path, selection)
-    with progress_bar("Converting") as progress:
-        warnings = job.run(view, progress)
+    with workers_for(jobs, scheduler, with_bar=False):
+        view = open_path(path, selection)
+        with progress_bar("Converting") as progress:
+            warnings = job.run(view, progress)
     report([printable(f"warning: {warning}") for warning in warnings], sys.stderr)
     report([printable(f"Wrote {output}")], sys.stdout)
     exit_if_partial(view)

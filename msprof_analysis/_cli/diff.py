@@ -13,6 +13,7 @@ from .boundary import ExitCode
 from .progress import progress_bar
 from .selection import with_selection
 from .streams import emit, report
+from .workers import JobsOption, SchedulerOption, workers_for
 
 if TYPE_CHECKING:
     from .._view import Selection
@@ -53,6 +54,8 @@ def diff(
         str | None, typer.Option("-o", "--output", metavar="FILE.html", help="Also draw the result.")
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace that file, whatever it holds.")] = False,
+    jobs: JobsOption = None,
+    scheduler: SchedulerOption = None,
 ) -> None:
     """Explain why one run is faster, or rank many.
 
@@ -63,7 +66,7 @@ def diff(
 
     if as_json and format not in (None, Format.json):
         raise UsageError("give either --json or --format")
-    with progress_bar("Reading") as progress:
+    with workers_for(jobs, scheduler, with_bar=False), progress_bar("Reading") as progress:
         result = _diff.diff_selected(paths, selection, labels or None, ignore or (), output, force, progress)
     data = result.to_dict()
     if as_json or format is Format.json:

@@ -14,6 +14,7 @@ from .boundary import ExitCode, silence_logs
 from .numbers import numbers, numbers_option
 from .progress import progress_bar
 from .streams import emit, report
+from .workers import JobsOption, SchedulerOption
 
 
 def export(
@@ -45,14 +46,8 @@ def export(
             help="What to read the rows from; auto takes the first usable one.",
         ),
     ] = "auto",
-    jobs: Annotated[
-        int | None,
-        typer.Option("--jobs", "-j", metavar="N", help="Work on N parts at once.  [default: cores, up to 8]"),
-    ] = None,
-    scheduler: Annotated[
-        str | None,
-        typer.Option(metavar="ADDRESS", help="Run on this Dask cluster, which shares the file system."),
-    ] = None,
+    jobs: JobsOption = None,
+    scheduler: SchedulerOption = None,
     rank: Annotated[list[str] | None, numbers_option("Export only these ranks.")] = None,
     device: Annotated[list[str] | None, numbers_option("Export only these devices.")] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Exit 4 on any warning too.")] = False,

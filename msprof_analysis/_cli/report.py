@@ -9,6 +9,7 @@ from .._base.wording import printable, size
 from . import streams
 from .opening import ChipOption, PathArgument, exit_if_partial, open_path
 from .selection import with_selection
+from .workers import JobsOption, SchedulerOption, workers_for
 
 if TYPE_CHECKING:
     from .._view import Selection
@@ -24,6 +25,8 @@ def report(
     ],
     force: Annotated[bool, typer.Option("--force", help="Replace the file, whatever it holds.")] = False,
     chip: ChipOption = None,
+    jobs: JobsOption = None,
+    scheduler: SchedulerOption = None,
 ) -> None:
     """Write one HTML page that works offline.
 
@@ -36,7 +39,8 @@ def report(
 
     check_chip(chip)
     _report.report_file(output, force).check()  # Reading a capture can take minutes.
-    view = open_path(path, selection)
-    written = _report.report(Inventory(view), output, force=force, chip=chip)
+    with workers_for(jobs, scheduler):
+        view = open_path(path, selection)
+        written = _report.report(Inventory(view), output, force=force, chip=chip)
     streams.report([printable(f"Wrote {written} ({size(written.stat().st_size)})")], sys.stdout)
     exit_if_partial(view)

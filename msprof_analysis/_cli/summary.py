@@ -9,6 +9,7 @@ import typer
 from .opening import PathArgument, exit_if_partial, open_path
 from .selection import with_selection
 from .streams import emit
+from .workers import JobsOption, SchedulerOption, workers_for
 
 if TYPE_CHECKING:
     from .._view import Selection
@@ -36,6 +37,8 @@ def summary(
         Grouping, typer.Option(case_sensitive=False, help="How that table is grouped.")
     ] = Grouping.KERNEL,
     as_json: Annotated[bool, typer.Option("--json", help="Print the data as JSON.")] = False,
+    jobs: JobsOption = None,
+    scheduler: SchedulerOption = None,
 ) -> None:
     """Say where the time goes, and why.
 
@@ -44,7 +47,8 @@ def summary(
     """
     from .. import _summary
 
-    view = open_path(path, selection, show_problems=False)
-    result = _summary.Summary(view, top, by.value)
+    with workers_for(jobs, scheduler):
+        view = open_path(path, selection, show_problems=False)
+        result = _summary.Summary(view, top, by.value)
     emit([(json.dumps(result.to_dict(), indent=2) if as_json else repr(result)) + "\n"])
     exit_if_partial(view)

@@ -18,6 +18,7 @@ from .._base.progress import Progress, Warn
 from .._base.wording import listed, printable
 from .._sources import DB_SUFFIXES
 from .._view import Run, Selection, View, has_start_times, nothing_in_window
+from .._workers import working
 from ..errors import CaptureWarning, InputError, OutputError, UsageError
 from . import folders, layout
 from .overwriting import replaces_input
@@ -40,6 +41,8 @@ def convert(
     align_clocks: bool = False,
     force: bool = False,
     progress: Progress | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
 ) -> Path:
     """Write a run in a format that other tools read. What the format cannot hold gives a `CaptureWarning`.
 
@@ -54,6 +57,7 @@ def convert(
         force: Replace what is there. A folder is replaced only if it holds nothing but such files.
             Files of the input never are.
         progress: Called with the share of the work done, from 0 to 1.
+        jobs, scheduler: As in `export`.
     """
     given = Selection.of(steps=steps, ranks=ranks, devices=devices, start_ms=start_ms, end_ms=end_ms)
     selection = replace(
@@ -62,7 +66,9 @@ def convert(
     job = Conversion(to, user_path(output), force, align_clocks)
     job.check()
     check_progress(progress)
-    for message in job.run(with_warning(opened(source).select(selection)), progress):
+    with working(jobs, scheduler):
+        messages = job.run(with_warning(opened(source).select(selection)), progress)
+    for message in messages:
         warnings.warn(printable(message), CaptureWarning, stacklevel=2)
     return job.output
 
@@ -108,7 +114,8 @@ class Conversion:
             output, write = self._folder, partial(folders.write_ranks, self.output.name)
         else:
             output, write = self._folder, partial(folders.write_profiles, self.to)
-        with output.publishing() as draft:
+        with output.publishing() as draft, working() as workers:
+            workers.check(*(own.path for own in view.inventories), writable=draft.parent)
             written = write(runs, draft, messages.append, progress or (lambda _: None))
             if not written and not view.selection.is_all_time:
                 raise nothing_in_window(max(run.extent[1] - run.zero_ns for run in runs))
@@ -139,7 +146,7 @@ class Conversion:
             path.open("wb") as file,
             gzip.GzipFile("", "wb", 1, file, mtime=0) if is_zipped else nullcontext(file) as stream,
         ):
-            return write_trace(runs, cast(BinaryIO, stream), self.align_clocks, warn, progress)
+            return write_trace(runs, cast(BinaryIO, stream), path, self.align_clocks, warn, progress)
 
 
 def _write_one_db(runs: list[Run], path: Path, warn: Warn, progress: Progress) -> int:

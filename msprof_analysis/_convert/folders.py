@@ -1,39 +1,46 @@
-"""Fills an output folder: one profile, or one rank, after another."""
+"""Fills an output folder, with a subfolder for each profile or rank."""
 
+import shutil
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from .._base.progress import Progress, Warn
 from .._sources import MSPROF_OUTPUT
 from .._view import Profile, Run
 from . import layout
+from .parts import part, write_all
 
 
 def write_profiles(form: str, runs: list[Run], root: Path, warn: Warn, progress: Progress) -> int:
     """As msprof's CSV files or its db. Returns the number of rows."""
-    stamp, count = time.strftime("%Y%m%d%H%M%S"), sum(len(run.selected) for run in runs)
-    folders, written = layout.run_folders(root, [run.label for run in runs]), 0
-    for done, profile in enumerate(profile for run in runs for profile in run.profiles()):
+    stamp, folders = time.strftime("%Y%m%d%H%M%S"), layout.run_folders(root, [run.label for run in runs])
+    profiles = [profile for run in runs for profile in run.profiles()]
+    parts, are_many = [], len(profiles) > 1
+    for number, profile in enumerate(profiles, 1):
         folder = folders[profile.identity.run]
-        if count > 1 or form == "db":
-            folder = layout.profile_folder(folder, done + 1, profile.entry, stamp)
-        own_warn, advance = _reporters(profile, done, count, warn, progress)
-        written += _write_profile(form, profile, folder, count > 1, stamp, own_warn, advance)
-    return written
+        if are_many or form == "db":
+            folder = layout.profile_folder(folder, number, profile.entry, stamp)
+        write = partial(_write_profile, form, folder, are_many, stamp)
+        parts.append(part(profile, write, f"{profile.entry.profile_id}: " if are_many else ""))
+    return write_all(parts, warn, progress)
 
 
 def _write_profile(
     form: str,
-    profile: Profile,
     folder: Path,
     is_one_of_many: bool,
     stamp: str,
+    profile: Profile,
     warn: Warn,
     progress: Progress,
 ) -> int:
     from .communication import write_analyze
 
+    if is_one_of_many or form == "db":
+        _make_empty(folder)
+        layout.write_info(folder, profile.entry)
     write_analyze(profile, folder / "analyze", form == "db", is_one_of_many, warn)
     if form == "db":
         from .unified_db import write_db
@@ -52,18 +59,32 @@ def _write_profile(
 
 def write_ranks(root_name: str, runs: list[Run], root: Path, warn: Warn, progress: Progress) -> int:
     """As torch_npu's folders. Returns the number of rows and events."""
+    stamp, folders = time.strftime("%Y%m%d%H%M%S"), layout.run_folders(root, [run.label for run in runs])
+    ranks = list(_ranks(runs))
+    parts, are_many = [], len(ranks) > 1
+    for number, (rank, profile) in enumerate(ranks, 1):
+        folder = folders[profile.identity.run]
+        if are_many or not root_name.endswith(layout.TORCH_SUFFIX):
+            folder = layout.torch_folder(folder, number, rank, stamp)
+        write = partial(_write_rank, rank, folder, are_many)
+        parts.append(part(profile, write, f"{profile.entry.profile_id}: " if are_many else ""))
+    return write_all(parts, warn, progress)
+
+
+def _write_rank(
+    rank: int | None, folder: Path, is_one_of_many: bool, profile: Profile, warn: Warn, progress: Progress
+) -> int:
     from .torch_folder import write_torch_folder
 
-    stamp, count = time.strftime("%Y%m%d%H%M%S"), sum(1 for _ in _ranks(runs))
-    folders, written = layout.run_folders(root, [run.label for run in runs]), 0
-    for done, (rank, profile) in enumerate(_ranks(runs)):
-        folder = folders[profile.identity.run]
-        if count > 1 or not root_name.endswith(layout.TORCH_SUFFIX):
-            folder = layout.torch_folder(folder, done + 1, rank, stamp)
-        written += write_torch_folder(
-            profile, rank, folder, *_reporters(profile, done, count, warn, progress)
-        )
-    return written
+    if is_one_of_many:
+        _make_empty(folder)
+    return write_torch_folder(profile, rank, folder, warn, progress)
+
+
+def _make_empty(folder: Path) -> None:
+    """A worker that died may have begun it."""
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
 
 
 def _ranks(runs: list[Run]) -> Iterator[tuple[int | None, Profile]]:
@@ -77,11 +98,3 @@ def _ranks(runs: list[Run]) -> Iterator[tuple[int | None, Profile]]:
             continue
         for rank, own in devices.items():
             yield rank, Profile(profile.reader, profile.identity.run, own, profile.period)
-
-
-def _reporters(
-    profile: Profile, done: int, count: int, warn: Warn, progress: Progress
-) -> tuple[Warn, Progress]:
-    """For one of `count` parts of the work."""
-    prefix = f"{profile.entry.profile_id}: " if count > 1 else ""
-    return lambda message: warn(prefix + message), lambda share: progress((done + share) / count)

@@ -52,8 +52,12 @@ def torch_folder(root: Path, number: int, rank: int | None, stamp: str) -> Path:
 
 
 def profile_folder(root: Path, number: int, profile: ProfileEntry, stamp: str) -> Path:
-    """Named like a capture, and with the file from which that analysis takes the rank."""
-    folder = root / f"PROF_{number:06}_{stamp}000_{re.sub('[^A-Za-z0-9]', '', profile.profile_id)}"
+    """Named like a capture."""
+    return root / f"PROF_{number:06}_{stamp}000_{re.sub('[^A-Za-z0-9]', '', profile.profile_id)}"
+
+
+def write_info(folder: Path, profile: ProfileEntry) -> None:
+    """The file from which that analysis takes the rank."""
     info = {
         "rank_id": -1 if profile.rank is None else profile.rank,
         "hostname": profile.host,
@@ -64,4 +68,3 @@ def profile_folder(root: Path, number: int, profile: ProfileEntry, stamp: str) -
         (folder / f"device_{device}").mkdir(parents=True)
         known = {key: value for key, value in info.items() if value is not None}
         (folder / f"device_{device}/info.json.{device}").write_text(json.dumps(known))
-    return folder

@@ -11,6 +11,7 @@ from .._base.progress import Progress
 from .._base.wording import listed, printable
 from .._report import report_file
 from .._view import Selection
+from .._workers import working
 from ..errors import CaptureWarning
 from .content import content_of
 from .drawing import as_html
@@ -25,6 +26,8 @@ def diff(
     ignore: Iterable[str] = (),
     output: FilePath | None = None,
     force: bool = False,
+    jobs: int | None = None,
+    scheduler: str | None = None,
 ) -> Diff:
     """Explain why one run is faster than another, or put many side by side.
 
@@ -35,6 +38,7 @@ def diff(
         ignore: Shell patterns of the names of kernels to leave out, such as a benchmark's cache flush.
         output: An HTML file to draw the result in. An earlier report there is replaced.
         force: Replace any other file too.
+        jobs, scheduler: As in `export`.
 
     Raises:
         UsageError: There is only one run, or the labels do not fit.
@@ -44,9 +48,9 @@ def diff(
     kinds, what = Inventory | str | os.PathLike, "an Inventory or a path"
     inputs = [own for source in sources for own in several("a source", source, kinds, what)]
     names = None if labels is None else list(several("labels", labels, str, "text"))
-    result = diff_selected(
-        inputs, Selection(), names, several("ignore", ignore, str, "a pattern"), output, force
-    )
+    patterns = several("ignore", ignore, str, "a pattern")
+    with working(jobs, scheduler):
+        result = diff_selected(inputs, Selection(), names, patterns, output, force)
     if not (data := result.to_dict())["complete"]:
         warnings.warn(
             printable(f"an input is incomplete: {listed(data['warnings'])}"), CaptureWarning, stacklevel=2

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import PurePath
 from typing import NamedTuple
 
-from .._api import Inventory, opened, place_of
+from .._api import Inventory, exported_ahead, opened, place_of
 from .._base.paths import FilePath, user_path
 from .._base.problems import Problem, ProblemKind, Severity
 from .._base.progress import Progress
@@ -119,7 +119,7 @@ def _opened_all(
     """The views by their place, and the failures. Of many, one that cannot be read does not stop the rest."""
     tables = None if selection.has_window else _TABLES  # Any table may hold a run's time zero.
     views, failures = {}, []
-    for place, source in enumerate(sources):
+    for place, source in enumerate(exported_ahead(sources, progress, tables)):
         own_progress = progress and partial(_of_all, progress, place, len(sources))
         try:
             views[place] = _opened(source, tables, own_progress)

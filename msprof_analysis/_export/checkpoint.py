@@ -8,6 +8,7 @@ import json
 import os
 import shutil
 import threading
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -70,10 +71,10 @@ class Checkpoint:
         self._kept.add(path.stem)
         return True
 
-    def finish(self, outcome: Outcome) -> None:
+    def finish(self, *outcomes: Outcome) -> None:
         """Called from any thread. A failure is not kept, so that the next export tries again."""
-        self._results[self._fingerprints.of(outcome.unit)] = outcome.result
-        if record := self.records([outcome]):
+        self._results.update((self._fingerprints.of(unit), result) for unit, result in outcomes)
+        if record := self.records(outcomes):
             with self._lock, self._journal.open("a") as journal:
                 journal.write(f"\n{json.dumps(record)}")
 
@@ -88,7 +89,7 @@ class Checkpoint:
             (inventory / unit.file_name).parent.mkdir(exist_ok=True)
             link(self.path(unit), inventory / unit.file_name)
 
-    def records(self, outcomes: list[Outcome]) -> dict[str, Record]:
+    def records(self, outcomes: Iterable[Outcome]) -> dict[str, Record]:
         records = {}
         for unit, result in outcomes:
             if result.is_final:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -13,7 +14,7 @@ import pyarrow as pa
 
 from .._base import arrays
 from .._base.problems import FileError, Problem, Severity, failure, merged, without_folders
-from .._base.progress import Progress
+from .._base.progress import Meter, Progress
 from .._base.threads import Threads
 from .._processors.context import Context, NotCollected, Produce, StartOver
 from .._sources.parser_table import Origin, ParserTable
@@ -60,12 +61,17 @@ def execute(
     progress: Progress | None,
     finished: Callable[[Outcome], None] = lambda _: None,
 ) -> list[Outcome]:
-    meter = _Meter(units, progress)
+    meter = Meter([unit.input_bytes + 1 for unit in units], progress)
     unfinished, lock = Counter(unit.profile.profile_id for unit in units), threading.Lock()
+    tables = Counter(own for own, _ in {(unit.profile.profile_id, unit.recipe.table.name) for unit in units})
 
-    def run(unit: Unit) -> Outcome:
-        outcome = outcome_of(unit, _run(unit, unit.recipe.produce, sink, threads, meter))
-        meter.update(unit, 1.0)
+    def run(position: int) -> Outcome:
+        unit, advance = units[position], partial(meter.update, position)
+        if tables[unit.profile.profile_id] > 1:
+            with lock:
+                unit.store.share()
+        outcome = outcome_of(unit, _run(unit, unit.recipe.produce, sink, threads, advance))
+        advance(1.0)
         finished(outcome)
         with lock:
             unfinished[unit.profile.profile_id] -= 1
@@ -74,7 +80,7 @@ def execute(
                     store.release()
         return outcome
 
-    return threads.run_all(run, units)
+    return threads.run_all(run, range(len(units)))
 
 
 def outcome_of(unit: Unit, result: Result) -> Outcome:
@@ -84,12 +90,12 @@ def outcome_of(unit: Unit, result: Result) -> Outcome:
     return Outcome(unit, result)
 
 
-def _run(unit: Unit, produce: Produce, sink: Sink, threads: Threads, meter: "_Meter") -> Result:
+def _run(unit: Unit, produce: Produce, sink: Sink, threads: Threads, advance: Progress) -> Result:
     recipe, rows, collected, checksums = unit.recipe, 0, False, None
 
     def on_read(source: ParserTable, share: float) -> None:
         if source.name == recipe.sources[0].name and not source.conditions:
-            meter.update(unit, share)
+            advance(share)
 
     def table_rows() -> Iterator[pa.RecordBatch]:
         nonlocal rows
@@ -111,7 +117,7 @@ def _run(unit: Unit, produce: Produce, sink: Sink, threads: Threads, meter: "_Me
     except (OutputError, CancelledError):
         raise
     except StartOver as again:
-        return _run(unit, again.produce, sink, threads, meter)
+        return _run(unit, again.produce, sink, threads, advance)
     except FileError as error:
         return Result(problems=[error.as_failure()])
     except Exception as error:  # A bug in one processor costs only its own table.
@@ -141,22 +147,3 @@ def _labelled(batch: pa.RecordBatch, unit: Unit) -> pa.RecordBatch:
         if rank is not None and rank != profile.rank:
             ranks[arrays.ints(batch["device_id"]) == device_id] = rank
     return arrays.with_columns(batch, profile_id=arrays.repeated(profile.profile_id, count), rank=ranks)
-
-
-class _Meter:
-    """The share of the work that is done, weighing each unit by the size of its input."""
-
-    def __init__(self, units: list[Unit], progress: Progress | None) -> None:
-        self._progress = progress
-        self._total = sum(unit.input_bytes + 1 for unit in units)
-        self._done_by_unit: dict[int, int] = {}
-        self._done = 0
-        self._lock = threading.Lock()
-
-    def update(self, unit: Unit, share: float) -> None:
-        if self._progress:
-            with self._lock:
-                before = self._done_by_unit.get(id(unit), 0)
-                self._done_by_unit[id(unit)] = now = max(before, int(share * (unit.input_bytes + 1)))
-                self._done += now - before
-                self._progress(self._done / self._total)

@@ -4,12 +4,11 @@ import hashlib
 import os
 import stat
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
 from pathlib import Path
 from typing import Any
 
+from .._base.code_digest import code_version
 from .._base.problems import Problem, ProblemKind, warning
-from .._base.version import __version__
 from .._storage import Manifest
 from .._tables.model import Column, Kind
 from .plan import ColumnMemory, Unit
@@ -24,17 +23,6 @@ def _digest(*facts: object) -> str:
 def place_digest(capture: Path) -> str:
     """Tells whether a capture has moved, without telling where it was."""
     return _digest(os.path.realpath(capture))
-
-
-@cache
-def code_version() -> str:
-    """Returns the version with a digest of the export's code, since installs from git share a number."""
-    package, digest = Path(__file__).parent.parent, hashlib.sha256()
-    for folder, _, names in sorted(found for layer in _LAYERS for found in os.walk(package / layer)):
-        for name in sorted(name for name in names if name.endswith(".py") and not name.startswith(".")):
-            with open(os.path.join(folder, name), "rb", buffering=0) as file:
-                digest.update(file.read())
-    return f"{__version__}+{digest.hexdigest()[:12]}"
 
 
 def _state(place: Path) -> str:
@@ -62,8 +50,16 @@ class Fingerprints:
         self._states: dict[Path, str] = {}
         self._captures: dict[Path, Path] = {}
         self._columns: dict[str, list[Column]] = {}
+        self._inputs: dict[tuple[object, ...], str] = {}
+        self._units: dict[Unit, str] = {}
 
     def _of_input(self, unit: Unit) -> str:
+        key = unit.store.key, unit.folder.path, *(store.key for store in unit.profile.stores)
+        if key not in self._inputs:
+            self._inputs[key] = _digest(code_version(*_LAYERS), unit.store.source, *self._states_of(unit))
+        return _digest(self._inputs[key], unit.file_name)
+
+    def _states_of(self, unit: Unit) -> list[str]:
         places = unit.store.inputs(unit.folder)
         main, folders = unit.profile.main_store, (None, *unit.profile.capture.devices)
         # Its rows may be aligned with these, or completed from them.
@@ -75,14 +71,17 @@ class Fingerprints:
         for place in places:
             if place not in self._states:
                 self._states[place], self._captures[place] = _state(place), unit.profile.capture.path
-        return _digest(
-            code_version(), unit.file_name, unit.store.source, *(self._states[place] for place in places)
-        )
+        return [self._states[place] for place in places]
 
     def of(self, unit: Unit) -> str:
-        profile, names = unit.profile, [(own.name, own.kind.name) for own in unit.recipe.table.columns]
-        labels = profile.rank, dict(profile.device_ranks), profile.level, profile.main_store.source
-        return _digest(self._of_input(unit), names, labels, unit.only_devices)
+        if unit not in self._units:
+            profile, names = (
+                unit.profile,
+                [f"{own.name} {own.kind.label}" for own in unit.recipe.table.columns],
+            )
+            labels = profile.rank, dict(profile.device_ranks), profile.level, profile.main_store.source
+            self._units[unit] = _digest(self._of_input(unit), ",".join(names), labels, unit.only_devices)
+        return self._units[unit]
 
     def changed_meanwhile(self, root: Path) -> Iterator[Problem]:
         changed = (self._captures[place] for place, state in self._states.items() if _state(place) != state)

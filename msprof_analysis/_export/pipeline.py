@@ -5,15 +5,16 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from .._base.progress import Progress
-from .._base.threads import check_jobs
 from .._processors.registry import select_tables
 from .._sources import check_source
 from .._sources.archives import Input, unpacked
 from .._storage import Manifest, check_replaceable, publishing, write_manifest
+from .._workers import working
 from .carry import with_untouched
 from .checkpoint import Checkpoint
 from .describe import changes, describe
@@ -24,15 +25,13 @@ from .fallback import run
 from .fingerprints import Fingerprints, place_digest
 from .losses import check_plan, check_result
 from .plan import Plan, Request, Unit, make_plan
-from .workers import LocalThreads, Workers
+from .spreading import prepare, write_units
 
 
 @dataclass(frozen=True)
 class Options:
     tables: Sequence[str] | None = None
     source: str = "auto"
-    jobs: int | None = None
-    scheduler: str | None = None
     ranks: frozenset[int] = frozenset()
     devices: frozenset[int] = frozenset()
     """Where one of these two is empty, all are exported."""
@@ -51,32 +50,31 @@ def export_inventory(
     given: Path | Input, target: Path, options: Options, progress: Progress | None
 ) -> Manifest:
     check_source(options.source)
-    check_jobs(options.jobs)
     tables, seconds = select_tables(options.tables), dict.fromkeys(("plan", "work", "assemble"), 0.0)
     check_replaceable(target)
     with ExitStack() as resources:
-        workers = _workers(options, resources)
+        workers = resources.enter_context(working())
         staging = resources.enter_context(
             publishing(target)
         )  # First, so that the target stays as it is read.
         with _timed(seconds, "plan"):
             # Workers see the output's file system, but not this machine's temporary folder.
-            input = resources.enter_context(unpacked(given, staging.shared if options.scheduler else None))
+            input = resources.enter_context(unpacked(given, staging.shared if workers.is_cluster else None))
             root = input.root
             before, fingerprints = earlier_manifest(target, options.force), Fingerprints()
             devices = DeviceFilter(options.ranks, options.devices)
             request = Request(root, tables, options.source, devices, fingerprints.column_memory(before))
             if guarded := Earlier(target, before) if before and not options.force else None:
                 request = guarded.widened(request)
-            plan = make_plan(request)
+            plan = make_plan(request, on_found=None if before else partial(prepare, workers))
             if guarded:
                 check_plan(guarded, request, plan)
         checkpoint = Checkpoint(root, staging.units, target, before, fingerprints)
-        workers.check(root, staging.units)
+        workers.check(root, writable=staging.units)
 
         def execute(units: list[Unit]) -> list[Outcome]:
             pending = [unit for unit in units if not checkpoint.restore(unit)]
-            workers.run(pending, checkpoint, progress)
+            write_units(workers, pending, checkpoint, progress)
             return [checkpoint.outcome(unit) for unit in units]
 
         with _timed(seconds, "work"):
@@ -114,14 +112,6 @@ def _memory(before: Manifest | None, now: Manifest, plan: Plan, units: dict[str,
         }
         places |= {own: place for own, place in stored.get("places", {}).items() if own in untouched}
     return {"units": units, "places": places}
-
-
-def _workers(options: Options, resources: ExitStack) -> Workers:
-    if options.scheduler is None:
-        return LocalThreads(options.jobs)
-    from .cluster import connected
-
-    return resources.enter_context(connected(options.scheduler))
 
 
 @contextmanager

@@ -45,7 +45,7 @@ class Request:
     """Whether to look for the losses of the other tables too."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Unit:
     """One table of one folder of one profile: what succeeds or fails as a whole."""
 
@@ -94,8 +94,15 @@ class Plan:
     """All profiles of the input, selected or not."""
 
 
-def make_plan(request: Request, damaged: Mapping[StoreKey, Problem] | None = None) -> Plan:
+def make_plan(
+    request: Request,
+    damaged: Mapping[StoreKey, Problem] | None = None,
+    on_found: Callable[[int], None] | None = None,
+) -> Plan:
+    """`on_found` is told the number of captures before they are looked into."""
     found = discover(request.root)
+    if on_found and request.devices.takes_all:
+        on_found(len(found.captures))
     choices, problems, ranks = [], found.problems, request.devices.ranks
     mixed = request.source == "auto" and not MAIN_STORE_ONLY.issuperset(request.tables)
     for capture in (part for whole in found.captures for part in separated(whole, request.source, problems)):
@@ -202,7 +209,7 @@ def _widened(request: Request, units: list[Unit]) -> dict[str, Table]:
             columns = request.known_columns(unit, partial(_more_columns, unit))
             more[unit.recipe.table.name] |= {column.name: column for column in columns}
     return {
-        name: replace(table, own_columns=(*table.own_columns, *more[name].values()))
+        name: replace(table, own_columns=(*table.own_columns, *more[name].values())) if more[name] else table
         for name, table in tables.items()
     }
 

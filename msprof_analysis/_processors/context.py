@@ -117,7 +117,7 @@ class Context:
 
     def chunks(self, source: ParserTable) -> Iterator[pa.RecordBatch]:
         """Like `scan`, but never without a batch, so that the columns are known."""
-        return itertools.chain([_no_rows(source)], self.scan(source))
+        return itertools.chain([source.no_rows()], self.scan(source))
 
     def labels(self, source: ParserTable) -> pa.RecordBatch:
         """A table that only adds labels. If it cannot be read, that is a failure, but rows go on without."""
@@ -128,7 +128,7 @@ class Context:
             return gather(self.chunks(source))
         except FileError as error:
             self.ledger.problems.append(error.as_failure())
-            return gather([_no_rows(source)])
+            return gather([source.no_rows()])
 
     def once(self, prepare: Callable[["Context"], T]) -> T:
         """`prepare(self)`, computed when a batch first needs it and kept for the others."""
@@ -177,7 +177,3 @@ class Context:
         if path not in self._databases and self.store.stored_bytes(self.folder, source) is not None:
             self._databases[path] = self._resources.enter_context(self.store.open(self.folder, source))
         return self._databases.get(path)
-
-
-def _no_rows(source: ParserTable) -> pa.RecordBatch:
-    return arrays.batch_of(**{name: pa.nulls(0, read.value) for name, read in source.wanted.items()})

@@ -33,7 +33,7 @@ _HOST_TASK = ParserTable(
         texts="context_ids task_type",
     ),
     optional=reading(ints="thread_id", texts="kernel_name"),
-)
+).sharing("device_id", *LAUNCH_KEY, "context_ids", "kernel_name")
 
 _LEVELS = {"20000": "acl", "15000": "model", "10000": "node", "5000": "runtime"}
 _LEVELS |= {"5500": "communication", "hccl": "communication"}

@@ -16,12 +16,13 @@ from .._tables.conform import UNSET_U32
 from .context import Context
 from .tasks import ASCEND_TASK, TASK_KEY, by_key, key_of, never_reported, resolve_types
 
-TASK_INFO = ParserTable(
+_TASK_INFO = ParserTable(
     Origin.HOST,
     "ge_info.db",
     "TaskInfo",
-    reading(ints="stream_id task_id context_id batch_id", texts="op_name task_type"),
+    reading(ints="device_id stream_id task_id context_id batch_id", texts="op_name task_type"),
 )
+TASK_INFO = _TASK_INFO.sharing().only(*TASK_KEY, "op_name", "task_type")
 AUXILIARY_TYPES = ("WRITE_BACK", "INVALID", "HCCL_AI_CPU", "COMMUNICATION", "HCCL")
 
 KERNEL_TYPES = "^(KERNEL_.*|FUSION_KERNEL|FUSION|AI_CORE|AI_CPU|AICPU_[HD]|AIV_SQE|AIC|AIV|MIX_AIC|MIX_AIV)$"

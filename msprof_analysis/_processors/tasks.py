@@ -29,7 +29,7 @@ ASCEND_TASK = ParserTable(
         reals="start_time duration",
         texts="host_task_type device_task_type",
     ),
-)
+).sharing()
 
 # In this order, rows as they are stored are nearly sorted.
 LAUNCH_KEY = ("stream_id", "batch_id", "task_id")

@@ -7,7 +7,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._api import Inventory, Source, opened, place_of
+from .._api import Inventory, Source, exported_ahead, opened, place_of
 from .._base.arguments import several
 from .._base.output import OutputFile
 from .._base.paths import FilePath, user_path, without_folder
@@ -15,6 +15,7 @@ from .._base.problems import ProblemKind, Severity
 from .._base.wording import listed, printable
 from .._comparing import SelectedRuns, select_all
 from .._view import Selection, worded
+from .._workers import working
 from ..errors import CaptureWarning, InputError, UsageError
 from . import baseline_file
 from .measurement import Measurement
@@ -27,7 +28,14 @@ from .settings import Settings, load_settings
 Reruns = Inventory | FilePath | Iterable[Inventory | FilePath]
 
 
-def baseline(sources: Reruns, output: FilePath, *, force: bool = False) -> Path:
+def baseline(
+    sources: Reruns,
+    output: FilePath,
+    *,
+    force: bool = False,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> Path:
     """Write a baseline file to commit. From several reruns it learns how much each kernel varies.
 
     Args:
@@ -35,12 +43,14 @@ def baseline(sources: Reruns, output: FilePath, *, force: bool = False) -> Path:
             one, its path, or anything that `export` takes.
         output: The JSON file to write. An earlier baseline there is replaced.
         force: Replace the file whatever it holds.
+        jobs, scheduler: As in `export`.
 
     Raises:
         InputError: A run is empty or partial, several runs share a folder, or reruns are copies or fail
             against each other.
     """
-    path, _, notes = write_baseline(sources, output, force, Selection())
+    with working(jobs, scheduler):
+        path, _, notes = write_baseline(sources, output, force, Selection())
     for note in notes:
         warnings.warn(printable(note), CaptureWarning, stacklevel=2)
     return path
@@ -58,10 +68,8 @@ def write_baseline(sources: Reruns, output: FilePath, force: bool, selection: Se
         raise UsageError("a baseline needs at least one run")
     target = OutputFile(user_path(output), "a baseline", baseline_file.is_baseline, force)
     target.check()
-    inputs = [
-        (str(place_of(own)) if isinstance(own, Inventory) else os.fspath(own), opened(own)) for own in given
-    ]
-    parts = select_all(inputs, selection)
+    names = [str(place_of(own)) if isinstance(own, Inventory) else os.fspath(own) for own in given]
+    parts = select_all(list(zip(names, map(opened, exported_ahead(given)), strict=True)), selection)
     runs = _merged_reruns(list(map(Side.of_input, parts)))
     with target.publishing() as draft:
         draft.write_text(baseline_file.as_json(runs), encoding="utf-8")
@@ -97,7 +105,15 @@ def _merged_reruns(sides: list[Side]) -> dict[str, Measurement]:
     return found
 
 
-def compare(base: Source, new: Source, *, config: FilePath | None = None, **settings: Any) -> Comparison:
+def compare(
+    base: Source,
+    new: Source,
+    *,
+    config: FilePath | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    **settings: Any,
+) -> Comparison:
     """Judge whether the kernels or steps of `new` are slower than those of `base`, for each pair of runs.
 
     In a test: `compare("baseline.json", "PROF_...").assert_passed()`. An input that cannot be read gives the
@@ -107,12 +123,14 @@ def compare(base: Source, new: Source, *, config: FilePath | None = None, **sett
         base: A baseline file, or anything that `open` takes, such as a selection of an inventory.
         new: The same.
         config: A TOML file of settings.
+        jobs, scheduler: As in `export`.
         settings: Settings that override the file's, such as `kernel_percent=5`.
 
     Raises:
         UsageError: A setting is unknown or wrong, or a selection matches nothing.
     """
-    return compare_selected(base, new, load_settings(config, settings), Selection())
+    with working(jobs, scheduler):
+        return compare_selected(base, new, load_settings(config, settings), Selection())
 
 
 def compare_selected(base: Source, new: Source, settings: Settings, selection: Selection) -> Comparison:

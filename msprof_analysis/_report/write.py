@@ -10,6 +10,7 @@ from .._base.output import OutputFile
 from .._base.paths import user_path
 from .._summary import gather
 from .._view import View
+from .._workers import working
 from .budget import Budget
 from .contents import contents
 from .page import is_report, page
@@ -20,7 +21,13 @@ _DIVISORS = (1, 4, 32)
 
 
 def report(
-    source: Source, output: str | os.PathLike[str], *, force: bool = False, chip: str | None = None
+    source: Source,
+    output: str | os.PathLike[str],
+    *,
+    force: bool = False,
+    chip: str | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
 ) -> Path:
     """Write one HTML page that works offline, with advice, findings, tables and plots. Returns its path.
 
@@ -30,6 +37,7 @@ def report(
         output: The file to write. An earlier report or an empty file there is replaced.
         force: Replace any other file too.
         chip: The variant, such as "910B4", for the roofline.
+        jobs, scheduler: As in `export`.
 
     Raises:
         InputError: Nothing could be read.
@@ -38,7 +46,8 @@ def report(
     check_chip(chip)
     file = report_file(output, force)
     file.check()
-    html = _fitting_page(with_warning(opened(source)), chip)
+    with working(jobs, scheduler):
+        html = _fitting_page(with_warning(opened(source)), chip)
     with file.publishing() as draft:
         draft.write_bytes(html)
     return file.path

@@ -29,6 +29,7 @@ __all__ = [
     "parser_table",
     "profile",
     "separation",
+    "sqlite_file",
     "store",
     "text_export",
     "trace",

@@ -5,8 +5,9 @@ reading is implemented here on its low-level API.
 """
 
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, closing, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -24,8 +25,12 @@ Error = manager.Error
 paramstyle = "qmark"
 sqlite_version_info = (3, 40, 0)  # The oldest supported driver bundles a later one.
 
+Parameters = Mapping[str, str | int] | None
+_FEW_ROWS = 1024
 
-def _as_batch(parameters: Sequence[str | int]) -> pa.RecordBatch:
+
+@lru_cache(1000)
+def _as_batch(*parameters: str | int) -> pa.RecordBatch:
     columns = [arrays.strings([p]) if isinstance(p, str) else arrays.repeated(p, 1) for p in parameters]
     return pa.RecordBatch.from_arrays(columns, [str(index) for index in range(len(columns))])
 
@@ -35,38 +40,25 @@ class _Cursor:
 
     def __init__(self, connection: manager.AdbcConnection) -> None:
         self._connection = connection
-        self.arraysize = 1024
+        self.arraysize = _FEW_ROWS
         self.table = pa.Table.from_arrays([], [])
-        self._fetched = 0
 
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> None:
         with manager.AdbcStatement(self._connection) as statement:
             statement.set_options(**{driver.StatementOptions.BATCH_ROWS.value: str(self.arraysize)})
             statement.set_sql_query(sql)
             if parameters:
-                schema, values = _as_batch(parameters).__arrow_c_array__()
+                schema, values = _as_batch(*parameters).__arrow_c_array__()
                 statement.bind(values, schema)
             stream, _ = statement.execute_query()
             try:
                 self.table = pa.RecordBatchReader._import_from_c(stream.address).read_all()
             except (OSError, pa.ArrowInvalid) as error:
                 raise Error(str(error), status_code=manager.AdbcStatusCode.IO) from error
-        self._fetched = 0
 
     @property
     def description(self) -> list[tuple[Any, ...]]:
         return [(name, *[None] * 6) for name in self.table.column_names]
-
-    def fetchmany(self, size: int) -> list[tuple[Any, ...]]:
-        rows = self.table.slice(self._fetched, size)
-        self._fetched += len(rows)
-        return list(zip(*(column.to_pylist() for column in rows.columns), strict=True))
-
-    def fetchone(self) -> tuple[Any, ...] | None:
-        return next(iter(self.fetchmany(1)), None)
-
-    def fetchall(self) -> list[tuple[Any, ...]]:
-        return self.fetchmany(len(self.table))
 
     def close(self) -> None:
         """The statement is closed as soon as it has run."""
@@ -103,20 +95,41 @@ _DIALECT, _URL = _Dialect(dbapi=sys.modules[__name__]), sa.make_url("sqlite://")
 _COMPILED = LRUCache[Any, Any](1000)
 
 
-@contextmanager
-def read_only_engine(path: Path) -> Iterator[sa.Engine]:
-    # `immutable` takes no lock and creates no -shm or -wal file; it also ignores an existing -wal.
-    uri = f"{path.absolute().as_uri()}?mode=ro&immutable=1"
-    pool = sa.QueuePool(cast(Any, lambda: _Connection(uri)), max_overflow=-1, dialect=_DIALECT)
-    try:
-        yield sa.Engine(pool, _DIALECT, _URL, execution_options={"compiled_cache": _COMPILED})
-    finally:
-        pool.dispose()
+class Reader:
+    """Queries on one database, from any number of threads."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._idle: list[sa.Connection] = []
+
+    def table(self, query: sa.Executable, parameters: Parameters, most_rows: int) -> pa.Table:
+        """Fetch the result as one batch, because the driver infers its types from the first batch."""
+        connection = self._connection()
+        try:
+            result = connection.execute(query, parameters, execution_options={"batch_rows": most_rows})
+            cursor: Any = result.cursor
+            return cursor.table
+        finally:
+            self._idle.append(connection)
+
+    def rows(self, query: sa.Executable, parameters: Parameters = None) -> list[tuple[Any, ...]]:
+        """For results of a few rows."""
+        columns = self.table(query, parameters, _FEW_ROWS).columns
+        return list(zip(*(column.to_pylist() for column in columns), strict=True))
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+    def _connection(self) -> sa.Connection:
+        with suppress(IndexError):
+            return self._idle.pop()
+        # `immutable` takes no lock and creates no -shm or -wal file; it also ignores an existing -wal.
+        uri = f"{self._path.absolute().as_uri()}?mode=ro&immutable=1"
+        pool = sa.NullPool(cast(Any, lambda: _Connection(uri)), dialect=_DIALECT)
+        return sa.Engine(pool, _DIALECT, _URL, execution_options={"compiled_cache": _COMPILED}).connect()
 
 
-def fetch_arrow(engine: sa.Engine, query: sa.Select[Any], most_rows: int) -> pa.Table:
-    """Fetch the result as one batch, because the driver infers its types from the first batch."""
-    with engine.connect() as connection:
-        result = connection.execution_options(batch_rows=most_rows).execute(query)
-        cursor: Any = result.cursor
-        return cursor.table
+def read_only(path: Path) -> AbstractContextManager[Reader]:
+    """It connects when it is first asked."""
+    return closing(Reader(path))

@@ -124,6 +124,13 @@ def discover(root: Path) -> Found:
     return found
 
 
+def rests_on_neighbours(root: Path) -> bool:
+    """Whether a folder lies in a framework's, whose other files are then read with it."""
+    parents = {Path(os.path.abspath(root)).parent, root.resolve().parent}
+    names = (name for parent in parents for name in os.listdir(parent))
+    return any(name in (FRAMEWORK_OUTPUT, FRAMEWORK_FILES) or WRAPPER_INFO.fullmatch(name) for name in names)
+
+
 def has_name_of_export(file: Path) -> bool:
     return any(format.match(file.name) for format in FORMATS)
 

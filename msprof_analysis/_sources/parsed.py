@@ -3,13 +3,17 @@
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
+from functools import lru_cache
 from pathlib import Path
 
 from .._base.problems import Problem, ProblemKind, warning
+from .discovery import Capture
 from .folder import Folder
+from .formats import Format
 from .parser_table import Origin, ParserTable, reading
-from .sqlite import open_database
+from .sqlite import DatabaseFacts, open_database
 from .sqlite_file import stored_bytes
+from .sqlite_shared import SharedColumns
 from .store import CaptureStore, Tables
 
 HOW_TO_PARSE = "in the capture's folder, run msprof --export=on --output=."
@@ -31,25 +35,42 @@ def _has_raw(folder: Folder, kind: str) -> bool:
     return any(map(stored_bytes, folder.path.glob(f"data/*{kind}.*[0-9]")))
 
 
+@lru_cache(4096)  # It is asked for hundreds of times a rank.
+def _database_path(folder: Path, database: str) -> Path:
+    return folder / "sqlite" / database
+
+
 def _has_parsed(folder: Folder, database: str) -> bool:
-    return stored_bytes(folder.path / "sqlite" / database) is not None
+    return stored_bytes(_database_path(folder.path, database)) is not None
 
 
 class ParsedStore(CaptureStore):
     subfolder = "sqlite"
     has_whole_capture = True
 
+    def __init__(self, format: Format, capture: Capture) -> None:
+        super().__init__(format, capture)
+        self._facts: dict[Path, DatabaseFacts] = {}
+        self._shared: SharedColumns | None = None
+
+    def share(self) -> None:
+        self._shared = self._shared or SharedColumns()
+
+    def release(self) -> None:
+        self._facts, self._shared = {}, None
+
     def has_rows_of(self, folder: Folder) -> bool:
         return os.path.isdir(folder.path / "sqlite")
 
     def path(self, folder: Folder, source: ParserTable) -> Path:
-        return self._holder(folder, source).path / "sqlite" / source.database
+        return _database_path(self._holder(folder, source).path, source.database)
 
     def stored_bytes(self, folder: Folder, source: ParserTable) -> int | None:
         return stored_bytes(self.path(folder, source))
 
     def open(self, folder: Folder, source: ParserTable) -> AbstractContextManager[Tables]:
-        return open_database(self.path(folder, source))
+        path = self.path(folder, source)
+        return open_database(path, self._facts.setdefault(path, DatabaseFacts()), self._shared)
 
     def gap(self) -> Problem | None:
         path = next(self._missing_databases(), None)
@@ -79,7 +100,8 @@ class ParsedStore(CaptureStore):
         if not _has_parsed(host := self._capture.host_side, _LAUNCHES.database):
             return set()
         with open_database(self.path(host, _LAUNCHES)) as database:
-            return {device for (device,) in database.head(_LAUNCHES, _SAMPLED_LAUNCHES) if device is not None}
+            devices = database.head(_LAUNCHES, _SAMPLED_LAUNCHES, distinct=True)
+        return {device for (device,) in devices if device is not None}
 
     def problems(self) -> list[Problem]:
         message = (

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from .._base.arrays import TEXT
+from .._base.arrays import TEXT, batch_of
 
 
 class Read(Enum):
@@ -46,6 +46,8 @@ class ParserTable:
     unless_there_is: str = ""
     """Another table that can be all that the database holds."""
     conditions: tuple[Where, ...] = ()
+    shared: "ParserTable | None" = None
+    """The columns that more than one recipe reads, and that a store may therefore hold."""
 
     @property
     def wanted(self) -> dict[str, Read]:
@@ -58,6 +60,13 @@ class ParserTable:
             columns={name: read for name, read in self.columns.items() if name in names},
             optional={name: read for name, read in self.optional.items() if name in names},
         )
+
+    def sharing(self, *names: str) -> "ParserTable":
+        """With these columns shared; without names, all."""
+        return replace(self, shared=self.only(*names) if names else self)
+
+    def no_rows(self) -> pa.RecordBatch:
+        return batch_of(**{name: pa.nulls(0, read.value) for name, read in self.wanted.items()})
 
     def where(self, column: str, *values: int | str, negated: bool = False) -> "ParserTable":
         return replace(self, conditions=(*self.conditions, Where(column, values, negated)))

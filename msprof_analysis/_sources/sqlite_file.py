@@ -4,6 +4,7 @@ import math
 import os
 import shutil
 import sqlite3
+import stat
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -32,11 +33,12 @@ def stored_bytes(path: Path) -> int | None:
 def with_journal_applied(path: Path) -> Iterator[Path]:
     """Yield a file with all committed rows: `path`, or a temporary copy with its journal applied."""
     try:
-        if not path.resolve(strict=True).is_file():
+        real = path.resolve(strict=True) if os.path.islink(path) else path
+        if not stat.S_ISREG(real.stat().st_mode):
             raise FileError(path, "not a regular file")
-        journals = [Path(f"{path.resolve()}{suffix}") for suffix in ("-wal", "-journal")]
-        journals = [journal for journal in journals if journal.is_file() and journal.stat().st_size]
-        _check_whole(path, has_journal=bool(journals))
+        names = (f"{real}{suffix}" for suffix in ("-wal", "-journal"))
+        journals = [Path(name) for name in names if os.path.isfile(name) and os.path.getsize(name)]
+        check_whole(path, has_journal=bool(journals))
     except RuntimeError as error:
         raise FileError(path, "a loop of symbolic links") from error
     except OSError as error:
@@ -77,7 +79,7 @@ def _check_wal(copy: Path, original: Path) -> None:
             raise FileError(f"{original}-wal", "cut short; delete it to export the rows from before it")
 
 
-def _check_whole(path: Path, has_journal: bool) -> None:
+def check_whole(path: Path, has_journal: bool) -> None:
     """SQLite itself reads the missing part of a cut last page as zeros, without complaint."""
     with path.open("rb") as file:
         header = file.read(_HEADER_BYTES)

@@ -166,8 +166,11 @@ class Store(ABC):
         """Returns those that concern no single table."""
         return []
 
+    def share(self) -> None:  # noqa: B027
+        """Several tables are about to be made, so hold what they have in common until `release`."""
+
     def release(self) -> None:  # noqa: B027
-        """Free what was decoded. It is decoded again if it is needed again."""
+        """Free what was decoded or held. It is read again if it is needed again."""
 
 
 class CaptureStore(Store):

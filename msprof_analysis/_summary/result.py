@@ -13,6 +13,7 @@ from .._base.groups import Groups
 from .._base.index import occurrence
 from .._base.records import Record, records
 from .._view import REPETITION, Identity, View, problem_rows
+from .._workers import working
 from ..errors import UsageError
 from .details import GROUPINGS, Details
 from .findings import findings
@@ -25,7 +26,14 @@ _IN_ORDER = ("modules", "layers", "layer_kernels")
 """These tables do not begin with their largest rows, so they are not cut."""
 
 
-def summary(source: Source, *, top: int | None = None, by: str = "kernel") -> "Summary":
+def summary(
+    source: Source,
+    *,
+    top: int | None = None,
+    by: str = "kernel",
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> "Summary":
     """Say why a run takes as long as it does. Print the result, or take its data with `to_dict`.
 
     Args:
@@ -33,11 +41,13 @@ def summary(source: Source, *, top: int | None = None, by: str = "kernel") -> "S
             runs, each gets a row.
         top: The rows of the table of kernel time: 5 on the screen and 20 in the data, unless this is given.
         by: How that table is grouped: "kernel", "name", "type", "shape", "operator", "module" or "layer".
+        jobs, scheduler: As in `export`.
     """
     if by not in list(GROUPINGS):
         raise UsageError(f"cannot group by {by!r}; the choices are: {', '.join(GROUPINGS)}")
     check_top(top)
-    return Summary(opened(source), top, by)  # It names what is missing itself, so there is no warning.
+    with working(jobs, scheduler):
+        return Summary(opened(source), top, by)  # It names what is missing itself, so it does not warn.
 
 
 class Summary:

@@ -1,10 +1,12 @@
 """The selected part of one profile: some devices, their host, and some time."""
 
+import copy
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from operator import or_
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -14,15 +16,22 @@ from .._base.arrays import MISSING, Mask, ints
 from .._base.groups import rows_by
 from .._base.intervals import Intervals
 from .._base.problems import ProblemKind
+from .._base.progress import Progress
 from .._storage import TableFile
 from .._tables import Table
 from .._tables.communication import COMM_OPS
 from .._tables.workload import API_CALLS
+from .._workers import Task
 from .device import Device
 from .host_time import host_time_of_steps
 from .identity import Identity
 from .reader import Names, Reader, RowFilter, gathered
 from .times import Period, time_columns
+
+T = TypeVar("T")
+
+# Rough, from docs/performance.md.
+_SECONDS_FOR_A_PROFILE, _SECONDS_PER_ROW, _BYTES_PER_ROW = 0.02, 0.6e-6, 250
 
 
 class Profile:
@@ -67,6 +76,19 @@ class Profile:
         """The devices whose collectives are known. Communication files alone do not name their device."""
         devices = self.devices(all_ranks) if self.reader.ranks else self.devices_or_host()
         return filter(takes_part, devices)
+
+    def task(self, work: Callable[["Profile", Progress], T]) -> Task[T]:
+        """The work on a copy of this profile, so that the rows that it reads go when it is done."""
+        rows = sum(file.entry.rows for files in self.reader.files.values() for file in files)
+        return Task(
+            str(self.reader.path),
+            partial(_on_copy, work, self),
+            _SECONDS_FOR_A_PROFILE + rows * _SECONDS_PER_ROW,
+            rows * _BYTES_PER_ROW,
+        )
+
+    def copy(self) -> "Profile":
+        return Profile(copy.copy(self.reader), self.identity.run, self._device_ids, self.period)
 
     def files_of(self, table: Table) -> list[TableFile]:
         """Those that can hold selected rows."""
@@ -141,6 +163,10 @@ class Profile:
         if not self.period:
             return np.ones(len(rows), np.bool_)
         return self.period.mask(table, rows, lambda: self.selected_time)
+
+
+def _on_copy(work: Callable[[Profile, Progress], T], profile: Profile, progress: Progress) -> T:
+    return work(profile.copy(), progress)
 
 
 def takes_part(device: Device) -> bool:

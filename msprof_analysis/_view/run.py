@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from .._base.arrays import MISSING
 from .._base.intervals import Intervals
+from .._workers import working
 from .device import Device
 from .identity import Identity
 from .profile import Profile
@@ -74,8 +75,10 @@ class Run:
         return map(self._profile, self.readers if all_ranks else self.selected)
 
     def map(self, analyse: Callable[[Profile], T], all_ranks: bool = False) -> list[T]:
-        """The result for each profile. Keep it small and picklable, and merge the results afterwards."""
-        return [*map(analyse, self.profiles(all_ranks))]
+        """The result for each profile, perhaps from other processes. Keep it small, and merge afterwards."""
+        tasks = [profile.task(lambda own, _: analyse(own)) for profile in self.profiles(all_ranks)]
+        with working() as workers:
+            return workers.results(tasks)
 
     def device(self, identity: Identity) -> Device:
         """To read a device again, after its result has made it interesting."""

@@ -75,7 +75,7 @@ def test_other_options_labels_and_versions_are_seen(job, out, monkeypatch):
     assert {name.split("/")[0] for name in again(job, out, tables=["tasks", "ops"])[1]} == {"ops"}
     edit_json(job / "PROF_2/device_0/info.json.0", rank_id=9)
     assert again(job, out, tables=["tasks"], force=True)[0]["redone"] == ["rank 9"]
-    monkeypatch.setattr(fingerprints, "code_version", lambda: "another")
+    monkeypatch.setattr(fingerprints, "code_version", lambda *_: "another")
     assert len(again(job, out, tables=["tasks"])[1]) == 3
 
 

@@ -13,7 +13,7 @@ from distributed import Client, LocalCluster
 import msprof_analysis as ma
 from fixtures.generate import write_capture
 from fixtures.spec import Spec
-from msprof_analysis._export import cluster as product
+from msprof_analysis._workers import cluster as product
 from msprof_analysis.errors import ClusterError
 
 from ..support import ROOT, TASK_DB, content, export, run

@@ -41,16 +41,20 @@ class Placed(NamedTuple):
 
 
 class TraceFile:
-    """A bare array of events, as the official trace is. Each follows a comma, but for the first."""
+    """Events for a bare array, as the official trace is. Each follows a comma, but for the first.
 
-    def __init__(self, file: BinaryIO, origin: dict[str, Any] | None) -> None:
+    The profiles of one trace are written apart. To keep its ids to itself, each is told where its pids begin,
+    and that it is `number` `of` so many.
+    """
+
+    def __init__(
+        self, file: BinaryIO, is_first: bool = True, first_pid: int = 1, number: int = 0, of: int = 1
+    ) -> None:
         self.file = file
-        self.pids = count(1)
+        self.pids = count(first_pid)
+        self._is_empty, self._number, self._of = is_first, number, of
         self._flow_count = 0
-        self._is_empty = True
-        file.write(b"[")
-        if origin:
-            self.describe("trace_origin", 0, 0, **origin)
+        file.write(b"[" if is_first else b"")
 
     def describe(self, name: str, pid: int, tid: int, /, **args: Any) -> None:
         """A process is described before its events, so this writes the first of all."""
@@ -59,7 +63,7 @@ class TraceFile:
 
     def new_flow_ids(self, count: int) -> Ints:
         self._flow_count += count
-        return np.arange(self._flow_count - count, self._flow_count) + 1
+        return np.arange(self._flow_count - count, self._flow_count) * self._of + self._number + 1
 
     def finish(self) -> None:
         self.file.write(b"]\n")

@@ -31,7 +31,7 @@ _COUNTERS = [own for own in counters.ON_DEVICE if own.table is not FRAMEWORK_MEM
 def write_official_trace(profile: Profile, path: Path, warn: Warn, with_python: bool = True) -> int:
     """Returns the number of spans and samples. Without any there is no file."""
     with path.open("wb") as file:
-        trace = TraceFile(file, None)
+        trace = TraceFile(file)
         events = _OfficialEvents(trace, profile.entry)
         written = sum(write_parts(events, profile, _host_parts(profile, with_python), "CPU", warn))
         for device in (own for own in profile.devices() if own.has_timeline):
