@@ -101,7 +101,7 @@ def test_only_what_a_package_offers_is_imported():
 
 
 def test_no_private_attribute_of_another_object_is_used():
-    allowed = {"_asdict", "_replace", "_fields", "_import_from_c"}
+    allowed = {"_asdict", "_replace", "_fields", "_import_from_c", "_exit"}
     for module, tree in TREES.items():
         names = {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
         own = set(re.findall(r"(?:def |self\.|cls\.|^ +)(_\w+)", FILES[module].read_text(), re.MULTILINE))

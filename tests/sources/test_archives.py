@@ -17,8 +17,8 @@ from msprof_analysis.errors import CaptureWarning, InputError
 from msprof_analysis.processors import OpProcessor
 
 from ..csv_samples import SUMMARY, assert_is_the_summary, the_warning
-from ..export.test_cluster import cluster_of
 from ..support import ROOT, TASK_DB, content, export, run
+from ..workers.test_cluster import cluster_of
 
 CSV = {"op_summary.csv": SUMMARY}
 

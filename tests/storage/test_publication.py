@@ -13,7 +13,7 @@ import pytest
 
 import msprof_analysis as ma
 from msprof_analysis._base import output
-from msprof_analysis._export import workers
+from msprof_analysis._export import spreading
 from msprof_analysis._storage import publish
 from msprof_analysis._storage.publish import publishing
 from msprof_analysis.errors import OutputError
@@ -143,18 +143,18 @@ def failing(code):
 
 
 def test_a_full_disk_keeps_the_finished_units(capture, out, monkeypatch):
-    write, written = workers.write_table_file, []
+    write, written = spreading.write_table_file, []
 
     def write_three(path, *rest):
         (write if len(written) < 3 else failing(errno.ENOSPC))(path, *rest)
         written.append(path)
 
-    monkeypatch.setattr(workers, "write_table_file", write_three)
+    monkeypatch.setattr(spreading, "write_table_file", write_three)
     with pytest.raises(OutputError, match="No space left"):
         ma.export(capture, out, jobs=1)
     staging = out.with_name(f".{out.name}.building")
     assert sorted(path.suffix for path in staging.rglob("*.*")) == [".jsonl", *[".parquet"] * 3]
-    monkeypatch.setattr(workers, "write_table_file", lambda *own: written.append(write(*own)))
+    monkeypatch.setattr(spreading, "write_table_file", lambda *own: written.append(write(*own)))
     assert len(list(ma.export(capture, out).path.glob("*/*"))) == len(written)
 
 
