@@ -23,19 +23,19 @@ def cached(name: str, generate: Callable[[Path], Path]) -> Path:
     return path
 
 
-def measure(*arguments: str | Path) -> tuple[float, float]:
-    """Wall seconds and peak resident MB of a Python process."""
+def measure(*arguments: str | Path, checkout: Path | None = None) -> tuple[float, float]:
+    """Wall seconds of a Python process, and the peak resident MB of it or of its largest child."""
     started = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL)
+    process = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL, cwd=checkout)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"the measured process failed with {os.waitstatus_to_exitcode(status)}")
     return time.perf_counter() - started, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
-def command(name: str, *arguments: str | Path) -> dict[str, float]:
+def command(name: str, *arguments: str | Path, checkout: Path | None = None) -> dict[str, float]:
     """The same of one of our commands, as figures that begin with `name`."""
-    seconds, peak = measure("-m", "msprof_analysis", *arguments)
+    seconds, peak = measure("-m", "msprof_analysis", *arguments, checkout=checkout)
     return {f"{name}_s": seconds, f"{name}_mb": peak}
 
 

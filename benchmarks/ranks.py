@@ -11,14 +11,23 @@ from fixtures.cluster import Job, write_job
 from .measure import cached, command, print_medians
 
 
-def _one_run(job: Path, options: list[str]) -> dict[str, float]:
+def _one_run(job: Path, options: list[str], other: Path | None) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as out:
         inventory = Path(out, "inventory")
         figures = command("first", "export", job, "-o", inventory, *options)
         for database in min(job.iterdir()).glob("*/sqlite/*.db"):
             database.touch()
         figures |= command("again", "export", job, "-o", inventory, *options)
-        return figures | command("summary", "summary", inventory)
+        figures |= command("summary", "summary", inventory, *options)
+        if not options:
+            figures |= command("one_core", "export", job, "-o", Path(out, "one"), "--jobs", "1")
+            figures["gain_of_all_cores"] = figures["one_core_s"] / figures["first_s"]
+        if other:
+            figures |= command("other_first", "export", job, "-o", Path(out, "other"), checkout=other)
+            figures |= command("other_summary", "summary", Path(out, "other"), checkout=other)
+            for name in ("first", "summary"):
+                figures[f"{name}_over_other"] = figures[f"{name}_s"] / figures[f"other_{name}_s"]
+        return figures
 
 
 def main() -> None:
@@ -26,6 +35,7 @@ def main() -> None:
     parser.add_argument("--ranks", type=int, default=64)
     parser.add_argument("--tasks", type=int, default=100_000, help="of each rank")
     parser.add_argument("--workers", type=int, help="use a Dask cluster of so many processes, on loopback")
+    parser.add_argument("--beside", type=Path, help="another checkout, to run in turn with this one")
     parser.add_argument("--runs", type=int, default=1)
     args = parser.parse_args()
     job = cached(
@@ -42,7 +52,7 @@ def main() -> None:
                 n_workers=args.workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
             )
             options = ["--scheduler", resources.enter_context(cluster).scheduler_address]
-        figures = [_one_run(job, options) for _ in range(args.runs)]
+        figures = [_one_run(job, options, args.beside) for _ in range(args.runs)]
     input_mb = sum(path.stat().st_size for path in job.rglob("*.db")) / 2**20
     print_medians([run | {"input_mb": input_mb} for run in figures])
 
