@@ -1,13 +1,14 @@
 """`advise`, and what it returns."""
 
 import html
+from functools import partial
 from typing import Any
 
 from .._analysis import check_chip
 from .._api import Source, opened
 from .._base.arguments import check_top
 from .._base.records import records
-from .._view import View, all_problems, problem_rows
+from .._view import View, all_problems, map_runs, problem_rows
 from .._workers import working
 from .of_run import advice_of
 from .screen import screen
@@ -43,7 +44,7 @@ class Advice:
 
     def __init__(self, view: View, chip: str | None = None, top: int | None = None) -> None:
         self._view, self._top = view, top
-        self._runs = [advice_of(run, chip) for run in view.runs]
+        self._runs = map_runs(partial(advice_of, chip=chip), view.runs)
         self._problems = all_problems(view, [check for own in self._runs for check in own.checks])
 
     def to_dict(self) -> dict[str, Any]:

@@ -12,15 +12,16 @@ import pyarrow as pa
 
 from .._base.progress import Progress
 from .._base.sizes import small_size
-from .._sources.archives import Input, unpacked
+from .._sources.archives import Input, is_archive, unpacked
 from .._storage import MANIFEST_NAME, Manifest, read_manifest
 from .._view import StoredInventory
 from .._workers import Task, working
 from ..errors import InputError
 
-# Rough, from docs/performance.md. An archive holds ten times its size.
-_SECONDS_FOR_AN_EXPORT, _BYTES_PER_SECOND, _MEMORY_PER_BYTE = 0.12, 40e6, 20
-_SMALL_BYTES = 64 * 2**20
+SMALL_BYTES = 16 * 2**20
+"""A kernel's benchmark, and not a job of many ranks."""
+# Rough, from docs/performance.md. An archive may hold ten times its size.
+_SECONDS_FOR_AN_EXPORT, _BYTES_PER_SECOND, _MEMORY_PER_BYTE, _PACKING = 0.1, 20e6, 20, 10
 
 
 class Scratch:
@@ -60,7 +61,7 @@ def exported_together(
     inputs = [path for path in paths if not os.path.exists(path / MANIFEST_NAME)]
     if len(inputs) < 2:
         return {}
-    sizes = {path: small_size(path, _SMALL_BYTES) for path in inputs}
+    sizes = {path: small_size(path, SMALL_BYTES // (_PACKING if is_archive(path) else 1)) for path in inputs}
     scratches = {path: Scratch() for path, size in sizes.items() if size}
     tasks = [
         Task(

@@ -13,7 +13,7 @@ A = TypeVar("A")
 R = TypeVar("R")
 
 # Each holds a few batches, and all share Python's lock, so hundreds would gain nothing.
-MOST_DEFAULT_THREADS = 8
+MOST_THREADS = 8
 # More readers than this outrun the one thread that converts and writes their batches.
 _MOST_READ_AHEAD = 3
 

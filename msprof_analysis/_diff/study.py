@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from math import log
 
 from .._base.records import Record
 from .._comparing import Unit
-from .._view import DeviceCheck, Run
+from .._view import DeviceCheck, Run, side_by_side
 from ..errors import InputError
 from .change import IDLE, TRANSFER, WAITING
 from .explanation import Explanation, explain
@@ -31,7 +32,9 @@ def study(runs: dict[str, Run | None], ignore: tuple[str, ...]) -> Study:
     """A run that could not be read is None."""
     if len(runs) == 2:
         return _of_two([Subject.of(label, run, Mode(ignore)) for label, run in runs.items() if run])
-    found = [_alone(label, run, Mode(ignore)) for label, run in runs.items()]
+    found = side_by_side(
+        [(partial(_alone, label, run, Mode(ignore)), [run] if run else []) for label, run in runs.items()]
+    )
     # Beside a benchmark's calls, the steps of another benchmark are calls too.
     if any(own.unit is Unit.REPETITION and not own.counts_idle for own, _ in found):
         for place, (label, run) in enumerate(runs.items()):

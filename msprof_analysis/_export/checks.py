@@ -1,15 +1,20 @@
 """The losses that an export tells of although it does not make the table that shows them."""
 
 from contextlib import ExitStack, suppress
+from functools import partial
 
 from msgspec.structs import replace
 
 from .._base.problems import Problem, ProblemKind
+from .._base.progress import Progress
 from .._base.threads import Threads
 from .._processors.context import Context
+from .._workers import Task, working
 from ..errors import InputError
 from .plan import Unit
+from .spreading import BYTES_PER_SECOND, MEMORY_PER_BYTE
 
+_SECONDS_FOR_A_CHECK = 0.003
 # Anything else that a check comes across is about rows that the inventory does not have.
 _LOSSES = (
     ProblemKind.MISSING_KERNELS,
@@ -20,22 +25,32 @@ _LOSSES = (
 
 
 def losses(checks: list[Unit]) -> list[Problem]:
-    threads = Threads(1)  # One at a time, since a check may decode a whole capture.
+    tasks = [
+        Task(
+            unit.profile.profile_id,
+            partial(_check, unit),
+            _SECONDS_FOR_A_CHECK + size / BYTES_PER_SECOND,
+            size * MEMORY_PER_BYTE,
+        )
+        for unit in checks
+        for size in [unit.store.stored_bytes(unit.folder, unit.recipe.sources[0]) or 0]
+    ]
+    with working() as workers:
+        return [problem for found in workers.results(tasks) for problem in found]
 
-    def check(unit: Unit) -> list[Problem]:
-        assert unit.recipe.check
-        table = unit.recipe.table
-        # An unreadable file fails the tables that need it, and no others.
-        with ExitStack() as resources, suppress(InputError):
-            resources.callback(unit.store.release)
-            context = Context(unit.profile, unit.folder, table, unit.store, threads, resources)
-            unit.recipe.check(context)
-        return [
-            replace(
-                own, profile_id=unit.profile.profile_id, device_id=unit.folder.device_id, tables=(table.name,)
-            )
-            for own in context.ledger.problems
-            if own.kind in _LOSSES
-        ]
 
-    return [problem for found in threads.run_all(check, checks) for problem in found]
+def _check(unit: Unit, _: Progress) -> list[Problem]:
+    assert unit.recipe.check
+    table = unit.recipe.table
+    # An unreadable file fails the tables that need it, and no others.
+    with ExitStack() as resources, suppress(InputError):
+        resources.callback(unit.store.release)
+        context = Context(unit.profile, unit.folder, table, unit.store, Threads(1), resources)
+        unit.recipe.check(context)
+    return [
+        replace(
+            own, profile_id=unit.profile.profile_id, device_id=unit.folder.device_id, tables=(table.name,)
+        )
+        for own in context.ledger.problems
+        if own.kind in _LOSSES
+    ]

@@ -7,7 +7,7 @@ import pyarrow as pa
 from .._base.threads import Threads
 from .._sources.archives import Input
 from .._storage import Manifest
-from .._workers import working
+from .._workers import current_threads
 from .describe import describe
 from .execute import execute
 from .fallback import run
@@ -23,10 +23,9 @@ def export_table(input: Input, name: str, source: str) -> tuple[pa.Table, Manife
         schema = unit.recipe.table.schema
         parts[unit.identity] = [pa.Table.from_batches([batch]).cast(schema) for batch in batches]
 
-    with working() as workers:
-        plan, outcomes = run(
-            request, make_plan(request), lambda units: execute(units, collect, Threads(workers.threads), None)
-        )
+    plan, outcomes = run(
+        request, make_plan(request), lambda units: execute(units, collect, Threads(current_threads()), None)
+    )
     in_order = [part for unit, result in outcomes if result.collected for part in parts[unit.identity]]
     rows = pa.concat_tables([plan.tables[name].schema.empty_table(), *in_order])
     return rows, describe(input, request, True, plan, outcomes)

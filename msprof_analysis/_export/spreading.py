@@ -19,7 +19,7 @@ from .._processors.alignment import aligned_recipe
 from .._storage import Checksums, checksums_of, write_table_file
 from .._tables import TABLES
 from .._tables.model import Table
-from .._workers import Lost, Task, Workers, working
+from .._workers import Lost, Task, Workers, current_threads
 from .checkpoint import Checkpoint
 from .execute import Outcome, Result, Sink, execute, outcome_of
 from .plan import Unit
@@ -101,8 +101,7 @@ def _write(parcels: list[_Parcel], target: Path, progress: Progress) -> list[Res
         assert recipe
         units.append(unit := Unit(**fields, recipe=replace(recipe, table=table)))
         paths[unit.file_name] = path
-    with working() as workers:
-        outcomes = execute(units, _file_sink(paths, target), Threads(workers.threads), progress)
+    outcomes = execute(units, _file_sink(paths, target), Threads(current_threads()), progress)
     return [result for _, result in outcomes]
 
 

@@ -1,6 +1,6 @@
 """Which run of the base goes with which new one. Each pair is judged alone."""
 
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import pandas as pd
 
 from .._base.wording import listed
 from .._comparing import SelectedRuns
-from .._view import Selection, worded
+from .._view import Run, Selection, side_by_side, worded
 from ..errors import UsageError
 from .devices import Mode
 from .kernels import matching
@@ -33,6 +33,8 @@ class Side(NamedTuple):
     """Its runs by their labels. The label of the latest of several runs also has its time."""
     unreadable: dict[str, str]
     """Why, by the folder of which nothing could be read."""
+    runs: Mapping[str, Sequence[Run]]
+    """By folder, what the measures read."""
 
     @classmethod
     def of_input(cls, runs: SelectedRuns, folders: Container[str] = ()) -> "Side":
@@ -46,9 +48,8 @@ class Side(NamedTuple):
             folder: {run.label: partial(measure, run, problems) for run in own}
             for folder, own in runs.by_folder.items()
         }
-        return cls(
-            runs.name, by_folder, {} if is_alone else {str(own.run): worded(own) for own in runs.unreadable}
-        )
+        unreadable = {} if is_alone else {str(own.run): worded(own) for own in runs.unreadable}
+        return cls(runs.name, by_folder, unreadable, runs.by_folder)
 
     @classmethod
     def of_file(cls, name: str, runs: Mapping[str, Measurement], selection: Selection) -> "Side":
@@ -57,7 +58,7 @@ class Side(NamedTuple):
             raise UsageError(
                 f"{name}: no run matches {listed(sum(selection.runs, ()))}; the runs are {listed(runs, 20)}"
             )
-        return cls(name, {label: {label: partial(_as_stored, runs[label])} for label in labels}, {})
+        return cls(name, {label: {label: partial(_as_stored, runs[label])} for label in labels}, {}, {})
 
     @property
     def labels(self) -> str:
@@ -100,17 +101,24 @@ def judge_runs(base: Side, new: Side, settings: Settings) -> tuple[dict[str, Out
     for_each = msgspec.structs.replace(
         settings, false_alarm_percent=settings.false_alarm_percent / len(pairs)
     )
+    calls, judged = [], []
     for before, after in pairs.items():
+        outcomes[after] = Outcome(CANNOT_JUDGE, [*base.why_none(before), *new.why_none(after)])
         if (measure_base := base.only_run(before)) and (measure_new := new.only_run(after)):
-            base_run, new_run = measured_alike([measure_base, measure_new])
-            outcomes[after] = judge(base_run, new_run, for_each)
-        else:
-            outcomes[after] = Outcome(CANNOT_JUDGE, [*base.why_none(before), *new.why_none(after)])
+            runs = [*base.runs.get(before, ()), *new.runs.get(after, ())]
+            calls.append((partial(_judged, [measure_base, measure_new], for_each), runs))
+            judged.append(after)
+    outcomes.update(zip(judged, side_by_side(calls), strict=True))
     for side in (base, new):
         outcomes |= {folder: Outcome(CANNOT_JUDGE, [*side.why_none(folder)]) for folder in side.unreadable}
     added = [label for folder, runs in new.by_folder.items() if folder not in outcomes for label in runs]
     notes = [f"not judged, since the base lacks it: the new run {listed(added, 20)}"] if added else []
     return outcomes, [*_unused_patterns(outcomes, settings), *notes]
+
+
+def _judged(sides: list[Measure], settings: Settings) -> Outcome:
+    base_run, new_run = measured_alike(sides)
+    return judge(base_run, new_run, settings)
 
 
 def measured_alike(runs: list[Measure]) -> list[Measurement]:

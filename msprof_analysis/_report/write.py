@@ -1,6 +1,7 @@
 """From an inventory to the file."""
 
 import os
+from functools import partial
 from pathlib import Path
 
 from .._advice import advice_of
@@ -9,7 +10,7 @@ from .._api import Source, opened, with_warning
 from .._base.output import OutputFile
 from .._base.paths import user_path
 from .._summary import gather
-from .._view import View
+from .._view import View, map_runs
 from .._workers import working
 from .budget import Budget
 from .contents import contents
@@ -59,7 +60,7 @@ def report_file(output: str | os.PathLike[str], force: bool) -> OutputFile:
 
 def _fitting_page(view: View, chip: str | None) -> bytes:
     evidence, problems = gather(view)
-    advice = [advice_of(run, chip) for run in view.runs]
+    advice = map_runs(partial(advice_of, chip=chip), view.runs)
     for divisor in _DIVISORS:
         html = page(contents(view, evidence, advice, problems, Budget().divided(divisor)))
         if len(html) <= MOST_BYTES:

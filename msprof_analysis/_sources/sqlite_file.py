@@ -38,7 +38,7 @@ def with_journal_applied(path: Path) -> Iterator[Path]:
             raise FileError(path, "not a regular file")
         names = (f"{real}{suffix}" for suffix in ("-wal", "-journal"))
         journals = [Path(name) for name in names if os.path.isfile(name) and os.path.getsize(name)]
-        check_whole(path, has_journal=bool(journals))
+        _check_whole(path, has_journal=bool(journals))
     except RuntimeError as error:
         raise FileError(path, "a loop of symbolic links") from error
     except OSError as error:
@@ -48,6 +48,19 @@ def with_journal_applied(path: Path) -> Iterator[Path]:
             yield _recovered_copy(path, journals, Path(scratch))
     else:
         yield path
+
+
+def is_sound(path: Path) -> bool:
+    """Whether SQLite's own check, which reads the whole file, finds nothing. An empty file is sound."""
+    try:
+        if path.stat().st_size:
+            with with_journal_applied(path) as readable:
+                uri = f"{readable.absolute().as_uri()}?mode=ro&immutable=1"
+                with closing(sqlite3.connect(uri, uri=True)) as connection:
+                    return bool(connection.execute("PRAGMA quick_check(1)").fetchone() == ("ok",))
+    except (FileError, sqlite3.Error):
+        return False
+    return True
 
 
 def _recovered_copy(path: Path, journals: list[Path], scratch: Path) -> Path:
@@ -79,7 +92,7 @@ def _check_wal(copy: Path, original: Path) -> None:
             raise FileError(f"{original}-wal", "cut short; delete it to export the rows from before it")
 
 
-def check_whole(path: Path, has_journal: bool) -> None:
+def _check_whole(path: Path, has_journal: bool) -> None:
     """SQLite itself reads the missing part of a cut last page as zeros, without complaint."""
     with path.open("rb") as file:
         header = file.read(_HEADER_BYTES)

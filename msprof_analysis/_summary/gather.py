@@ -25,6 +25,7 @@ from .._view import (
     View,
     all_problems,
     check_device,
+    map_runs,
     takes_part,
 )
 from .details import Clues, Details, clues_of, details_of, extra_compute
@@ -73,16 +74,18 @@ class _Found:
 
 def gather(view: View, by: str = "kernel") -> tuple[list[Evidence], list[RunProblem]]:
     """The evidence of each run, and the problems of all."""
-    evidence, checks = [], []
-    for run in view.runs:
-        all_ranks = needs_all_ranks(run)
-        found = run.map(partial(_of_profile, all_ranks, by if len(run.selected) == 1 else None), all_ranks)
-        evidence.append(_merged(run, found, by))
-        checks += [check for own in found for check in own.checks]
-        checks.append(
-            DeviceCheck(run.label, [*_start_skew(evidence[-1]), *_misaligned_steps(evidence[-1])], 0)
-        )
-    return evidence, all_problems(view, checks)
+    found = map_runs(partial(_of_run, by), view.runs)
+    return [evidence for evidence, _ in found], all_problems(
+        view, [own for _, checks in found for own in checks]
+    )
+
+
+def _of_run(by: str, run: Run) -> tuple[Evidence, list[DeviceCheck]]:
+    all_ranks = needs_all_ranks(run)
+    found = run.map(partial(_of_profile, all_ranks, by if len(run.selected) == 1 else None), all_ranks)
+    evidence = _merged(run, found, by)
+    of_run = DeviceCheck(run.label, [*_start_skew(evidence), *_misaligned_steps(evidence)], 0)
+    return evidence, [*(check for own in found for check in own.checks), of_run]
 
 
 def needs_all_ranks(run: Run) -> bool:

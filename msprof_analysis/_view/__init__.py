@@ -25,6 +25,7 @@ from .selection import Selection
 from .steps import hulls, with_host_spans
 from .structure.device import DIRECTIONS, INFERRED, REPETITION, STEP
 from .structure.kinds import PREFILL
+from .suites import map_runs, side_by_side
 from .tables import VIEWS, described, profiles_for, row_counts, rows_of, table_names
 from .times import time_columns
 from .view import Contents, StoredInventory, View, has_start_times, nothing_in_window
@@ -76,6 +77,7 @@ __all__ = [
     "is_point_to_point",
     "is_transfer",
     "lacks_collectives",
+    "map_runs",
     "natural_key",
     "nothing_in_window",
     "on_ai_cpu",
@@ -85,6 +87,7 @@ __all__ = [
     "row_counts",
     "rows_of",
     "same_executions",
+    "side_by_side",
     "steps_without_work",
     "table_names",
     "takes_part",

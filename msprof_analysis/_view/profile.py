@@ -30,9 +30,6 @@ from .times import Period, time_columns
 
 T = TypeVar("T")
 
-# Rough, from docs/performance.md.
-_SECONDS_FOR_A_PROFILE, _SECONDS_PER_ROW, _BYTES_PER_ROW = 0.02, 0.6e-6, 250
-
 
 class Profile:
     """It holds what it has read, so make one for each use and drop it afterwards. It can be pickled."""
@@ -79,13 +76,7 @@ class Profile:
 
     def task(self, work: Callable[["Profile", Progress], T]) -> Task[T]:
         """The work on a copy of this profile, so that the rows that it reads go when it is done."""
-        rows = sum(file.entry.rows for files in self.reader.files.values() for file in files)
-        return Task(
-            str(self.reader.path),
-            partial(_on_copy, work, self),
-            _SECONDS_FOR_A_PROFILE + rows * _SECONDS_PER_ROW,
-            rows * _BYTES_PER_ROW,
-        )
+        return Task(str(self.reader.path), partial(_on_copy, work, self), *self.reader.cost)
 
     def copy(self) -> "Profile":
         return Profile(copy.copy(self.reader), self.identity.run, self._device_ids, self.period)

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import PurePath
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,7 @@ from .._base import arrays
 from .._base.arrays import MISSING, Ints, Mask, ints, span
 from .._base.index import NO_ROW, Index
 from .._base.problems import Problem
+from .._base.progress import Progress
 from .._storage import ProfileEntry, RowCount, TableFile
 from .._tables import TABLES, Table
 from .._tables.communication import COMM_OPS
@@ -20,6 +22,7 @@ from .._tables.conform import storage_type
 from .._tables.framework import FRAMEWORK_OPS
 from .._tables.model import END_NS, PROFILE_COLUMNS, TIMESTAMP_NS, Column
 from .._tables.workload import API_CALLS, OPS, TASK_KEY
+from .._workers import Task, working
 from .times import SECOND, is_possible, time_columns
 
 Names = str | Iterable[str]
@@ -28,6 +31,14 @@ RowFilter = Callable[[Table, pa.RecordBatch], Mask]
 """It is given the times and the ids of the rows."""
 
 _IDS = (*(column.name for column in TASK_KEY), "model_id", "connection_id", "step_id")
+# Rough, from docs/performance.md.
+_SECONDS_FOR_A_PROFILE, _SECONDS_PER_ROW, _BYTES_PER_ROW = 0.02, 0.6e-6, 250
+_SECONDS_FOR_AN_EXTENT = 0.005
+
+
+class Cost(NamedTuple):
+    seconds: float
+    memory_bytes: int
 
 
 @dataclass(eq=False)
@@ -54,6 +65,12 @@ class Reader:
 
     def row_count(self, table: Table) -> int:
         return sum(file.entry.rows for file in self.files_of(table))
+
+    @property
+    def cost(self) -> Cost:
+        """What an analysis of it may take."""
+        rows = sum(file.entry.rows for files in self.files.values() for file in files)
+        return Cost(_SECONDS_FOR_A_PROFILE + rows * _SECONDS_PER_ROW, rows * _BYTES_PER_ROW)
 
     def as_stored(self, table: Table) -> Table:
         """The table with the columns that its files have, such as the metrics of `pmu`."""
@@ -165,6 +182,19 @@ class Reader:
                 bounds = [int(times[0].min()), int(times[-1].max())] if len(times[0]) else []
             instants += bounds
         return (min(instants), max(instants)) if instants else None
+
+
+def find_extents(readers: Iterable[Reader]) -> None:
+    """Has those that do not know their `extent` yet find it side by side."""
+    lacking = [own for own in readers if "extent" not in vars(own)]
+    tasks = [Task(str(own.path), partial(_extent, own), _SECONDS_FOR_AN_EXTENT, 0) for own in lacking]
+    with working() as workers:
+        for reader, extent in zip(lacking, workers.results(tasks), strict=True):
+            reader.extent = extent
+
+
+def _extent(reader: Reader, _: Progress) -> tuple[int, int] | None:
+    return reader.extent
 
 
 def stored_table(table: Table, files: Iterable[TableFile]) -> Table:

@@ -13,7 +13,7 @@ from .._workers import working
 from .device import Device
 from .identity import Identity
 from .profile import Profile
-from .reader import Reader
+from .reader import Reader, find_extents
 from .selection import Selection
 from .times import Period
 
@@ -34,6 +34,7 @@ class Run:
     @cached_property
     def extent(self) -> tuple[int, int]:
         """Its time zero, which no selection moves, and its last instant."""
+        find_extents(self.readers)
         instants = [
             instant - self.clock_offsets.get(reader.entry.profile_id, 0)
             for reader in self.readers

@@ -34,6 +34,7 @@ serve(Connection(int(inbox)), Connection(int(outbox)), scratch, module)
 """
 # Otherwise each process starts threads for every core.
 _ENVIRONMENT = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "ARROW_DEFAULT_MEMORY_POOL": "system"}
+START_LIMIT_SECONDS = 120
 
 
 class Message(Enum):
@@ -105,12 +106,12 @@ class Processes:
         """New ones import `module` first. If the system refuses some, there are fewer."""
         self._close(self._children[count:])
         with suppress(OSError):
-            while len(self._children) < count:
+            while len(self._children) < count and not getattr(sys, "frozen", False):
                 self._children.append(_Child(module))
 
     def run(self, tasks: Sequence[Task[Any]], threads: int, listener: Listener) -> list[int]:
         """Returns the positions of the tasks that were left because no process would start."""
-        count, waiting = len(self), deque(range(len(tasks)))
+        waiting = deque(range(len(tasks)))
         try:
             lost = self._run(tasks, waiting, threads, listener)
             if lost and not waiting:
@@ -118,7 +119,7 @@ class Processes:
                 self.resize(0)
                 self.resize(1)
                 waiting.extend(lost)
-                for position, code in self._run(tasks, waiting, threads * count, listener).items():
+                for position, code in self._run(tasks, waiting, threads, listener).items():
                     listener.finished(position, Lost(_cause_of_death(code)))
                 lost = {}
         except BaseException:
@@ -139,7 +140,11 @@ class Processes:
 
         occupy()
         while (waiting and self._children) or any(own.position is not None for own in self._children):
-            speaking = cast(list[Connection], wait([own.messages for own in self._children]))
+            speaking = cast(
+                list[Connection], wait([own.messages for own in self._children], START_LIMIT_SECONDS)
+            )
+            if not speaking:  # An embedding program may have started itself, and not Python.
+                self._close([own for own in self._children if not own.is_ready])
             for child in [own for own in self._children if own.messages in speaking]:
                 (kind, value), position = child.receive(), child.position
                 if kind is Message.READY:

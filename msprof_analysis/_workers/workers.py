@@ -1,5 +1,7 @@
 """Deciding where tasks run, and how many at once."""
 
+import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
@@ -9,8 +11,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from .._base import machine
 from .._base.progress import Meter, Progress
-from .._base.threads import MOST_DEFAULT_THREADS, check_jobs
-from ..errors import ClusterError
+from .._base.threads import MOST_THREADS, check_jobs
+from ..errors import ClusterError, UsageError
 from .task import Lost, Task
 
 if TYPE_CHECKING:
@@ -26,6 +28,7 @@ START_SECONDS = 0.6
 _HANDOVER_SECONDS, _SECONDS_FOR_A_BAR = 0.02, 1.0
 _PROCESS_BYTES = 150 * 2**20
 _SHARE_OF_MEMORY = 0.8
+_JOBS_VARIABLE = "MSPROF_ANALYSIS_JOBS"
 
 _current: ContextVar["Workers | None"] = ContextVar("workers", default=None)
 
@@ -48,7 +51,7 @@ class Workers:
     @property
     def threads(self) -> int:
         """For work that stays in this process."""
-        return self._jobs if self._given_jobs else min(self._jobs, MOST_DEFAULT_THREADS)
+        return min(self._jobs, MOST_THREADS)
 
     @property
     def is_cluster(self) -> bool:
@@ -159,6 +162,7 @@ def working(
     if jobs is None and scheduler is None and (outer := _current.get()):
         yield outer
         return
+    jobs = jobs or _jobs_from_environment()
     with ExitStack() as resources:
         cluster = None
         if scheduler is not None:
@@ -166,6 +170,20 @@ def working(
 
             cluster = resources.enter_context(connected(scheduler, partial(working_alone, 1)))
         yield resources.enter_context(_as_current(Workers(jobs, cluster, bar)))
+
+
+def _jobs_from_environment() -> int | None:
+    if not (text := os.environ.get(_JOBS_VARIABLE, "").strip()):
+        return None
+    if not re.fullmatch("0*[1-9][0-9]{0,5}", text):
+        raise UsageError(f"{_JOBS_VARIABLE} must be at least 1, and a whole number, not {text!r}")
+    return int(text)
+
+
+def current_threads() -> int:
+    """How many the caller may use, here and now."""
+    with working() as workers:
+        return workers.threads
 
 
 def working_alone(threads: int) -> AbstractContextManager[Workers]:

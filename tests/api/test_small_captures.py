@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 
 import msprof_analysis as ma
+from fixtures.generate import write_capture
+from fixtures.spec import Spec
 from msprof_analysis._api import deferred
 from msprof_analysis._export import pipeline
 from msprof_analysis.errors import CaptureWarning, InputError, UsageError
@@ -52,7 +54,7 @@ def test_the_rest_is_there_after_the_capture_is_gone(capture, out, exports, tmp_
 
 
 def test_a_larger_capture_is_exported_at_once(capture, exports, monkeypatch):
-    monkeypatch.setattr(deferred, "MOST_BYTES", 100_000)
+    monkeypatch.setattr(deferred, "SMALL_BYTES", 100_000)
     ma.open(capture)
     assert len(exports) == 1
 
@@ -76,6 +78,27 @@ def test_damage_within_another_table_warns_before_that_is_used(capture):
     assert len(small.table("ops"))
     with pytest.warns(CaptureWarning, match=f"incomplete: .*{capture}/host/sqlite/api_event.db"):
         assert not small.complete
+
+
+def test_a_corrupt_page_of_another_table_is_found_before_any_kernel_is_given(tmp_path, exports):
+    capture = write_capture(tmp_path / "PROF_raw", Spec(tasks=300, raw=True))
+    with (file := capture / "device_0/sqlite/metric_summary.db").open("r+b") as stream:
+        stream.seek(4096)
+        stream.write(b"\xff" * (file.stat().st_size - 4096))
+    small = ma.open(capture)
+    assert len(exports) == 1
+    assert small.manifest["profiles"][0]["source"] == "raw"
+
+
+def test_kernels_of_one_source_are_never_joined_with_the_tables_of_another(tmp_path):
+    capture = write_capture(tmp_path / "PROF_raw", Spec(tasks=300, raw=True))
+    sql(capture / "host/sqlite/api_event.db", "ALTER TABLE ApiData DROP COLUMN level")
+    assert len(ma.open(capture).table("api_calls"))
+    small = ma.open(capture)
+    small.table("ops")
+    with pytest.raises(InputError, match="other connection ids than the ops that were read before"):
+        small.table("api_calls")
+    pd.testing.assert_frame_equal(small.table("ops"), ma.export(capture, tmp_path / "out").table("ops"))
 
 
 def test_a_folder_without_a_capture_is_refused_by_its_own_name(tmp_path):

@@ -18,11 +18,13 @@ import pytest
 
 import msprof_analysis as ma
 from fixtures.cluster import Job, write_job
+from fixtures.generate import write_capture
 from fixtures.samples import capture_path
+from fixtures.spec import Spec
 from msprof_analysis._advice import job as advice_job
 from msprof_analysis._cli.progress import TimeLeft
 from msprof_analysis._workers import processes, working
-from msprof_analysis.errors import CaptureWarning
+from msprof_analysis.errors import CaptureWarning, UsageError
 
 from ..support import COMMAND, ROOT, content, export, run, snapshot, sql
 from .test_cluster import FATAL_FILE, cluster_of
@@ -32,6 +34,14 @@ from .test_cluster import FATAL_FILE, cluster_of
 def inventory(tmp_path_factory):
     folder = tmp_path_factory.mktemp("three")
     return ma.export(write_job(folder / "job", Job(ranks=3, tasks=200)), folder / "inventory", jobs=1)
+
+
+@pytest.fixture(scope="module")
+def suite(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("suite")
+    for seed, name in enumerate("abc"):
+        write_capture(folder / "suite" / name / "PROF_1", Spec(seed=seed, tasks=200))
+    return ma.export(folder / "suite", folder / "inventory", jobs=1)
 
 
 @pytest.fixture(scope="module")
@@ -65,13 +75,17 @@ def converted(inventory, form, target, **options):
     return {re.sub(r"\d{14}", "", name): own for name, own in files.items()}, [str(w.message) for w in caught]
 
 
+def sides_of(inventory):
+    return [inventory] if len(inventory.runs) > 1 else [inventory, inventory.select(steps=1)]
+
+
 ANALYSES = {
     "summary": lambda own, _, **where: ma.summary(own, **where).to_dict(),
     "advise": lambda own, _, **where: ma.advise(own, **where).to_dict(),
     "report": lambda own, path, **where: ma.report(own, path, **where).read_bytes(),
     "baseline": lambda own, path, **where: ma.baseline(own, path, **where).read_bytes(),
     "compare": lambda own, _, **where: ma.compare(own, own, **where).to_dict(),
-    "diff": lambda own, _, **where: ma.diff(own, own.select(steps=1), labels=["a", "b"], **where).to_dict(),
+    "diff": lambda own, _, **where: ma.diff(*sides_of(own), **where).to_dict(),
     "csv": lambda own, path, **where: converted(own, "csv", path, **where),
     "db": lambda own, path, **where: converted(own, "db", path, **where),
     "torch": lambda own, path, **where: converted(own, "torch", path, **where),
@@ -87,6 +101,31 @@ def test_the_result_is_that_of_one_process(name, inventory, tmp_path, sent, monk
     assert ANALYSES[name](inventory, tmp_path / "spread", jobs=2) == alone
     assert len(sent) >= 3
     assert not list(tmp_path.glob(".*"))
+
+
+@pytest.mark.parametrize("name", ["summary", "advise", "report", "compare", "diff"])
+def test_the_runs_of_a_suite_go_side_by_side(name, suite, tmp_path, sent):
+    alone = ANALYSES[name](suite, tmp_path / "alone", jobs=1)
+    assert ANALYSES[name](suite, tmp_path / "spread", jobs=2) == alone
+    assert {"run a", "run a and run a"} & {task.name for task in sent}
+
+
+def test_the_losses_of_other_tables_are_looked_for_side_by_side(tmp_path, sent):
+    job = write_job(tmp_path / "job", Job(ranks=2, tasks=100))
+    (job / "rank_0001/host/sqlite/ge_info.db").unlink()
+    alone, spread = (export(job, tmp_path / str(jobs), jobs=jobs, tables=["markers"]) for jobs in (1, 2))
+    assert "ops have no descriptions" in spread.warnings[0]
+    assert content(spread) == content(alone)
+    assert len(sent) > 2
+
+
+def test_the_environment_limits_what_has_no_option(inventory, sent, monkeypatch):
+    monkeypatch.setenv("MSPROF_ANALYSIS_JOBS", "1")
+    assert len(ma.analysis.time_by_device(inventory)) == 3
+    assert not sent
+    monkeypatch.setenv("MSPROF_ANALYSIS_JOBS", "many")
+    with pytest.raises(UsageError, match="MSPROF_ANALYSIS_JOBS must be at least 1"):
+        ma.analysis.time_by_device(inventory)
 
 
 def test_the_results_on_dask_are_the_local_ones(inventory, tmp_path, monkeypatch):
@@ -136,7 +175,7 @@ def test_many_small_inputs_are_exported_side_by_side(tmp_path, sent):
     with pytest.warns(CaptureWarning, match="broken: no profile found"):
         alone, spread = (ma.diff(*inputs, broken, jobs=jobs).to_dict() for jobs in (1, 2))
     assert spread == alone
-    assert [task.name for task in sent] == ["a", "b", "c", "broken"]
+    assert [task.name for task in sent[:4]] == ["a", "b", "c", "broken"]
 
 
 def test_a_failed_table_is_named_as_in_one_process(tmp_path, sent):

@@ -11,7 +11,7 @@ import pytest
 
 from msprof_analysis._base import machine
 from msprof_analysis._base.problems import FileError
-from msprof_analysis._workers import Task, working
+from msprof_analysis._workers import Task, processes, working
 from msprof_analysis.errors import ClusterError
 
 GB = 2**30
@@ -82,6 +82,15 @@ def test_memory_limits_the_processes_and_their_threads_take_the_other_cores(monk
 @pytest.mark.parametrize("executable", ["/nowhere/python", "false", None])
 def test_without_a_python_to_start_the_work_is_done_here(executable, monkeypatch):
     monkeypatch.setattr(sys, "executable", executable)
+    with working(2) as workers:
+        assert workers.results(pids(3)) == [os.getpid()] * 3
+
+
+def test_a_program_that_is_no_python_is_not_waited_for(tmp_path, monkeypatch):
+    (program := tmp_path / "program").write_text("#!/bin/sh\nexec sleep 1000\n")
+    program.chmod(0o755)
+    monkeypatch.setattr(sys, "executable", str(program))
+    monkeypatch.setattr(processes, "START_LIMIT_SECONDS", 0.1)
     with working(2) as workers:
         assert workers.results(pids(3)) == [os.getpid()] * 3
 

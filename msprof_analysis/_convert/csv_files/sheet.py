@@ -13,7 +13,7 @@ from ..._base.csv_cells import lines, text_cells
 from ..._base.progress import Warn
 from ..._base.threads import Threads
 from ..._base.wording import counted
-from ..._workers import working
+from ..._workers import current_threads
 from .cells import Format, integer
 
 ROWS_PER_FILE = 1_000_000
@@ -60,8 +60,7 @@ class SheetWriter:
             text = _joined([field.format(chunk[field.column]) for field in sheet.fields])
             return len(chunk), text, _cells_with_line_breaks(sheet.fields, chunk)
 
-        with working() as workers:
-            line_breaks, threads = 0, Threads(workers.threads)
+        line_breaks, threads = 0, Threads(current_threads())
         for rows, text, breaks in threads.read_ahead(formatted, _file_chunks(sheet.batches)):
             self._append(sheet.fields, text)
             self._written += rows

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from ..._base import arrays
 from ..._base.arrays import Ints
 from ..._base.threads import Threads
-from ..._workers import working
+from ..._workers import current_threads
 
 Piece = str | Callable[[Ints], pa.Array]
 """The same text in every row, or what gives the text of some rows. A null adds nothing."""
@@ -82,8 +82,7 @@ def write_rows(file: BinaryIO, pieces: Sequence[Piece], rows: Ints) -> None:
         return memoryview(data)[: np.frombuffer(offsets, np.int32)[len(joined)]]
 
     firsts = range(0, len(rows), _CHUNK_ROWS)
-    with working() as workers:
-        file.writelines(Threads(workers.threads).read_ahead(text_of, firsts))
+    file.writelines(Threads(current_threads()).read_ahead(text_of, firsts))
 
 
 def _digits(values: Ints) -> pa.Array:

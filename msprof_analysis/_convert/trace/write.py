@@ -61,7 +61,7 @@ def write_trace(
             with TemporaryDirectory(prefix=f"{beside.name}.", dir=beside.parent) as folder:
                 written = _write_apart(placed, file, Path(folder), warn, progress)
         else:
-            with working_alone(workers.threads):
+            with working_alone(workers.threads):  # These parts hold the open file, so they must stay here.
                 written = write_all(parts, warn, progress)
     trace.finish()
     return written
