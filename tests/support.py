@@ -19,6 +19,8 @@ from fixtures.metadata import write_metadata
 from fixtures.spec import NO_ID, Spec
 from msprof_analysis.errors import CaptureWarning
 
+from . import forked
+
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "msprof_analysis"]
 TASK_DB = "sqlite/ascend_task.db"
@@ -30,6 +32,9 @@ OFFSET_NS = START_NS - UPTIME_NS
 
 
 def run(*arguments, **options):
+    """With other options than `cwd`, in a new interpreter."""
+    if options.keys() <= {"cwd"}:
+        return forked.run([*map(str, arguments)], **options)
     return subprocess.run(
         [*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=120, **options
     )
