@@ -1,7 +1,7 @@
 """Joins on integer keys. A lookup finds one row for each key, so it can never multiply rows."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from .arrays import Ints, Mask
 
 NO_ROW = -1
+# A search takes several arrays as long as its keys.
+_KEYS_AT_ONCE = 2**18
 
 
 class Index:
@@ -29,12 +31,16 @@ class Index:
         return np.not_equal(self.first(key), NO_ROW)
 
     def first(self, key: Sequence[Ints]) -> Ints:
-        packed = self._pack(key)
-        return self._row_at(np.searchsorted(self._sorted, packed), packed)
+        return self._find(key, lambda packed: np.searchsorted(self._sorted, packed))
 
     def last(self, key: Sequence[Ints]) -> Ints:
-        packed = self._pack(key)
-        return self._row_at(np.searchsorted(self._sorted, packed, "right") - 1, packed)
+        return self._find(key, lambda packed: np.searchsorted(self._sorted, packed, "right") - 1)
+
+    def is_shared(self) -> Mask:
+        """For each row, whether another has its key."""
+        shared, repeats = np.zeros(len(self), np.bool_), self._sorted[1:] == self._sorted[:-1]
+        shared[self._rows[1:][repeats]] = shared[self._rows[:-1][repeats]] = True
+        return shared
 
     def last_up_to(self, key: Sequence[Ints], values: NDArray[Any], limits: NDArray[Any]) -> Ints:
         """The last row of each key whose value is within its limit. Values must rise with the rows."""
@@ -63,6 +69,13 @@ class Index:
         starts = np.searchsorted(self._sorted, packed)
         positions = np.repeat(np.arange(len(packed)), np.searchsorted(self._sorted, packed, "right") - starts)
         return positions, self._rows[starts[positions] + occurrence(positions)].astype(np.int64)
+
+    def _find(self, key: Sequence[Ints], search: Callable[[NDArray[Any]], Ints]) -> Ints:
+        rows = np.empty(len(key[0]), np.int64)
+        for start in range(0, len(rows), _KEYS_AT_ONCE):
+            packed = self._pack([part[start : start + _KEYS_AT_ONCE] for part in key])
+            rows[start : start + _KEYS_AT_ONCE] = self._row_at(search(packed), packed)
+        return rows
 
     def _row_at(self, positions: Ints, packed: NDArray[Any]) -> Ints:
         if not len(self):

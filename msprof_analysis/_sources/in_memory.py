@@ -2,8 +2,10 @@
 
 import threading
 from abc import abstractmethod
+from bisect import bisect_right
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -46,31 +48,35 @@ class Cache:
         self._results.clear()
 
 
-class MemoryScan:
+class BatchScan:
+    """A table in batches. No range spans two of them."""
+
     def __init__(
         self,
-        decoded: Decoded,
+        batches: Sequence[pa.RecordBatch],
+        findings: Findings,
         source: ParserTable,
         derive: Callable[[pa.RecordBatch], pa.RecordBatch] | None = None,
     ) -> None:
-        self._derive = derive
-        self._batch, self.findings = decoded
-        self._source = source
-        self._chosen = np.ones(len(self._batch), np.bool_)
-        for where in source.conditions:
-            self._chosen &= _meets(self._batch[where.column], where)
-        self.rows = int(self._chosen.sum())
+        self._batches, self.findings, self._source, self._derive = batches, findings, source, derive
+        self._starts = [0, *accumulate(map(len, batches))]
+        self._chosen = [_meets_all(batch, source.conditions) for batch in batches]
+        self.rows = sum(int(np.count_nonzero(chosen)) for chosen in self._chosen)
 
     def ranges(self, most_rows: int) -> list[range]:
-        stored = len(self._batch) if self.rows else 0
-        return [range(start, min(start + most_rows, stored)) for start in range(0, stored, most_rows)]
+        return [
+            range(start, min(start + most_rows, stop))
+            for first, stop in pairwise(self._starts if self.rows else ())
+            for start in range(first, stop, most_rows)
+        ]
 
     def read(self, rows: range) -> Chunk:
-        wanted = self._source.wanted
-        part = self._batch.slice(rows.start, len(rows))
+        wanted, number = self._source.wanted, bisect_right(self._starts, rows.start) - 1
+        start = rows.start - self._starts[number]
+        part = self._batches[number].slice(start, len(rows))
         part = self._derive(part) if self._derive and wanted.keys() - part.schema.names else part
         present = [name for name in wanted if name in self._source.columns or name in part.schema.names]
-        part = arrays.filter(part.select(present), self._chosen[rows.start : rows.stop])
+        part = arrays.filter(part.select(present), self._chosen[number][start : start + len(rows)])
         columns = {
             name: _typed(part[name], read) if name in present else pa.nulls(len(part), read.value)
             for name, read in wanted.items()
@@ -79,6 +85,11 @@ class MemoryScan:
 
     def check_complete(self, rows_read: int) -> None:
         assert rows_read == self.rows
+
+
+class MemoryScan(BatchScan):
+    def __init__(self, decoded: Decoded, source: ParserTable) -> None:
+        super().__init__([decoded.batch], decoded.findings, source)
 
 
 class DecodedStore(ExportStore):
@@ -105,6 +116,13 @@ class DecodedStore(ExportStore):
 
     def release(self) -> None:
         self._cache.clear()
+
+
+def _meets_all(batch: pa.RecordBatch, conditions: Sequence[Where]) -> arrays.Mask:
+    chosen = np.ones(len(batch), np.bool_)
+    for where in conditions:
+        chosen &= _meets(batch[where.column], where)
+    return chosen
 
 
 def _meets(column: pa.Array, where: Where) -> arrays.Mask:

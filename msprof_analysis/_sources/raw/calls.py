@@ -5,6 +5,7 @@ import pyarrow as pa
 
 from ..._base import arrays
 from ..._base.index import Index, occurrence, previous_in_group
+from ..._base.lookup import narrowed
 from ..._base.wording import counted
 from ..._tables import reasons
 from ..store import Loss
@@ -13,6 +14,7 @@ from .columns import Array, Columns, enum, named
 from .slices import read, stream_path
 from .strings import stored_type_names, type_codes, unhashed
 from .vocabulary import ACL, ACL_FAMILIES, LEVELS, MODEL, NODE
+from .windows import Batches, in_batches, in_order, picked
 from .workspace import Workspace
 
 _POINT_EVENT = -1
@@ -21,11 +23,14 @@ _POINT_EVENT = -1
 def calls(raw: Workspace) -> Columns:
     """In order of their start, outer levels first. A call's connection id is its row plus one."""
     records = read(raw, layouts.API).only("level type thread request time end item")
-    records = _with_events_paired(raw, records)
-    return records.sorted_by(records.time, ~records.level)
+    _pair_events(raw, records)
+    return picked(
+        raw, records, in_order(np.flatnonzero(records.end != _POINT_EVENT), records.time, ~records.level)
+    )
 
 
-def _with_events_paired(raw: Workspace, records: Columns) -> Columns:
+def _pair_events(raw: Workspace, records: Columns) -> None:
+    """An event that opens a call gets its end. All others keep `_POINT_EVENT` there."""
     rows = np.flatnonzero(records.end == _POINT_EVENT)
     events = records[rows]
     key = [part.astype(np.int64) for part in vars(events.only("level type thread request item")).values()]
@@ -39,7 +44,6 @@ def _with_events_paired(raw: Workspace, records: Columns) -> Columns:
             stream_path(raw, layouts.API.kind),
             f"{counted(unpaired, 'host call')} began but never ended",
         )
-    return records[records.end != _POINT_EVENT]
 
 
 def is_step_info(raw: Workspace, spans: Columns) -> Array:
@@ -47,8 +51,13 @@ def is_step_info(raw: Workspace, spans: Columns) -> Array:
     return found
 
 
-def api_data(raw: Workspace) -> pa.RecordBatch:
-    spans, names = raw.once(calls), raw.once(stored_type_names)
+def api_data(raw: Workspace) -> Batches:
+    spans = raw.once(calls)
+    return in_batches(raw, len(spans), lambda rows: _api_rows(raw, spans[rows], rows.start))
+
+
+def _api_rows(raw: Workspace, spans: Columns, first_row: int) -> pa.RecordBatch:
+    names = raw.once(stored_type_names)
 
     def type_name(packed: int) -> str:
         level, code = divmod(packed, 2**32)
@@ -65,5 +74,5 @@ def api_data(raw: Workspace) -> pa.RecordBatch:
         thread_id=spans.thread,
         start=spans.time,
         end=spans.end,
-        connection_id=np.arange(1, len(spans) + 1),
+        connection_id=narrowed(np.arange(len(spans)) + first_row + 1),
     )

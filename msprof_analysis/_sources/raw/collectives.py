@@ -12,7 +12,7 @@ from .collective_columns import bandwidths, decimal, numbered_names, op_columns,
 from .columns import Columns, concat, last_row_of, spread, take
 from .descriptions import operators
 from .details import Details, context_ranges
-from .launches import launches, wide
+from .launches import key_of, launches
 from .matching import matched, monotonic_ns
 from .slices import read
 from .strings import type_codes, unhashed
@@ -34,15 +34,15 @@ def _planned_steps(raw: Workspace) -> Columns:
     own = np.flatnonzero((tasks.communication != NO_ROW) & (tasks.device == raw.folder.device_id))
     call = tasks.communication[own].astype(np.int64)
     low, count = context_ranges(raw.host, call)
-    by_context = Index(wide(records, "call context"))
+    by_context = Index(key_of(records, "call context"))
 
     row, number = spread(count)
     context = low[row] + number
     sub_tasks = Columns(launch=own[row], context=context, record=by_context.last([call[row], context]))
 
-    latest = np.flatnonzero(by_context.last(wide(records, "call context")) == np.arange(len(records)))
+    latest = np.flatnonzero(by_context.last(key_of(records, "call context")) == np.arange(len(records)))
     own, call = own[count == 0], call[count == 0]
-    row, record = Index(wide(records[latest], "call")).all([call])
+    row, record = Index(key_of(records[latest], "call")).all([call])
     launch = np.append(own[row], np.delete(own, row))
     record = np.append(latest[record], np.full(len(launch) - len(row), NO_ROW))
     return concat([sub_tasks, Columns(launch=launch, context=np.full(len(launch), UNSET_U32), record=record)])
@@ -53,7 +53,7 @@ def _executed_steps(raw: Workspace) -> Columns:
     planned, runs = _planned_steps(raw), raw.once(matched)
     tasks = raw.host.once(launches)
     runs = runs[runs.kept & (take(tasks.communication, runs.launch) != NO_ROW)]
-    step, run = Index(wide(runs, "launch context")).all(wide(planned, "launch context"))
+    step, run = Index(key_of(runs, "launch context")).all(key_of(planned, "launch context"))
     steps, start = planned[step], monotonic_ns(raw, runs.start[run])
     own = tasks.only("stream task batch time node communication model_id request")[steps.launch]
     steps = steps.plus(**vars(own), start=start, duration=monotonic_ns(raw, runs.end[run]) - start)

@@ -39,9 +39,12 @@ class Columns:
     def only(self, names: str) -> "Columns":
         return Columns(**{name: getattr(self, name) for name in names.split()})
 
+    def without(self, names: str) -> "Columns":
+        return Columns(**{name: column for name, column in vars(self).items() if name not in names.split()})
+
     def narrowed(self) -> "Columns":
-        """For results that are kept: int64 columns as int32, where that loses nothing."""
-        return Columns(**{name: narrowed(column) for name, column in vars(self).items()})
+        """For results that are kept: int64 columns in 32 bits, where that loses nothing."""
+        return Columns(**{name: _in_32_bits(column) for name, column in vars(self).items()})
 
     def sorted_by(self, *keys: Array) -> "Columns":
         """Stable, and the first key counts most."""
@@ -50,12 +53,34 @@ class Columns:
         return self[np.lexsort(keys[::-1])]
 
 
+def _in_32_bits(values: Array) -> Array:
+    values = narrowed(values)
+    is_unsigned = values.dtype == np.int64 and 0 <= values.min() <= values.max() < 2**32
+    return values.astype(np.uint32) if is_unsigned else values
+
+
 def concat(parts: Iterable[Columns]) -> Columns:
     """From at least one part, a column at a time, so that only one is ever held twice."""
     pieces = [dict(vars(part)) for part in parts]
     return Columns(
         **{name: np.concatenate([piece.pop(name) for piece in pieces]) for name in list(pieces[0])}
     )
+
+
+def filled(parts: Iterable[Columns], most_rows: int) -> Columns:
+    """Like `concat`, but no part is held. Room that stays unused is never touched, so it takes no memory."""
+    columns: dict[str, Array] = {}
+    count = 0
+    for part in parts:
+        stop = count + len(part)
+        for name, values in vars(part).items():
+            if name not in columns:
+                columns[name] = np.empty((most_rows, *values.shape[1:]), values.dtype)
+            if stop > len(columns[name]):  # A file has grown since it was listed.
+                columns[name] = np.resize(columns[name], (2 * stop, *values.shape[1:]))
+            np.copyto(columns[name][count:stop], values, "safe")
+        count = stop
+    return Columns(**columns)[:count]
 
 
 def take(values: Array, rows: Array, otherwise: int = NO_ROW) -> Array:

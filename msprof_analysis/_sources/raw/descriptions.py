@@ -1,10 +1,13 @@
 """What each kernel is: the table TaskInfo."""
 
+from functools import partial
+
 import numpy as np
 import pyarrow as pa
 
 from ..._base import arrays
 from ..._base.index import NO_ROW, Index
+from ..._base.lookup import narrowed
 from ..._base.problems import ProblemKind
 from ..._base.wording import counted
 from ..._tables.conform import UNSET_U32
@@ -13,12 +16,13 @@ from .calls import calls
 from .captured_ops import captured_ops
 from .columns import Array, Columns, enum, named, take
 from .details import Details, context_ids
-from .launches import is_type, launch_parts, launches, task_types, wide
+from .launches import is_type, key_of, launch_parts, launches, task_types
 from .scheduler import chosen_block_counts
 from .slices import read, stream_path
 from .strings import unhashed
 from .tensors import tensor_lists
 from .vocabulary import NODE, OP_TASK_TYPES
+from .windows import Batches, by_window, in_batches, picked
 from .workspace import Workspace
 
 _CORE_TYPES = {"KERNEL_AICORE": "AI_CORE", "KERNEL_AIVEC": "AI_VECTOR_CORE", "KERNEL_SIMT": "AI_VECTOR_CORE"}
@@ -30,12 +34,11 @@ Texts = dict[str, pa.Array]
 
 
 def operators(raw: Workspace) -> Details:
-    records = read(raw, layouts.NODE_BASIC_INFO)
-    return Details(raw, NODE, records, prefer_inner=True)
+    return Details(raw, NODE, raw.keep(read(raw, layouts.NODE_BASIC_INFO)), prefer_inner=True)
 
 
 def _attributes(raw: Workspace) -> Details:
-    return Details(raw, NODE, read(raw, layouts.NODE_ATTR_INFO))
+    return Details(raw, NODE, raw.keep(read(raw, layouts.NODE_ATTR_INFO)))
 
 
 def _is_level_0(raw: Workspace) -> bool:
@@ -47,12 +50,9 @@ def kernels(raw: Workspace) -> Columns:
 
     `operator` and `captured` are rows of the records that describe them.
     """
-    tasks, parts, nodes = raw.once(launches), raw.once(launch_parts), raw.once(operators)
-    operator = nodes.latest(np.where(tasks.is_compute & (not _is_level_0(raw)), tasks.node, NO_ROW))
-    operator[take(nodes.records.task_type, operator) == _GRAPH_MARK] = NO_ROW
-    in_collective = tasks.communication != NO_ROW
-    described = tasks.is_compute & ((operator != NO_ROW) | in_collective | _is_level_0(raw))
-    if undescribed := int((tasks.is_compute & ~described).sum()):
+    tasks, parts = raw.once(launches), raw.once(launch_parts)
+    own = by_window(raw, tasks, partial(_by_operator, raw))
+    if undescribed := int((tasks.is_compute & ~own.described).sum()):
         path = stream_path(raw, layouts.NODE_BASIC_INFO.kind)
         raw.warn(
             ProblemKind.MISSING_NAMES,
@@ -60,32 +60,59 @@ def kernels(raw: Workspace) -> Columns:
             f"no description of {counted(undescribed, 'kernel')}",
             undescribed,
         )
-    bare = ~tasks.is_compute & ~in_collective & is_type(raw, tasks, "|".join(_CORE_TYPES))
+    bare = ~tasks.is_compute & (tasks.communication == NO_ROW) & is_type(raw, tasks, "|".join(_CORE_TYPES))
     records = raw.once(captured_ops).records
-    captured = np.full(len(tasks), NO_ROW)
+    captured = np.full(len(tasks), NO_ROW, np.int32)
     # Graphs that are captured on one stream use the same ids, so a record of the launch's own model wins.
     for key in ("device stream task", "device stream task model_id"):
-        found = Index(wide(records, key)).last(wide(tasks.only(key)[bare], key))
+        found = Index(key_of(records, key)).last(key_of(tasks.only(key)[bare], key))
         captured[bare] = np.where(found == NO_ROW, captured[bare], found)
     bare &= (tasks.kernel != 0) | (captured != NO_ROW)
 
-    packed = np.where(bare, take(records.blocks, captured, 0), take(nodes.records.blocks, operator, 0))
+    packed = own.packed
+    packed[bare] = take(records.blocks, captured[bare], 0)
     has_shape = (tasks.length == _LENGTH_WITH_SHAPE) & ~is_type(raw, tasks, "KERNEL_SIMT")
-    packed[has_shape] = tasks.shape[has_shape, 0] | (tasks.shape[has_shape, 2].astype(np.int64) & 7) << 16
+    packed[has_shape] = tasks.shape[has_shape, 0] | (tasks.shape[has_shape, 2].astype(np.uint32) & 7) << 16
     for device in raw.capture.devices:
         if len(chosen := raw.at(device).once(chosen_block_counts)):
-            row = Index(wide(chosen, "stream task batch")).last(wide(tasks, "stream task batch"))
-            packed = np.where(
-                (row != NO_ROW) & (tasks.device == device.device_id), chosen.blocks[row], packed
-            )
+            row = Index(key_of(chosen, "stream task batch")).last(key_of(tasks, "stream task batch"))
+            is_chosen = (row != NO_ROW) & (tasks.device == device.device_id)
+            packed[is_chosen] = chosen.blocks[row[is_chosen]]
     blocks = packed & 0xFFFF
-    parts = parts.plus(part=np.arange(len(parts)))[(described | bare)[parts.launch] & ~parts.envelope]
-    own = Columns(operator=operator, captured=captured, blocks=blocks, mix_blocks=blocks * (packed >> 16))
-    return parts.plus(**vars(own.narrowed()[parts.launch])).narrowed()
+    part = narrowed(np.flatnonzero((own.described | bare)[parts.launch] & ~parts.envelope))
+    parts = picked(raw, parts.only("launch context"), part).plus(part=part)
+    own = Columns(operator=own.operator, captured=captured, blocks=blocks, mix_blocks=blocks * (packed >> 16))
+    return parts.plus(**vars(own[parts.launch]))
 
 
-def task_info(raw: Workspace) -> pa.RecordBatch:
+def _by_operator(raw: Workspace, tasks: Columns) -> Columns:
+    """A launch's `operator`, the `packed` numbers of its blocks, and whether it counts as `described`."""
+    nodes = raw.once(operators)
+    operator = nodes.latest(np.where(tasks.is_compute & (not _is_level_0(raw)), tasks.node, NO_ROW))
+    operator[take(nodes.records.task_type, operator) == _GRAPH_MARK] = NO_ROW
+    in_collective = tasks.communication != NO_ROW
+    return Columns(
+        operator=operator.astype(np.int32),
+        packed=take(nodes.records.blocks, operator, 0).astype(np.uint32),
+        described=tasks.is_compute & ((operator != NO_ROW) | in_collective | _is_level_0(raw)),
+    )
+
+
+def task_info(raw: Workspace) -> Batches:
     rows = raw.once(kernels)
+    batches = in_batches(raw, len(rows), lambda window: _task_info_rows(raw, rows[window]))
+    if nameless := sum(int(arrays.matches(batch["op_name"], "^[0-9]{10,}$").sum()) for batch in batches):
+        message = f"lacks the names of {counted(nameless, 'kernel')}, which stay numbers"
+        raw.warn(ProblemKind.MISSING_NAMES, stream_path(raw, layouts.HASHES), message, nameless)
+    return batches
+
+
+def kernel_texts(raw: Workspace) -> pa.RecordBatch:
+    """The names and types of all `kernels`, in one batch."""
+    return arrays.concat(batch.select(["op_name", "op_type", "task_type"]) for batch in raw.once(task_info))
+
+
+def _task_info_rows(raw: Workspace, rows: Columns) -> pa.RecordBatch:
     names = "device stream task batch model_id type kernel is_compute node communication length shape"
     tasks = raw.once(launches).only(names)[rows.launch]
     texts = _from_operators(raw, rows, tasks)
@@ -102,9 +129,6 @@ def task_info(raw: Workspace) -> pa.RecordBatch:
         captured = _described(raw, records, rows.captured, take(records.attributes, rows.captured, 0))
         captured |= arrays.columns_of(arrays.take(tensors, take(records.list, rows.captured)))
         texts = {name: arrays.where_text(is_captured, captured[name], text) for name, text in texts.items()}
-    if nameless := int(arrays.matches(texts["op_name"], "^[0-9]{10,}$").sum()):
-        message = f"lacks the names of {counted(nameless, 'kernel')}, which stay numbers"
-        raw.warn(ProblemKind.MISSING_NAMES, stream_path(raw, layouts.HASHES), message, nameless)
     return arrays.batch_of(
         device_id=tasks.device,
         stream_id=tasks.stream,
@@ -126,7 +150,7 @@ def _described(raw: Workspace, records: Columns, rows: Array, attributes: Array)
         "op_type": unhashed(raw, take(records.op_type, rows), missing),
         "task_type": enum(take(records.task_type, rows), OP_TASK_TYPES, missing),
         "op_state": named(take(records.aging, rows).view("u1"), str, missing),
-        "op_flag": enum(take(records.flag != 0, rows).view("u1"), {0: "NO", 1: "YES"}, missing),
+        "op_flag": enum((take(records.flag, rows, 0) != 0).view("u1"), {0: "NO", 1: "YES"}, missing),
         "hashid": named(attributes.view("u8"), str, attributes == 0),
     }
 

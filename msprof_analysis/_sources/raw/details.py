@@ -1,19 +1,20 @@
 """Records that describe a call, such as its operator or its tensors."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._base.index import NO_ROW
-from ..._base.lookup import narrowed
+from ..._base.index import NO_ROW, Index
 from ..._base.problems import ProblemKind
 from ..._base.wording import counted
 from . import layouts
 from .calls import calls
-from .columns import Array, Columns, concat, first_row_of, last_row_of, spread, take
+from .columns import Array, Columns, concat, spread, take
 from .nesting import Nesting
 from .slices import as_columns, record_blocks, stream_path
 from .vocabulary import COMMUNICATION, NODE
+from .windows import in_order, picked
 from .workspace import Workspace
 
 
@@ -21,19 +22,26 @@ class Details:
     """Records in order of time, each with the `call` that holds it."""
 
     def __init__(self, raw: Workspace, level: int, records: Columns, prefer_inner: bool = False) -> None:
-        self._call_count = len(raw.once(calls))
-        records = records.sorted_by(records.time)
-        owners = raw.once(Nesting).owners(level, records, prefer_inner) if len(records) else np.empty(0, int)
+        raw.once(calls)  # For its findings, also if there are no records.
+        self.records = picked(raw, records, in_order(np.arange(len(records)), records.time))
+        owners = np.empty(0, np.int32)
+        if len(records):
+            owners = raw.once(Nesting).owners(raw, level, self.records, prefer_inner)
         if strays := int((owners == NO_ROW).sum()):
             message = f"lacks the calls that {counted(strays, 'description')} belong to"
             raw.warn(ProblemKind.UNMATCHED_RECORDS, stream_path(raw, layouts.API.kind), message, strays)
-        self.records = records.plus(call=narrowed(owners))
+        self.records, self._by_call = self.records.plus(call=owners), Index([owners])
 
     def latest(self, call_rows: Array) -> Array:
-        return take(last_row_of(self.records.call, self._call_count), call_rows)
+        return self._of_calls(self._by_call.last, call_rows)
 
     def earliest(self, call_rows: Array) -> Array:
-        return take(first_row_of(self.records.call, self._call_count), call_rows)
+        return self._of_calls(self._by_call.first, call_rows)
+
+    def _of_calls(self, find: Callable[[list[Array]], Array], call_rows: Array) -> Array:
+        rows, is_call = np.full(len(call_rows), NO_ROW), call_rows != NO_ROW
+        rows[is_call] = find([call_rows[is_call]])
+        return rows
 
 
 class ContextIds(NamedTuple):

@@ -9,7 +9,7 @@ from ...errors import InputError
 from . import layouts
 from .ai_cpu_reports import reports
 from .columns import Array, take
-from .launches import launches, wide
+from .launches import key_of, launches
 from .scheduler import STREAM_MASK
 from .slices import read
 from .workspace import Workspace
@@ -41,9 +41,9 @@ def streams_of(raw: Workspace, tasks: Array) -> Array:
     """On the 950 generation a task's id is unique on its device. Only who queued it tells its stream."""
     own, key = raw.host.once(launches), [tasks.astype(np.int64)]
     own = own.only("stream task")[own.device == raw.folder.device_id]
-    streams = take(own.stream, Index(wide(own, "task")).first(key))
+    streams = take(own.stream, Index(key_of(own, "task")).first(key))
     if (unknown := streams == NO_ROW).any():
         with suppress(InputError):  # The AI CPU's own tables will fail, and say why.
             steps = raw.once(reports)["step"]
-            streams[unknown] = take(steps.s, Index(wide(steps, "t")).last([key[0][unknown]]))
+            streams[unknown] = take(steps.s, Index(key_of(steps, "t")).last([key[0][unknown]]))
     return np.where(streams == NO_ROW, NO_STREAM, streams).astype(np.uint16)

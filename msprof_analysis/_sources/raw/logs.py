@@ -11,12 +11,13 @@ from .columns import Array, Columns, concat, take
 from .entry_types import SUB_TASK
 from .flips import batches
 from .ids import packed_key, streams_of, unpacked_ids
-from .launches import launches, wide
+from .launches import key_of, launches
 from .layouts import Stream
 from .pairing import in_stretches, partners, report_unpaired, stars_sequence, starts_and_ends
 from .scheduler import STREAM_MASK
 from .skipped import report_unknown
 from .slices import stream_path
+from .windows import picked
 from .workspace import Workspace
 
 FUSION_FUNCTIONS = (22, 23)
@@ -108,7 +109,7 @@ def _may_run_again(raw: Workspace, keys: Array, starts: Columns, ends: Columns) 
     """All but the tasks that the host launched once, outside a graph, and whose ids are logged once."""
     tasks = raw.host.once(launches)
     tasks = tasks.only("stream task model_id")[tasks.device == raw.folder.device_id]
-    index, ids = Index(wide(tasks, "stream task")), wide(_ids(raw, keys), "stream task")
+    index, ids = Index(key_of(tasks, "stream task")), key_of(_ids(raw, keys), "stream task")
     launch = index.first(ids)
     again: Array = (launch != index.last(ids)) | (take(tasks.model_id, launch) != UNSET_U32)
     for logs in (starts, ends):
@@ -118,21 +119,21 @@ def _may_run_again(raw: Workspace, keys: Array, starts: Columns, ends: Columns) 
 
 def executions(raw: Workspace) -> Columns:
     """Sorted by `key` and `start`. Times are counts of the device's clock."""
-    starts, ends = starts_and_ends(_logs(raw))
+    starts, ends = starts_and_ends(raw, _logs(raw))
     scheduler.report_undecoded(raw)
-    end = partners(starts, ends)
+    end = partners(raw, starts, ends)
     # The end after a hole may be that of a later run, whose start was lost with this one's end.
     if len(across := np.flatnonzero((end != NO_ROW) & (take(ends.stretch, end) != starts.stretch))):
         end[across[_may_run_again(raw, starts.key[across], starts, ends)]] = NO_ROW
     paired = end != NO_ROW
     count = int(paired.sum())
     report_unpaired(raw, log_stream(raw), "tasks", "task", len(starts) - count, len(ends) - count)
-    starts = starts[paired]
-    ids = _ids(raw, starts.key)
+    end_times = raw.keep(ends.time[end[paired]])
+    del ends, end
+    starts = picked(raw, starts.only("key time type"), np.flatnonzero(paired))
+    ids = raw.keep(_ids(raw, starts.key))
     timed = ids.only("stream task").plus(time=starts.time)
     batch, is_sub_task = np.zeros(len(ids), np.int32), starts.type >= SUB_TASK
     for chosen in (is_sub_task, ~is_sub_task):
         batch[chosen] = batches(timed[chosen], scheduler.flips(raw), on_host=False)
-    return ids.plus(
-        key=starts.key, batch=batch, type=starts.type, start=starts.time, end=ends.time[end[paired]]
-    )
+    return ids.plus(key=starts.key, batch=batch, type=starts.type, start=starts.time, end=end_times)

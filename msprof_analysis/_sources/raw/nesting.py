@@ -1,12 +1,16 @@
 """Which call a record lies in. Only the thread and the time tell; names play no part."""
 
+from functools import partial
+
 import numpy as np
 
 from ..._base.index import NO_ROW
 from ..._base.intervals import parents
+from ..._base.lookup import narrowed
 from .calls import calls
-from .columns import Array, Columns, first_at_least, take
+from .columns import Array, Columns, first_at_least, run_starts, take
 from .vocabulary import ACL, COMMUNICATION, MODEL, NODE
+from .windows import by_window, picked
 from .workspace import Workspace
 
 # Real calls nest four or five deep. The limit keeps a corrupt file from taking for ever.
@@ -19,23 +23,24 @@ class Nesting:
     def __init__(self, raw: Workspace) -> None:
         spans = raw.once(calls)
         takes_part = np.isin(spans.level, (ACL, MODEL, NODE, COMMUNICATION)) & (spans.time < spans.end)
-        rows = np.flatnonzero(takes_part & (spans.time > 0))
+        rows = np.flatnonzero(takes_part & (spans.time > 0)).astype(np.int32)
         rows = rows[np.argsort(spans.thread[rows], kind="stable")]
-        self._threads = np.unique(spans.thread[rows]).astype(np.int64)
+        threads = spans.thread[rows]
+        self._threads = threads[run_starts(threads)].astype(np.int64)
         self._stride = 2**62 // (len(self._threads) + 1)
         middle = int(spans.time[rows[len(rows) // 2]]) if len(rows) else 0
         self._earliest = min(max(0, middle - self._stride // 2), 2**62)
-        placed = Columns(
-            row=rows.astype(np.int32),
-            level=spans.level[rows],
-            begin=self.place(spans.thread[rows], spans.time[rows]),
-            end=self.place(spans.thread[rows], spans.end[rows]),
-        )
+
+        def on_axis(own: Columns) -> Columns:
+            begin, end = (self.place(own.thread, times[own.row]) for times in (spans.time, spans.end))
+            return Columns(row=own.row, level=spans.level[own.row], begin=begin, end=end)
+
+        placed = by_window(raw, Columns(row=rows, thread=threads), on_axis)
         kept = placed.level == NODE
         for level in (ACL, MODEL, COMMUNICATION):
             own = np.flatnonzero(placed.level == level)
             kept[own] = _outermost(placed.begin[own], placed.end[own])
-        self._spans = placed[kept]
+        self._spans = picked(raw, placed, np.flatnonzero(kept))
 
     def place(self, threads: Array, times: Array) -> Array:
         """Instants on the common axis; -1 for a thread without calls."""
@@ -44,13 +49,17 @@ class Nesting:
         since = times.clip(self._earliest, self._earliest + self._stride - 1) - self._earliest
         return np.where(known, number * self._stride + since, -1)
 
-    def ancestors(self, records: Columns) -> Columns:
+    def ancestors(self, raw: Workspace, records: Columns) -> Columns:
         """For each record its `innermost` call, and the nearest `model`, `node` and `communication` call."""
+        outer = parents(self._spans.end)
+        children = narrowed(np.argsort(outer, kind="stable"))
+        bounds = narrowed(np.cumsum(np.bincount(outer + 1, minlength=len(outer) + 1)))
+        del outer
+        descend = partial(self._descend, children, bounds, self._spans.end[children])
+        return by_window(raw, records, descend)
+
+    def _descend(self, children: Array, bounds: Array, child_ends: Array, records: Columns) -> Columns:
         spans, times = self._spans, self.place(records.thread, records.time)
-        outer = parents(spans.end)
-        children = np.argsort(outer, kind="stable")
-        bounds = np.cumsum(np.bincount(outer + 1, minlength=len(spans) + 1))
-        child_ends = spans.end[children]
         found = {
             level: np.full(len(records), NO_ROW, np.int32) for level in (None, MODEL, NODE, COMMUNICATION)
         }
@@ -66,27 +75,32 @@ class Nesting:
             for level, rows in found.items():
                 chosen = spans.level[span] == level if level else slice(None)
                 rows[descending[chosen]] = spans.row[span[chosen]]
-            child = first_at_least(child_ends, bounds[span], bounds[span + 1], times[descending])
+            child = first_at_least(child_ends, take(bounds, span), take(bounds, span + 1), times[descending])
         return Columns(
             innermost=found[None], model=found[MODEL], node=found[NODE], communication=found[COMMUNICATION]
         )
 
-    def owners(self, level: int, records: Columns, prefer_inner: bool = False) -> Array:
+    def owners(self, raw: Workspace, level: int, records: Columns, prefer_inner: bool = False) -> Array:
         """For each record the first call of that level that holds it, or with `prefer_inner` the second."""
-        spans, times = self._spans[self._spans.level == level], self.place(records.thread, records.time)
-        begins, ends = np.append(spans.begin, 2**63 - 1), np.append(spans.end, -1)
-        first = np.searchsorted(np.maximum.accumulate(spans.end), times)
-        owner = np.where(begins[first] < times, first, NO_ROW)
-        if prefer_inner:
-            for later in (
-                np.searchsorted(spans.begin, times, "right") - 1,
-                np.minimum(first + 1, len(spans)),
-            ):
-                holds = (
-                    (owner != NO_ROW) & (later > first) & (begins[later] <= times) & (times <= ends[later])
-                )
-                owner[holds] = later[holds]
-        return take(spans.row, owner)
+        spans = self._spans.only("row begin end")[self._spans.level == level]
+        reach = np.maximum.accumulate(spans.end)
+
+        def holders(own: Columns) -> Columns:
+            times = self.place(own.thread, own.time)
+            first = np.searchsorted(reach, times)
+            first[first == len(spans)] = NO_ROW
+            owner = np.where(take(spans.begin, first, 2**63 - 1) < times, first, NO_ROW)
+            if prefer_inner and len(spans):
+                for later in (
+                    np.searchsorted(spans.begin, times, "right") - 1,
+                    np.minimum(first + 1, len(spans) - 1),
+                ):
+                    holds = (owner != NO_ROW) & (later > first)
+                    holds &= (spans.begin[later] <= times) & (times <= spans.end[later])
+                    owner[holds] = later[holds]
+            return Columns(call=take(spans.row, owner).astype(np.int32))
+
+        return by_window(raw, records, holders).call
 
 
 def _outermost(begins: Array, ends: Array) -> Array:

@@ -1,6 +1,6 @@
 """Pairing start logs with end logs, also where some are lost."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -9,9 +9,10 @@ from ..._base.problems import ProblemKind
 from ..._base.wording import counted
 from ..._tables import reasons
 from ..store import Loss
-from .columns import Array, Columns, concat, first_at_least, run_starts
+from .columns import Array, Columns, filled, first_at_least, run_starts
 from .layouts import Stream
-from .slices import blocks_with_holes, stream_path
+from .slices import blocks_with_holes, most_records, stream_path
+from .windows import in_order, picked, windows
 from .workspace import Workspace
 
 
@@ -35,24 +36,44 @@ def in_stretches(raw: Workspace, stream: Stream, decode: Callable[[Workspace, Ar
 
     `decode` gives a row for each record of a block, with its `sequence` number.
     """
-    blocks, holes, count = [], [], 0
-    for block, _, own_holes in blocks_with_holes(raw, stream):
-        blocks.append(decode(raw, block))
-        holes += [count + row for row in own_holes]
-        count += len(block)
-    records = concat(blocks.pop(0) for _ in range(len(blocks)))
-    after_hole = np.zeros(count + 1, np.bool_)
+    holes: list[int] = []
+
+    def blocks() -> Iterator[Columns]:
+        count = 0
+        for block, _, own_holes in blocks_with_holes(raw, stream):
+            holes.extend(count + row for row in own_holes)
+            count += len(block)
+            yield decode(raw, block)
+
+    records = filled(blocks(), most_records(raw, stream))
+    after_hole = np.zeros(len(records) + 1, np.bool_)
     after_hole[holes] = after_hole[numbering_gaps(raw, stream, records.sequence)] = True
     return records.plus(stretch=np.cumsum(after_hole[:-1], dtype=np.min_scalar_type(int(after_hole.sum()))))
 
 
-def starts_and_ends(logs: Columns) -> tuple[Columns, Columns]:
-    starts, ends = (side.sorted_by(side.key, side.time) for side in (logs[~logs.is_end], logs[logs.is_end]))
+def starts_and_ends(raw: Workspace, logs: Columns) -> tuple[Columns, Columns]:
+    starts, ends = (
+        picked(raw, logs.without("is_end"), in_order(np.flatnonzero(side), logs.key, logs.time))
+        for side in (~logs.is_end, logs.is_end)
+    )
     return starts, ends
 
 
-def partners(starts: Columns, ends: Columns) -> Array:
+def partners(raw: Workspace, starts: Columns, ends: Columns) -> Array:
     """The row of each start's end. Both are sorted by key and time."""
+    found, done = np.empty(len(starts), np.int64), 0
+    for window in windows(raw, len(starts)):
+        if done < window.stop:
+            # A window takes in all logs of its last key.
+            first_key, last_key = starts.key[done], starts.key[window.stop - 1]
+            rows = slice(done, done := int(np.searchsorted(starts.key, last_key, "right")))
+            low, high = np.searchsorted(ends.key, first_key), np.searchsorted(ends.key, last_key, "right")
+            own = _partners(starts[rows], ends[low:high])
+            found[rows] = np.where(own == NO_ROW, NO_ROW, own + low)
+    return found
+
+
+def _partners(starts: Columns, ends: Columns) -> Array:
     in_step = np.array_equal(starts.key, ends.key) and np.array_equal(starts.stretch, ends.stretch)
     if in_step and (starts.time <= ends.time).all():
         return np.arange(len(starts))

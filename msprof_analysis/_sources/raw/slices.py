@@ -5,6 +5,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import starmap
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from ..._base.problems import FileError, Problem, ProblemKind, warning
 from ..._base.wording import cause, counted
 from ..._tables import reasons
 from ..store import Loss
-from .columns import Array, Columns, concat
+from .columns import Array, Columns, filled
 from .layouts import DISPENSABLE_KINDS, Stream
 from .salvage import rows_after, whole_records
 from .workspace import Workspace
@@ -177,5 +178,15 @@ def as_columns(records: Array, aging: bool = False, skip: str = "") -> Columns:
     return Columns(**fields, aging=np.full(len(records), aging))
 
 
+def most_records(raw: Workspace, stream: Stream) -> int:
+    return sum(part.size for part in slices_of(raw, stream.kind)) // stream.record.itemsize
+
+
+def fields_of(records: Array, aging: bool = False) -> Columns:
+    """Like `as_columns`, but as views, which keep all of the records alive."""
+    fields = {name: records[name] for name in records.dtype.names or ()}
+    return Columns(**fields, aging=np.full(len(records), aging))
+
+
 def read(raw: Workspace, stream: Stream) -> Columns:
-    return concat(as_columns(records, aging) for records, aging in record_blocks(raw, stream))
+    return filled(starmap(fields_of, record_blocks(raw, stream)), most_records(raw, stream))

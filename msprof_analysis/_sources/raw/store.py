@@ -17,18 +17,25 @@ from ...errors import InputError
 from ..discovery import Capture
 from ..folder import Folder
 from ..formats import Format
-from ..in_memory import Cache, Decoded, MemoryScan
+from ..in_memory import BatchScan, Cache
 from ..parsed import HOW_TO_PARSE
 from ..parser_table import ParserTable, on_device, on_host
-from ..store import CaptureStore, Tables
+from ..store import CaptureStore, Chunk, Tables
 from . import launches, layouts
 from .catalog import collected, declared, decodable_kinds, files_of, undecoded_kinds
 from .settings import NotSet
 from .slices import Slice, missing_slices, record_blocks, slices_by_kind
+from .spill import Spill
 from .table import RawTable
+from .windows import Batches
 from .workspace import Workspace
 
 _TASKS, _LAUNCHES = on_device("ascend_task.db", "AscendTask"), on_host("runtime.db", "HostTask")
+
+MOST_BYTES_IN_MEMORY = 2**29
+"""Of raw files. What is decoded from more goes to temporary files."""
+# Of these only sums, or the distinct values, are held.
+_SHRINKING_KINDS, _SHRINKS_BY = (layouts.COUNTERS.kind, layouts.TENSOR_INFO.kind), 10
 
 
 class RawStore(CaptureStore):
@@ -40,7 +47,17 @@ class RawStore(CaptureStore):
         self._cache = Cache()
 
     def _workspace(self, folder: Folder) -> Workspace:
-        return Workspace(self._capture, folder, self._cache)
+        return Workspace(self._capture, folder, self._cache, self._cache.get(Spill, self._spill))
+
+    def _spill(self) -> Spill | None:
+        size = 0
+        for folder in self._capture.folders:
+            with suppress(InputError):  # Its tables will fail, and say why.
+                for kind, parts in Workspace(self._capture, folder, self._cache).once(slices_by_kind).items():
+                    size += sum(part.size for part in parts) // (
+                        _SHRINKS_BY if kind in _SHRINKING_KINDS else 1
+                    )
+        return Spill(self._capture.path) if size > MOST_BYTES_IN_MEMORY else None
 
     def has_rows_of(self, folder: Folder) -> bool:
         try:
@@ -109,14 +126,25 @@ class RawStore(CaptureStore):
         self._cache.clear()
 
 
-def _decoded(raw: Workspace, table: RawTable, source: ParserTable) -> pa.RecordBatch | None:
+def _decoded(raw: Workspace, table: RawTable, source: ParserTable) -> Batches | None:
     try:
-        return raw.once(table.decode)
+        decoded = raw.once(table.decode)
     except NotSet as error:
         message = f"{error.cause}, so the records that need it give no rows"
         raw.warn(ProblemKind.NOT_READ, Path(error.file), message)
         names = [*source.wanted, *(where.column for where in source.conditions)]
-        return arrays.batch_of(**dict.fromkeys(names, pa.nulls(0)))
+        return [arrays.batch_of(**dict.fromkeys(names, pa.nulls(0)))]
+    return [decoded] if isinstance(decoded, pa.RecordBatch) else decoded
+
+
+class _RawScan(BatchScan):
+    def __init__(self, raw: Workspace, table: RawTable, batches: Batches, source: ParserTable) -> None:
+        super().__init__(batches, raw.findings, source, table.derive and partial(table.derive, raw))
+        self._raw = raw
+
+    def read(self, rows: range) -> Chunk:
+        self._raw.evict()
+        return super().read(rows)
 
 
 class _RawTables:
@@ -128,11 +156,11 @@ class _RawTables:
             return None
         if table.columns:
             return table.columns(raw)
-        batch = _decoded(raw, table, source)
-        return None if batch is None else list(batch.schema.names)
+        batches = _decoded(raw, table, source)
+        return None if batches is None else list(batches[0].schema.names)
 
-    def scan(self, source: ParserTable) -> MemoryScan | None:
+    def scan(self, source: ParserTable) -> BatchScan | None:
         table = collected(raw := self._workspace(), source)
-        if not table or (batch := _decoded(raw, table, source)) is None:
+        if not table or (batches := _decoded(raw, table, source)) is None:
             return None
-        return MemoryScan(Decoded(batch, raw.findings), source, table.derive and partial(table.derive, raw))
+        return _RawScan(raw, table, batches, source)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from .windows import Batches
 from .workspace import Workspace
 
 
@@ -14,7 +15,7 @@ class RawTable(NamedTuple):
     name: str
     kinds: tuple[str, ...]
     """It was collected if one of these streams was, and if `decode` then finds something."""
-    decode: Callable[[Workspace], pa.RecordBatch | None]
+    decode: Callable[[Workspace], pa.RecordBatch | Batches | None]
     applies: Callable[[Workspace], bool] = lambda _: True
     """Whether the layout is that of the folder's chip and settings."""
     also_reads: tuple[str, ...] = ()

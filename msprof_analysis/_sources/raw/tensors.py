@@ -1,5 +1,6 @@
 """The shapes, data types and formats of an operator's tensors. Each distinct list is worded once."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -7,11 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..._base import arrays
+from ..._base.lookup import narrowed
 from . import layouts
-from .columns import Array, Columns, concat, enum, named, run_starts, spread
+from .columns import Array, Columns, enum, filled, named, run_starts, spread
 from .details import Details
-from .slices import as_columns, record_blocks
+from .slices import fields_of, most_records, record_blocks
 from .vocabulary import DATA_TYPES, NODE, tensor_format
+from .windows import in_order, picked
 from .workspace import Workspace
 
 _SLOTS, TENSOR_WORDS = 5, 11
@@ -27,7 +30,9 @@ class TensorLists(NamedTuple):
 def tensor_lists(raw: Workspace) -> TensorLists:
     records, payloads = _records(raw)
     # An operator with more tensors than fit in a record has several, with the same time and name.
-    records = records.sorted_by(records.time, records.thread, records.name)
+    records = picked(
+        raw, records, in_order(np.arange(len(records)), records.time, records.thread, records.name)
+    )
     starts = np.flatnonzero(run_starts(records.time, records.thread, records.name))
     sequences = _binary(records.payload, np.append(starts, len(records))).dictionary_encode()
     examples = np.empty(len(sequences.dictionary), np.int64)
@@ -36,28 +41,37 @@ def tensor_lists(raw: Workspace) -> TensorLists:
     used = payloads[records.payload[starts[examples][owner] + number]]
     record, slot = spread(used[:, 0])
     tensors = used[:, 1:].reshape(-1, _SLOTS, TENSOR_WORDS)[record, slot]
-    firsts = records[starts].plus(list=arrays.ints(sequences.indices))
+    firsts = picked(raw, records.without("payload"), starts)
+    firsts = raw.keep(firsts.plus(list=narrowed(arrays.ints(sequences.indices))))
+    del records, starts, sequences
     return TensorLists(Details(raw, NODE, firsts), worded(tensors, owner[record], len(examples)))
 
 
 def _records(raw: Workspace) -> tuple[Columns, Array]:
     """Each record's `payload` is a row of the second result: a count, and the slots for tensors."""
-    parts, payloads, known = [], [], 0
-    for block, _ in record_blocks(raw, layouts.TENSOR_INFO):
-        payload = np.empty((len(block), 1 + _SLOTS * TENSOR_WORDS), np.uint32)
-        payload[:, 0] = np.minimum(block["count"], _SLOTS)
-        payload[:, 1:] = block["tensors"].reshape(len(block), _SLOTS * TENSOR_WORDS)
-        codes, distinct = _distinct_rows(payload)
-        # Unused slots may hold anything, which would make equal lists differ.
-        distinct[:, 1:][np.arange(_SLOTS * TENSOR_WORDS) >= distinct[:, :1] * TENSOR_WORDS] = 0
-        cleaned, distinct = _distinct_rows(distinct)
-        parts.append(
-            as_columns(block, skip="tensors").only("time thread name").plus(payload=cleaned[codes] + known)
-        )
-        payloads.append(distinct)
-        known += len(distinct)
-    records, (codes, distinct) = concat(parts), _distinct_rows(np.concatenate(payloads))
-    return records.plus(payload=codes[records.payload].astype(np.int32)), distinct
+    payloads: list[Array] = []
+
+    def parts() -> Iterator[Columns]:
+        known = 0
+        for block, _ in record_blocks(raw, layouts.TENSOR_INFO):
+            payload = np.empty((len(block), 1 + _SLOTS * TENSOR_WORDS), np.uint32)
+            payload[:, 0] = np.minimum(block["count"], _SLOTS)
+            payload[:, 1:] = block["tensors"].reshape(len(block), _SLOTS * TENSOR_WORDS)
+            codes, distinct = _distinct_rows(payload)
+            # Unused slots may hold anything, which would make equal lists differ.
+            distinct[:, 1:][np.arange(_SLOTS * TENSOR_WORDS) >= distinct[:, :1] * TENSOR_WORDS] = 0
+            cleaned, distinct = _distinct_rows(distinct)
+            yield (
+                fields_of(block)
+                .only("time thread name")
+                .plus(payload=(cleaned + known).astype(np.int32)[codes])
+            )
+            payloads.append(distinct)
+            known += len(distinct)
+
+    records = filled(parts(), most_records(raw, layouts.TENSOR_INFO))
+    codes, distinct = _distinct_rows(np.concatenate(payloads))
+    return records.plus(payload=codes.astype(np.int32)[records.payload]), distinct
 
 
 def _binary(values: Array, bounds: Array) -> pa.Array:

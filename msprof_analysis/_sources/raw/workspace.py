@@ -12,6 +12,7 @@ from ..discovery import Capture
 from ..folder import Folder
 from ..in_memory import Cache
 from ..store import Findings, Loss
+from .spill import Spill
 
 T = TypeVar("T")
 
@@ -23,6 +24,8 @@ class Workspace:
     capture: Capture
     folder: Folder
     _cache: Cache
+    _spill: Spill | None = None
+    """Only a large profile has one."""
     _reports: dict[tuple[Problem | None, Loss | None], None] = field(default_factory=dict)
 
     def at(self, folder: Folder) -> "Workspace":
@@ -43,11 +46,20 @@ class Workspace:
 
         def run() -> tuple[T, Workspace]:
             own = replace(self, _reports={})
-            return step(own), own
+            return self.keep(step(own)), own
 
         result, own = self._cache.get((self.folder.path, step), run)
         self._reports.update(own._reports)
         return result
+
+    def keep(self, value: T) -> T:
+        """For arrays that are held while other work goes on. They must not be changed afterwards."""
+        return self._spill.moved(value) if self._spill else value
+
+    def evict(self) -> None:
+        """Call it now and then during long work on arrays that are kept."""
+        if self._spill:
+            self._spill.evict()
 
     @contextmanager
     def meanwhile(self, step: Callable[["Workspace"], object]) -> Iterator[None]:

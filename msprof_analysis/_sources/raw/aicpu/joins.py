@@ -5,7 +5,7 @@ import numpy as np
 from ...._base.index import NO_ROW, Index, occurrence
 from ..columns import Array, Columns, run_starts, take
 from ..flips import STREAM_DESTROYED
-from ..launches import wide
+from ..launches import key_of
 
 KEY = "stream task flip"
 
@@ -22,10 +22,12 @@ def holders(spans: Columns, span_lanes: Array, lanes: Array, times: Array) -> Ar
 
 def flip_numbers(records: Columns, flips: Columns) -> Array:
     """The stream's latest flip number, and one more for each time that the stream was destroyed."""
-    flips, key = flips.sorted_by(flips.time), wide(records, "stream")
+    flips, key = flips.sorted_by(flips.time), key_of(records, "stream")
     wraps, ends = flips[flips.number != STREAM_DESTROYED], flips[flips.number == STREAM_DESTROYED]
-    wrap, end = (Index(wide(own, "stream")).last_up_to(key, own.time, records.time) for own in (wraps, ends))
-    numbers: Array = take(wraps.number, wrap, 0) + take(occurrence(*wide(ends, "stream")) + 1, end, 0)
+    wrap, end = (
+        Index(key_of(own, "stream")).last_up_to(key, own.time, records.time) for own in (wraps, ends)
+    )
+    numbers: Array = take(wraps.number, wrap, 0) + take(occurrence(*key_of(ends, "stream")) + 1, end, 0)
     return numbers
 
 
@@ -34,7 +36,7 @@ def counterparts(asking: Columns, offered: Columns) -> Array:
 
     Replays share their ids. They are taken in turn, or by the nearest time if their numbers differ.
     """
-    index, key = Index(wide(offered, KEY)), wide(asking, KEY)
+    index, key = Index(key_of(offered, KEY)), key_of(asking, KEY)
     first, last = index.first(key), index.last(key)
     in_turn = index.claim(key, np.zeros(len(offered), np.int64))
     is_even = np.isin(last, in_turn) & ~np.isin(last, last[in_turn == NO_ROW])
@@ -46,7 +48,7 @@ def counterparts(asking: Columns, offered: Columns) -> Array:
 
 
 def _next_with_key(index: Index, records: Columns) -> Array:
-    same = index.first(wide(records, KEY))
+    same = index.first(key_of(records, KEY))
     order, following = np.argsort(same, kind="stable"), np.full(len(records), NO_ROW)
     following[order[:-1]] = np.where(run_starts(same[order])[1:], NO_ROW, order[1:])
     return following

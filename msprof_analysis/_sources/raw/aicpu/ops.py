@@ -11,8 +11,8 @@ from ...._base.intervals import parents
 from ..calls import calls
 from ..collective_columns import decimal, numbered_names, op_columns
 from ..columns import Array, Columns, first_row_of, last_row_of, take
-from ..descriptions import kernels, task_info
-from ..launches import is_type, launch_parts, launches, wide
+from ..descriptions import kernel_texts, kernels
+from ..launches import is_type, key_of, launch_parts, launches
 from ..matching import matched, monotonic_ns
 from ..nesting import Nesting
 from ..strings import unhashed
@@ -34,7 +34,7 @@ class Ops(NamedTuple):
 
 def _kernel_runs(raw: Workspace) -> Columns:
     """Sorted by stream and start, each with its row of TaskInfo as `info`."""
-    described, info, tasks = raw.host.once(kernels), raw.host.once(task_info), raw.host.once(launches)
+    described, info, tasks = raw.host.once(kernels), raw.host.once(kernel_texts), raw.host.once(launches)
     # In a graph these kernels run on the graph's stream, and only their names tell.
     drives = np.isin(tasks.stream[described.launch], raw.host.once(groups).stream)
     drives |= arrays.matches(info["op_name"], "AicpuKernel$")
@@ -82,13 +82,13 @@ def ops(raw: Workspace) -> Ops:
     details = reported(raw, "op")
     details = details.sorted_by(details.time)
     detail = first_row_of(_holding_kernels(runs, details.stream, details.time), len(runs))
-    listing = Index(wide(listed, "stream")).last(wide(runs, "stream"))
+    listing = Index(key_of(listed, "stream")).last(key_of(runs, "stream"))
     spans = _spans(raw, runs).plus(
         group=np.where(detail == NO_ROW, take(listed.group, listing), take(details.group, detail)),
         has_group=(detail != NO_ROW) | (listing != NO_ROW),
         is_expanded=np.isin(runs.stream, details.stream) & ~runs.is_step,
     )
-    info = raw.host.once(task_info).select(["op_name", "op_type"])
+    info = raw.host.once(kernel_texts).select(["op_name", "op_type"])
     info = arrays.take(info, np.where(runs.is_step, NO_ROW, runs.info))
     # An expanded collective has one name for the steps that the host queued and for these.
     collective = _enclosing_collectives(raw, np.where(spans.is_expanded, tasks.node[runs.launch], NO_ROW))

@@ -8,7 +8,7 @@ from ...._base.index import NO_ROW, Index
 from ...._tables.conform import UNSET_U32
 from .. import layouts, scheduler
 from ..columns import Columns, take
-from ..launches import wide
+from ..launches import key_of
 from ..matching import matched
 from ..skipped import report_unknown
 from ..workspace import Workspace
@@ -70,5 +70,5 @@ def queued(raw: Workspace) -> Queued:
     bounds = bounds.plus(run=run, kernel_stream=kernel_stream, is_first=bounds.is_last == _FIRST)[
         run != NO_ROW
     ]
-    opens_op = Index(wide(bounds[bounds.is_first], KEY)).has(wide(runs, KEY)) & is_whole[kept]
+    opens_op = Index(key_of(bounds[bounds.is_first], KEY)).has(key_of(runs, KEY)) & is_whole[kept]
     return Queued(runs.plus(opens_op=opens_op), descriptions, bounds, undescribed)

@@ -11,7 +11,7 @@ from ..ai_cpu_reports import reports
 from ..collective_columns import bandwidths, step_columns
 from ..columns import Array, Columns, take
 from ..entry_types import device_types
-from ..launches import wide
+from ..launches import key_of
 from ..matching import monotonic_ns
 from ..workspace import Workspace
 from .groups import groups, members
@@ -30,7 +30,7 @@ def _ops_of(raw: Workspace, runs: Columns) -> Columns:
     spans = spans.plus(lane=lanes.first([spans.group]), op=np.arange(len(spans)))
     spans = spans[spans.has_group & (spans.lane != NO_ROW)]
     spans = spans.sorted_by(spans.lane, spans.start)
-    run, member = Index([listed.stream]).all(wide(runs, "stream"))
+    run, member = Index([listed.stream]).all(key_of(runs, "stream"))
     lane = lanes.first([listed.group])[member]
     found = Columns(run=run, lane=lane, op=take(spans.op, holders(spans, spans.lane, lane, runs.end[run])))
     return found[found.op != NO_ROW]
@@ -51,7 +51,7 @@ def _planes(steps: Columns, is_lead: Array) -> Array:
     """0 on the stream of the group's latest lead. Its other streams count from 1, as they first appear."""
     lead = np.maximum.accumulate(np.where(is_lead, np.arange(len(steps)), NO_ROW))
     on_main = (take(steps.lane, lead) == steps.lane) & (take(steps.stream, lead) == steps.stream)
-    key = wide(steps[~on_main], "lane stream")
+    key = key_of(steps[~on_main], "lane stream")
     firsts, own = np.unique(Index(key).first(key), return_inverse=True)
     planes = np.zeros(len(steps), np.int64)
     planes[~on_main] = occurrence(key[0][firsts])[own] + 1

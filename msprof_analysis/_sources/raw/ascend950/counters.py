@@ -54,13 +54,13 @@ def _records(raw: Workspace) -> _Records:
     return _Records(tasks.plus(may_lack_partner=exposed), blocks)
 
 
-def _other_sides(records: Columns, mains: Array) -> Array:
+def _other_sides(raw: Workspace, records: Columns, mains: Array) -> Array:
     """For the main record of each MIX kernel, the row with its other kind of core."""
     rows = records.only("stretch start end").plus(key=records.task, row=np.arange(len(records)))
     starts = rows.plus(time=rows.start)[mains[records.status[mains] & _MIX != 0]]
     ends = rows.plus(time=rows.end)[records.status & _MAIN == 0]
     starts, ends = (side.sorted_by(side.key, side.time) for side in (starts, ends))
-    end = partners(starts, ends)
+    end = partners(raw, starts, ends)
     # The record after a hole may be that of a later run.
     is_own = (take(ends.stretch, end) == starts.stretch) | (take(ends.start, end) <= starts.end)
     other = np.full(len(records), NO_ROW)
@@ -80,7 +80,7 @@ def measured(raw: Workspace) -> pa.RecordBatch:
     """What `metric_summary` needs: a row for each record of a kernel's main core."""
     records, path = raw.once(_records).tasks, stream_path(raw, layouts.COUNTERS_950.kind)
     mains = np.flatnonzero(records.status & _MAIN)
-    others = _other_sides(records, mains)
+    others = _other_sides(raw, records, mains)
     raw.lose(Loss("pmu", reasons.NO_EXECUTION, len(records) - len(mains) - int((others != NO_ROW).sum())))
     is_invalid = records.status & _OVERFLOW != 0
     overflowed = is_invalid[mains] | take(is_invalid, others, False)

@@ -36,8 +36,8 @@ def _logs(raw: Workspace) -> Columns:
 def fusion_task(raw: Workspace) -> pa.RecordBatch | None:
     if not len(logs := _logs(raw)):
         return None
-    starts, ends = starts_and_ends(logs)
-    end = partners(starts, ends)
+    starts, ends = starts_and_ends(raw, logs)
+    end = partners(raw, starts, ends)
     # The end after a hole may be that of a later run, unless there is only one.
     logged = sum(
         np.searchsorted(s.key, starts.key, "right") - np.searchsorted(s.key, starts.key)

@@ -9,7 +9,7 @@ from ...._tables import reasons
 from ...._tables.conform import UNSET_U32
 from ...store import Loss
 from ..columns import take
-from ..launches import is_type, launches, wide
+from ..launches import is_type, key_of, launches
 from ..slices import read
 from ..table import RawTable
 from ..workspace import Workspace
@@ -23,7 +23,7 @@ def _memory_copies(raw: Workspace) -> pa.RecordBatch:
     copies, tasks = read(raw, layouts.COPIES), raw.once(launches)
     tasks = tasks.only("device stream task batch thread time")[is_type(raw, tasks, "MEMCPY_ASYNC")]
     tasks = tasks.sorted_by(tasks.batch, tasks.task)
-    row = Index(wide(copies, "thread time")).first(wide(tasks, "thread time"))
+    row = Index(key_of(copies, "thread time")).first(key_of(tasks, "thread time"))
     unused = len(copies) - len(np.unique(row[row != NO_ROW]))
     raw.lose(Loss("memory_copies", reasons.UNUSED_DESCRIPTION, unused))
     size, direction = take(copies.size, row, 0), take(copies.direction, row, _OTHER)

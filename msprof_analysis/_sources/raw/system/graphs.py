@@ -23,7 +23,7 @@ _MEMORY_USES = ("input", "output", "weight", "workspace", "total")
 
 def _models(raw: Workspace, records: Columns, otherwise: Array | int) -> Array:
     """The model whose call holds each record."""
-    call = raw.once(Nesting).owners(MODEL, records)
+    call = raw.once(Nesting).owners(raw, MODEL, records)
     return np.where(call == NO_ROW, otherwise, take(raw.once(calls).item, call))
 
 

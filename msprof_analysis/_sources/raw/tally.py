@@ -1,0 +1,168 @@
+"""The records of counters, assigned to executions and summed up, a slice at a time."""
+
+import numpy as np
+
+from ..._base.index import NO_ROW, occurrence
+from ..._base.lookup import narrowed
+from ..._tables.conform import UNSET_U32
+from . import layouts, windows
+from .columns import Array, Columns, concat, first_at_least, last_row_of, run_starts, spread, take
+from .core_sides import CUBE, VECTOR, sides
+from .descriptions import kernels
+from .ids import packed_key, unpacked_ids
+from .launches import launch_parts
+from .logs import executions
+from .matching import matched
+from .workspace import Workspace
+
+TASK_RECORD, _BLOCK_RECORD = 40, 41
+WORDS = len(layouts.COUNTER_WORDS)
+_FFTS_PLUS = 4
+_MIX_AIC, _MIX_AIV = 6, 7
+_OVERFLOW = 0b100
+
+
+class _Journal:
+    """Entries by `run`. They come nearly in that order, so a range of runs lies in a few pages."""
+
+    def __init__(self, raw: Workspace) -> None:
+        self._raw = raw
+        self._pages: list[tuple[int, int, Columns]] = []
+        self._pending: list[Columns] = []
+        self._pending_rows = 0
+
+    def add(self, entries: Columns) -> None:
+        if len(entries):
+            self._pending.append(entries.narrowed())
+            self._pending_rows += len(entries)
+        if self._pending_rows >= windows.WINDOW_ROWS // 4:
+            self._close_page()
+
+    def of_runs(self, runs: slice) -> list[Columns]:
+        """With `run` counted from the first of those."""
+        self._close_page()
+        pages = (page for low, high, page in self._pages if low < runs.stop and runs.start <= high)
+        found = (page[(runs.start <= page.run) & (page.run < runs.stop)] for page in pages)
+        return [own.plus(run=own.run - runs.start) for own in found]
+
+    def _close_page(self) -> None:
+        if self._pending:
+            page = concat(self._pending)
+            self._pages.append((int(page.run.min()), int(page.run.max()), self._raw.keep(page)))
+            self._pending, self._pending_rows = [], 0
+
+
+class Tally:
+    """The records of single blocks can be most of a capture's bytes. A `run` is a row of `matched`."""
+
+    def __init__(self, raw: Workspace) -> None:
+        self._raw = raw
+        runs, by_key = raw.once(matched), raw.once(executions)
+        self._rows_by_key, self._ends_by_key = np.empty_like(runs.execution), by_key.end
+        self._rows_by_key[runs.execution] = np.arange(len(runs), dtype=runs.execution.dtype)
+        firsts = np.flatnonzero(run_starts(by_key.key))
+        self._keys, self._key_bounds = by_key.key[firsts], narrowed(np.append(firsts, len(runs)))
+        described, parts = raw.host.once(kernels), raw.host.once(launch_parts)
+        kernel_of_part = narrowed(last_row_of(described.part, len(parts)))
+
+        def block_counts(own: Columns) -> Columns:
+            row = take(kernel_of_part, own.part)
+            counts = vars(described.only("blocks mix_blocks")).items()
+            return Columns(**{name: take(column, row, 0).astype(np.uint32) for name, column in counts})
+
+        self.runs = raw.keep(runs.plus(**vars(windows.by_window(raw, runs, block_counts))))
+        self.sides = len(sides(raw))
+        self.main_side = np.full(len(runs), NO_ROW, np.int8)
+        self.ends = np.zeros(len(runs), np.int64)
+        """The time of each task's record."""
+        self._blocks_seen = np.zeros(len(runs), np.uint32)
+        self._is_mix = np.zeros(len(runs), np.bool_)
+        self._tasks, self._blocks = _Journal(raw), _Journal(raw)
+
+    def lacks_blocks(self, has_holes: bool) -> Array:
+        """The MIX kernels whose other side would be a sum over only some of its blocks."""
+        # Without a sign of a loss, only the stream's end can be cut.
+        exposed = has_holes | (self.ends == self.ends.max(initial=0))
+        lacking: Array = self._is_mix & exposed & (self._blocks_seen < self.runs.mix_blocks)
+        return lacking
+
+    def sums(self, runs: slice) -> Array:
+        """By side and execution: the cycles, and then the counters."""
+        sums, main_side = (
+            np.zeros((self.sides, runs.stop - runs.start, WORDS), np.int64),
+            self.main_side[runs],
+        )
+        for own in self._tasks.of_runs(runs):
+            sums[main_side[own.run], own.run] = own.words
+        for own in self._blocks.of_runs(runs):
+            # The task's record replaces what blocks gave for its side before it.
+            own = own[own.follows_task | (own.side != main_side[own.run])]
+            np.add.at(sums, (own.side, own.run), own.words.astype(np.int64))
+        return sums
+
+    def add(self, block: Array) -> None:
+        function, flags = block["header"] & 0x3F, block["flags"].copy()
+        kind, sub_type = flags >> 13, block["sub_type"].copy()
+        is_ffts_plus = kind == _FFTS_PLUS
+        is_cube = is_ffts_plus & ((sub_type == _MIX_AIC) | (sub_type == 0)) | (kind == 0)
+        side = np.where(is_cube | (self.sides == 1), np.int8(CUBE), np.int8(VECTOR))
+        is_mix = is_ffts_plus & ((sub_type == _MIX_AIC) | (sub_type == _MIX_AIV)) & (self.sides > 1)
+
+        def runs_of(rows: Array) -> Array:
+            stream, task = unpacked_ids(self._raw, block["s"][rows], block["t"][rows])
+            context = np.where(is_ffts_plus[rows], block["context"][rows], np.uint32(UNSET_U32))
+            return self._runs_of(packed_key(stream, task, context), block["end"][rows])
+
+        rows = np.flatnonzero((function == TASK_RECORD) & ~has_overflowed(block))
+        run = runs_of(rows)
+        fresh = (run != NO_ROW) & (self.main_side[run] == NO_ROW) & (occurrence(run) == 0)
+        rows, run = rows[fresh], run[fresh]
+        self.main_side[run], self.ends[run], self._is_mix[run] = side[rows], block["end"][rows], is_mix[rows]
+        self._tasks.add(Columns(run=run, words=_words(block, rows)[:, layouts.COUNTER_WORDS]))
+
+        rows = np.flatnonzero((function == _BLOCK_RECORD) & is_mix & (flags & 1 != side))
+        run = runs_of(rows)
+        self._add_blocks(block, Columns(row=rows, run=run, side=1 - side[rows])[run != NO_ROW])
+
+    def _add_blocks(self, block: Array, found: Columns) -> None:
+        """The other side of a MIX kernel is the sum over its blocks there."""
+        found = found.sorted_by(found.run)
+        _, earlier = spread(np.diff(np.flatnonzero(run_starts(found.run)), append=len(found)))
+        found = found[self._blocks_seen[found.run] + earlier < self.runs.mix_blocks[found.run]]
+        if len(found):
+            firsts = np.flatnonzero(run_starts(found.run))
+            words = np.add.reduceat(_words(block, found.row), firsts)[:, layouts.COUNTER_WORDS]
+            own = found.only("run side")[firsts]
+            self._blocks.add(own.plus(words=words, follows_task=self.main_side[own.run] != NO_ROW))
+            self._blocks_seen[own.run] += np.diff(firsts, append=len(found)).astype(np.uint32)
+
+    def _runs_of(self, key: Array, times: Array) -> Array:
+        """The execution with that key during which the record was taken."""
+        # A kernel's block records lie side by side and nearly always share their execution.
+        opens = run_starts(key)
+        run: Array = self._search(key[opens], times[opens])[np.cumsum(opens) - 1]
+        others = np.flatnonzero(~self._holds(run, times) & ~opens)
+        run[others] = self._search(key[others], times[others])
+        return run
+
+    def _search(self, key: Array, times: Array) -> Array:
+        number = np.searchsorted(self._keys, key).clip(max=len(self._keys) - 1)
+        low = take(self._key_bounds, number)
+        high = np.where(self._keys[number] == key, self._key_bounds[number + 1], low)
+        run = take(self._rows_by_key, first_at_least(self._ends_by_key, low, high, times))
+        return np.where(self._holds(run, times), run, NO_ROW)
+
+    def _holds(self, run: Array, times: Array) -> Array:
+        holds: Array = (run != NO_ROW) & (self.runs.start[run] <= times) & (times <= self.runs.end[run])
+        return holds
+
+
+def has_overflowed(block: Array) -> Array:
+    """Only a task's record has that flag. Its cycles are then invalid, and every metric rests on them."""
+    found: Array = (block["header"] & 0x3F == TASK_RECORD) & (block["status"] & _OVERFLOW != 0)
+    return found
+
+
+def _words(block: Array, rows: Array) -> Array:
+    words: Array = block.view("<i8").reshape(len(block), block.itemsize // 8).take(rows, axis=0)
+    return words
