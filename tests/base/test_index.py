@@ -1,6 +1,7 @@
 """Joins against their brute-force versions."""
 
 from collections import Counter
+from unittest import mock
 
 import numpy as np
 import pyarrow as pa
@@ -30,6 +31,18 @@ def test_first_last_and_all(stored, asked):
     assert list(zip(*index.all(parts(asked)), strict=True)) == [
         (n, row) for n, rows in enumerate(found) for row in rows
     ]
+
+
+@given(keys, keys)
+def test_keys_are_searched_a_few_at_a_time(stored, asked):
+    with mock.patch("msprof_analysis._base.index._KEYS_AT_ONCE", 2):
+        found = Index(parts(stored)).first(parts(asked))
+    assert found.tolist() == [min(matching(stored, key), default=-1) for key in asked]
+
+
+@given(keys)
+def test_shared_keys(stored):
+    assert Index(parts(stored)).is_shared().tolist() == [stored.count(key) > 1 for key in stored]
 
 
 @given(keys, st.lists(keys, max_size=3))

@@ -9,6 +9,7 @@ import msprof_analysis as ma
 
 from ..comparing import assert_same_frames, with_linked_calls
 from ..support import counts, lasting, rows
+from ..windowed import assert_same_in_windows
 from .captures import each_capture, official_id, official_rows
 
 LOGS = "capture/**/data/[sh][tw][at][rs]*.data.*slice_0"
@@ -78,6 +79,11 @@ def test_every_run_gives_the_same_inventory(case, decoded, tmp_path):
     assert lasting(again.manifest) == lasting(decoded.manifest)
     assert rows(again, "tasks") == rows(decoded, "tasks")
     assert rows(again, "api_calls") == rows(decoded, "api_calls")
+
+
+@each_capture(LOGS)
+def test_windows_and_temporary_files_change_nothing(case, decoded, tmp_path):
+    assert_same_in_windows(case / "capture", tmp_path, max(2, decoded.tables["tasks"] // 7))
 
 
 @each_capture(LOGS, "capture/**/kernel_details.csv", "capture/**/ascend_pytorch_profiler.db")

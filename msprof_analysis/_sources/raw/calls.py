@@ -10,7 +10,7 @@ from ..._base.wording import counted
 from ..._tables import reasons
 from ..store import Loss
 from . import layouts
-from .columns import Array, Columns, enum, named
+from .columns import Array, Columns, enum, is_among, named
 from .slices import read, stream_path
 from .strings import stored_type_names, type_codes, unhashed
 from .vocabulary import ACL, ACL_FAMILIES, LEVELS, MODEL, NODE
@@ -47,7 +47,7 @@ def _pair_events(raw: Workspace, records: Columns) -> None:
 
 
 def is_step_info(raw: Workspace, spans: Columns) -> Array:
-    found: Array = (spans.level == NODE) & np.isin(spans.type, type_codes(raw, NODE, "step_info"))
+    found: Array = (spans.level == NODE) & is_among(spans.type, type_codes(raw, NODE, "step_info"))
     return found
 
 

@@ -1,6 +1,6 @@
 """Records as NumPy columns, and the searches that the decoder makes in them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -89,6 +89,11 @@ def take(values: Array, rows: Array, otherwise: int = NO_ROW) -> Array:
     taken = taken.astype(np.int64, copy=False) if values.dtype.kind in "iu" else taken
     taken[rows == NO_ROW] = otherwise
     return taken
+
+
+def is_among(values: Array, few: Sequence[int]) -> Array:
+    """For a few integers, NumPy's default of a lookup table takes longer, and copies the values twice."""
+    return np.isin(values, np.array(few, np.uint64 if values.dtype == np.uint64 else np.int64), kind="sort")
 
 
 def last_row_of(owners: Array, count: int) -> Array:

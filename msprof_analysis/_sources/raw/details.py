@@ -24,7 +24,7 @@ class Details:
     def __init__(self, raw: Workspace, level: int, records: Columns, prefer_inner: bool = False) -> None:
         raw.once(calls)  # For its findings, also if there are no records.
         self.records = picked(raw, records, in_order(np.arange(len(records)), records.time))
-        owners = np.empty(0, np.int32)
+        owners: Array = np.empty(0, np.int32)
         if len(records):
             owners = raw.once(Nesting).owners(raw, level, self.records, prefer_inner)
         if strays := int((owners == NO_ROW).sum()):

@@ -13,7 +13,7 @@ from ..._tables.conform import UNSET_U32
 from ..store import Loss
 from . import layouts
 from .calls import calls, is_step_info
-from .columns import Array, Columns, concat, enum, spread, take
+from .columns import Array, Columns, concat, enum, is_among, spread, take
 from .details import context_ids, context_ranges
 from .flips import batches
 from .nesting import Nesting
@@ -29,7 +29,7 @@ _WITH_SUB_TASKS = "KERNEL_(AICORE|AIVEC|MIX_AIC|MIX_AIV|SIMT)|FFTS_PLUS"
 
 
 def is_type(raw: Workspace, tasks: Columns, pattern: str) -> Array:
-    return np.isin(tasks.type, np.array(type_codes(raw, RUNTIME, pattern), np.uint64))
+    return is_among(tasks.type, type_codes(raw, RUNTIME, pattern))
 
 
 def task_types(raw: Workspace, types: Array, missing: Array | None = None) -> pa.Array:

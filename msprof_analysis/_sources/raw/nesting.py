@@ -8,7 +8,7 @@ from ..._base.index import NO_ROW
 from ..._base.intervals import parents
 from ..._base.lookup import narrowed
 from .calls import calls
-from .columns import Array, Columns, first_at_least, run_starts, take
+from .columns import Array, Columns, first_at_least, is_among, run_starts, take
 from .vocabulary import ACL, COMMUNICATION, MODEL, NODE
 from .windows import by_window, picked
 from .workspace import Workspace
@@ -22,7 +22,7 @@ class Nesting:
 
     def __init__(self, raw: Workspace) -> None:
         spans = raw.once(calls)
-        takes_part = np.isin(spans.level, (ACL, MODEL, NODE, COMMUNICATION)) & (spans.time < spans.end)
+        takes_part = is_among(spans.level, (ACL, MODEL, NODE, COMMUNICATION)) & (spans.time < spans.end)
         rows = np.flatnonzero(takes_part & (spans.time > 0)).astype(np.int32)
         rows = rows[np.argsort(spans.thread[rows], kind="stable")]
         threads = spans.thread[rows]

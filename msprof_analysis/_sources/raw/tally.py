@@ -118,7 +118,7 @@ class Tally:
         fresh = (run != NO_ROW) & (self.main_side[run] == NO_ROW) & (occurrence(run) == 0)
         rows, run = rows[fresh], run[fresh]
         self.main_side[run], self.ends[run], self._is_mix[run] = side[rows], block["end"][rows], is_mix[rows]
-        self._tasks.add(Columns(run=run, words=_words(block, rows)[:, layouts.COUNTER_WORDS]))
+        self._tasks.add(Columns(run=run, words=_words(block, rows).T))
 
         rows = np.flatnonzero((function == _BLOCK_RECORD) & is_mix & (flags & 1 != side))
         run = runs_of(rows)
@@ -131,7 +131,7 @@ class Tally:
         found = found[self._blocks_seen[found.run] + earlier < self.runs.mix_blocks[found.run]]
         if len(found):
             firsts = np.flatnonzero(run_starts(found.run))
-            words = np.add.reduceat(_words(block, found.row), firsts)[:, layouts.COUNTER_WORDS]
+            words = np.add.reduceat(_words(block, found.row), firsts, axis=1).T
             own = found.only("run side")[firsts]
             self._blocks.add(own.plus(words=words, follows_task=self.main_side[own.run] != NO_ROW))
             self._blocks_seen[own.run] += np.diff(firsts, append=len(found)).astype(np.uint32)
@@ -164,5 +164,7 @@ def has_overflowed(block: Array) -> Array:
 
 
 def _words(block: Array, rows: Array) -> Array:
-    words: Array = block.view("<i8").reshape(len(block), block.itemsize // 8).take(rows, axis=0)
+    """A row for the cycles and one for each counter, since sums along a row are the fastest."""
+    records = block.view("<i8").reshape(len(block), block.itemsize // 8).take(rows, axis=0)
+    words: Array = records.T[layouts.COUNTER_WORDS]
     return words
