@@ -18,7 +18,7 @@ from .core_sides import Side, metric_summary_columns, metrics, ratio, sides
 from .matching import monotonic_ns
 from .pairing import numbering_gaps, stars_sequence
 from .slices import blocks_with_holes, stream_path
-from .tally import TASK_RECORD, WORDS, Tally, has_overflowed
+from .tally import WORDS, Tally
 from .windows import Batches, in_batches
 from .workspace import Workspace
 
@@ -32,22 +32,19 @@ def is_task_based(raw: Workspace) -> bool:
 
 def tallied(raw: Workspace) -> Batches:
     """What `metric_summary` needs, in less memory than its result would take."""
-    tally, sequences, records, overflowed, holes = Tally(raw), bytearray(), 0, 0, 0
+    tally, sequences, holes = Tally(raw), bytearray(), 0
     for block, _, own_holes in blocks_with_holes(raw, layouts.COUNTERS):
         header = block["header"].copy()
         holes += len(own_holes)
         sequences += stars_sequence(header).data
-        records += int(np.count_nonzero(header & 0x3F == TASK_RECORD))
-        overflowed += int(np.count_nonzero(has_overflowed(block)))
-        if len(tally.runs):
-            tally.add(block)
+        tally.add(block, header & 0x3F)
     is_measured = (tally.main_side != NO_ROW) & tally.runs.kept
     holes += len(numbering_gaps(raw, layouts.COUNTERS, np.frombuffer(sequences, np.uint8)))
     lacks_blocks = tally.lacks_blocks(holes > 1) & is_measured  # The stream's end counts as one.
     path = stream_path(raw, layouts.COUNTERS.kind)
-    raw.lose(Loss("pmu", reasons.NO_EXECUTION, records - overflowed - int(is_measured.sum())))
-    message = f"the counters of {counted(overflowed, 'kernel')} overflowed, and are left out"
-    raw.lose(Loss("pmu", reasons.COUNTER_OVERFLOW, overflowed), path, message)
+    raw.lose(Loss("pmu", reasons.NO_EXECUTION, tally.valid - int(is_measured.sum())))
+    message = f"the counters of {counted(tally.overflowed, 'kernel')} overflowed, and are left out"
+    raw.lose(Loss("pmu", reasons.COUNTER_OVERFLOW, tally.overflowed), path, message)
     if count := int(lacks_blocks.sum()):
         message = f"blocks of {counted(count, 'MIX kernel')} are missing, so one kind of core has no counters"
         raw.warn(ProblemKind.LOST_RECORDS, path, message, count)

@@ -47,8 +47,8 @@ def _matched_by_key(raw: Workspace) -> Columns:
     runs = raw.once(executions)
     if raw.has_flips:
         index, key = (
-            Index(key_of(parts, "stream batch task context")),
-            key_of(runs, "stream batch task context"),
+            Index(key_of(parts, "stream task context batch")),
+            key_of(runs, "stream task context batch"),
         )
         row = index.first(key)
         unwanted = take(index.is_shared(), row, False)

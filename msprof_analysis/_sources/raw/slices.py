@@ -3,8 +3,10 @@
 import math
 import os
 import re
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import starmap
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +25,7 @@ from .workspace import Workspace
 _HOST_FILE = re.compile(r"(?P<age>aging|unaging)\.(?P<kind>.+)\.slice_(?P<number>[0-9]{1,9})")
 _DEVICE_FILE = re.compile(r"(?P<age>)(?P<kind>.+?)(\.data)?(\.[0-9]+)?\.slice_(?P<number>[0-9]{1,9})")
 _MARKERS = (".done", ".complete")
+_LEAST_SLICES_TO_READ_AHEAD, _SLICES_AHEAD = 8, 2
 
 
 class Slice(NamedTuple):
@@ -106,13 +109,28 @@ def _bytes_of(path: Path) -> bytes:
         raise FileError(path, cause(error)) from error
 
 
+def _read_ahead(parts: list[Slice]) -> Iterator[Callable[[], bytes]]:
+    """For each slice, what gives its bytes or raises. A long stream is read while it is decoded."""
+    if len(parts) < _LEAST_SLICES_TO_READ_AHEAD:
+        yield from (partial(_bytes_of, part.path) for part in parts)
+        return
+    with ThreadPoolExecutor(_SLICES_AHEAD, "slices") as readers:
+        pending: deque[Callable[[], bytes]] = deque()
+        for part in parts:
+            pending.append(readers.submit(_bytes_of, part.path).result)
+            if len(pending) > _SLICES_AHEAD:
+                yield pending.popleft()
+        yield from pending
+
+
 def contents(raw: Workspace, kind: str) -> Iterator[tuple[Slice, bytes]]:
     """Each slice with its bytes. Missing slices are reported."""
     for gap in missing_slices(raw, kind):
         raw.warn(gap.kind, Path(gap.file or ""), gap.message, gap.count)
-    for part in slices_of(raw, kind):
+    parts = slices_of(raw, kind)
+    for part, bytes_of in zip(parts, _read_ahead(parts), strict=True):
         try:
-            data = _bytes_of(part.path)
+            data = bytes_of()
         except FileError as error:
             if kind not in DISPENSABLE_KINDS:
                 raise

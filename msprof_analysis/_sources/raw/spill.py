@@ -1,5 +1,6 @@
 """Arrays of a large profile, moved to temporary files and mapped back. Only those in use take memory."""
 
+import io
 import mmap
 import os
 import pickle
@@ -7,9 +8,10 @@ import tempfile
 import threading
 import time
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 from weakref import finalize
 
+import numpy as np
 import pyarrow as pa
 
 from ..._base.wording import cause
@@ -45,6 +47,13 @@ class _File:
         return memoryview(self.mapping)[offset : offset + done]
 
 
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        # NumPy would make a copy of its own dtype, and `ufunc.at` has no fast path for that.
+        is_number = isinstance(value, np.dtype) and value.kind in "biuf"
+        return (np.dtype, (value.str,)) if is_number else NotImplemented
+
+
 class Spill:
     def __init__(self, capture: Path) -> None:
         self._capture = capture
@@ -55,7 +64,7 @@ class Spill:
     def moved(self, value: T) -> T:
         """An equal value whose NumPy and Arrow arrays are read-only views of the files."""
         buffers: list[pickle.PickleBuffer] = []
-        structure = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
+        _Pickler(structure := io.BytesIO(), protocol=5, buffer_callback=buffers.append).dump(value)
         views = [buffer.raw() for buffer in buffers]
         if rows := [
             row for row, view in enumerate(views) if len(view) >= LEAST_BYTES and not self._has(view)
@@ -68,7 +77,7 @@ class Spill:
                     f"cannot write the decoded records of {self._capture} to the temporary folder "
                     f"({cause(error)}); make room there, or set TMPDIR"
                 ) from error
-            value = pickle.loads(structure, buffers=views)
+            value = pickle.loads(structure.getvalue(), buffers=views)
         self.evict()
         return value
 

@@ -15,7 +15,7 @@ from .logs import executions
 from .matching import matched
 from .workspace import Workspace
 
-TASK_RECORD, _BLOCK_RECORD = 40, 41
+_TASK_RECORD, _BLOCK_RECORD = 40, 41
 WORDS = len(layouts.COUNTER_WORDS)
 _FFTS_PLUS = 4
 _MIX_AIC, _MIX_AIV = 6, 7
@@ -62,6 +62,7 @@ class Tally:
         self._rows_by_key[runs.execution] = np.arange(len(runs), dtype=runs.execution.dtype)
         firsts = np.flatnonzero(run_starts(by_key.key))
         self._keys, self._key_bounds = by_key.key[firsts], narrowed(np.append(firsts, len(runs)))
+        self._last_found = self._key_bounds[:-1].copy()
         described, parts = raw.host.once(kernels), raw.host.once(launch_parts)
         kernel_of_part = narrowed(last_row_of(described.part, len(parts)))
 
@@ -75,6 +76,8 @@ class Tally:
         self.main_side = np.full(len(runs), NO_ROW, np.int8)
         self.ends = np.zeros(len(runs), np.int64)
         """The time of each task's record."""
+        self.valid = self.overflowed = 0
+        """Counts of the records of tasks."""
         self._blocks_seen = np.zeros(len(runs), np.uint32)
         self._is_mix = np.zeros(len(runs), np.bool_)
         self._tasks, self._blocks = _Journal(raw), _Journal(raw)
@@ -100,8 +103,15 @@ class Tally:
             np.add.at(sums, (own.side, own.run), own.words.astype(np.int64))
         return sums
 
-    def add(self, block: Array) -> None:
-        function, flags = block["header"] & 0x3F, block["flags"].copy()
+    def add(self, block: Array, function: Array) -> None:
+        tasks = np.flatnonzero(function == _TASK_RECORD)
+        # Only a task's record has that flag. Its cycles are then invalid, and every metric rests on them.
+        rows = tasks[block["status"][tasks] & _OVERFLOW == 0]
+        self.valid += len(rows)
+        self.overflowed += len(tasks) - len(rows)
+        if not len(self.runs):
+            return
+        flags = block["flags"].copy()
         kind, sub_type = flags >> 13, block["sub_type"].copy()
         is_ffts_plus = kind == _FFTS_PLUS
         is_cube = is_ffts_plus & ((sub_type == _MIX_AIC) | (sub_type == 0)) | (kind == 0)
@@ -113,7 +123,6 @@ class Tally:
             context = np.where(is_ffts_plus[rows], block["context"][rows], np.uint32(UNSET_U32))
             return self._runs_of(packed_key(stream, task, context), block["end"][rows])
 
-        rows = np.flatnonzero((function == TASK_RECORD) & ~has_overflowed(block))
         run = runs_of(rows)
         fresh = (run != NO_ROW) & (self.main_side[run] == NO_ROW) & (occurrence(run) == 0)
         rows, run = rows[fresh], run[fresh]
@@ -149,18 +158,22 @@ class Tally:
         number = np.searchsorted(self._keys, key).clip(max=len(self._keys) - 1)
         low = take(self._key_bounds, number)
         high = np.where(self._keys[number] == key, self._key_bounds[number + 1], low)
-        run = take(self._rows_by_key, first_at_least(self._ends_by_key, low, high, times))
+        # Most records are of the same execution as the last one with their key, or of the next.
+        last_found = self._last_found[number]
+        for guess in (last_found - 1, last_found, last_found + 1):
+            is_inside = (low <= guess) & (guess < high)
+            reached = self._ends_by_key.take(guess, mode="clip") >= times
+            low, high = (
+                np.where(is_inside & ~reached, guess + 1, low),
+                np.where(is_inside & reached, guess + 1, high),
+            )
+        self._last_found[number] = found = first_at_least(self._ends_by_key, low, high, times)
+        run = take(self._rows_by_key, found)
         return np.where(self._holds(run, times), run, NO_ROW)
 
     def _holds(self, run: Array, times: Array) -> Array:
         holds: Array = (run != NO_ROW) & (self.runs.start[run] <= times) & (times <= self.runs.end[run])
         return holds
-
-
-def has_overflowed(block: Array) -> Array:
-    """Only a task's record has that flag. Its cycles are then invalid, and every metric rests on them."""
-    found: Array = (block["header"] & 0x3F == TASK_RECORD) & (block["status"] & _OVERFLOW != 0)
-    return found
 
 
 def _words(block: Array, rows: Array) -> Array:
