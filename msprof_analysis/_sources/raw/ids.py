@@ -28,7 +28,7 @@ def unpacked_ids(raw: Workspace, s: Array, t: Array, may_swap: Array | bool = Tr
         swapped = (s >= 0x8000) & may_swap
         return np.where(swapped, t, s) & 0x7FFF, np.where(swapped, t & 0x8000 | s & 0x7FFF, t)
     long_task, swapped = s & 0x1000 != 0, s & 0x3000 == 0x2000
-    task = np.select([long_task, swapped], [s & 0xE000 | t & 0x1FFF, t & 0xF000 | s & 0x0FFF], t)
+    task = np.where(long_task, s & 0xE000 | t & 0x1FFF, np.where(swapped, t & 0xF000 | s & 0x0FFF, t))
     return np.where(swapped, t, s) & STREAM_MASK, task
 
 

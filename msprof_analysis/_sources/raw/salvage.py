@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .columns import Array
-from .layouts import HWTS_LOG, Stream
+from .layouts import HWTS_LOG, Stream, record_of
 
 
 class Salvaged(NamedTuple):
@@ -20,17 +20,22 @@ class Salvaged(NamedTuple):
 def whole_records(data: bytes, stream: Stream) -> Salvaged:
     size = stream.record.itemsize
     count = len(data) // size
-    octets = np.frombuffer(data, np.uint8)
-    marks = octets[: count * size].reshape(count, size)[:, stream.magic_offset :][:, : len(stream.magic)]
-    # Huawei's parser takes HWTS logs without their magic number, so a file that has none is not refused.
-    unmarked = stream is HWTS_LOG and not marks.any()
-    if unmarked or all((column == octet).all() for column, octet in zip(marks.T, stream.magic, strict=True)):
+    if not stream.magic or _all_marked(data, stream):
         return Salvaged(np.frombuffer(data, stream.record, count), [], data[count * size :])
     starts = np.array(_Search(data, stream).record_starts(), np.int64)
     ends = np.append(0, starts + size)
     gaps = [range(ends[row], starts[row]) for row in np.flatnonzero(ends[:-1] < starts)]
-    rows = np.lib.stride_tricks.sliding_window_view(octets, size)[starts]
+    rows = np.lib.stride_tricks.sliding_window_view(np.frombuffer(data, np.uint8), size)[starts]
     return Salvaged(rows.reshape(-1).view(stream.record), gaps, data[ends[-1] :])
+
+
+def _all_marked(data: bytes, stream: Stream) -> bool:
+    size, mark = stream.record.itemsize, f"<u{len(stream.magic)}"  # As one number, it takes a single pass.
+    marks = np.frombuffer(data, record_of(size, mark=(stream.magic_offset, mark)), len(data) // size)["mark"]
+    # Huawei's parser takes HWTS logs without their magic number, so a file that has none is not refused.
+    return bool(
+        (marks == np.frombuffer(stream.magic, mark)).all() or (stream is HWTS_LOG and not marks.any())
+    )
 
 
 def rows_after(gaps: list[range], stream: Stream) -> list[int]:

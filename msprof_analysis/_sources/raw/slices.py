@@ -4,9 +4,8 @@ import math
 import os
 import re
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import starmap
 from pathlib import Path
 from typing import NamedTuple
@@ -33,6 +32,13 @@ class Slice(NamedTuple):
     number: int
     path: Path
     size: int
+
+
+class _Loaded(NamedTuple):
+    part: Slice
+    data: bytes
+    collected_bytes: int
+    error: FileError | None
 
 
 def slices_by_kind(raw: Workspace) -> dict[str, list[Slice]]:
@@ -109,34 +115,43 @@ def _bytes_of(path: Path) -> bytes:
         raise FileError(path, cause(error)) from error
 
 
-def _read_ahead(parts: list[Slice]) -> Iterator[Callable[[], bytes]]:
-    """For each slice, what gives its bytes or raises. A long stream is read while it is decoded."""
+def _loaded(part: Slice, kind: str) -> _Loaded:
+    try:
+        return _Loaded(part, _bytes_of(part.path), collected_bytes(part), None)
+    except FileError as error:
+        if kind not in DISPENSABLE_KINDS:
+            raise
+        return _Loaded(part, b"", collected_bytes(part), error)
+
+
+def _read_ahead(parts: list[Slice], kind: str) -> Iterator[_Loaded]:
+    """A long stream is read while it is decoded."""
     if len(parts) < _LEAST_SLICES_TO_READ_AHEAD:
-        yield from (partial(_bytes_of, part.path) for part in parts)
+        yield from (_loaded(part, kind) for part in parts)
         return
     with ThreadPoolExecutor(_SLICES_AHEAD, "slices") as readers:
-        pending: deque[Callable[[], bytes]] = deque()
+        pending: deque[Future[_Loaded]] = deque()
         for part in parts:
-            pending.append(readers.submit(_bytes_of, part.path).result)
+            pending.append(readers.submit(_loaded, part, kind))
             if len(pending) > _SLICES_AHEAD:
-                yield pending.popleft()
-        yield from pending
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
+
+
+def _load(raw: Workspace, kind: str) -> Iterator[_Loaded]:
+    for gap in missing_slices(raw, kind):
+        raw.warn(gap.kind, Path(gap.file or ""), gap.message, gap.count)
+    for loaded in _read_ahead(slices_of(raw, kind), kind):
+        if loaded.error:
+            raw.warn(
+                ProblemKind.LOST_RECORDS, loaded.part.path, f"{loaded.error.cause}; its records are lost"
+            )
+        yield loaded
 
 
 def contents(raw: Workspace, kind: str) -> Iterator[tuple[Slice, bytes]]:
     """Each slice with its bytes. Missing slices are reported."""
-    for gap in missing_slices(raw, kind):
-        raw.warn(gap.kind, Path(gap.file or ""), gap.message, gap.count)
-    parts = slices_of(raw, kind)
-    for part, bytes_of in zip(parts, _read_ahead(parts), strict=True):
-        try:
-            data = bytes_of()
-        except FileError as error:
-            if kind not in DISPENSABLE_KINDS:
-                raise
-            raw.warn(ProblemKind.LOST_RECORDS, part.path, f"{error.cause}; its records are lost")
-            data = b""
-        yield part, data
+    return ((loaded.part, loaded.data) for loaded in _load(raw, kind))
 
 
 def report_damage(raw: Workspace, stream: Stream, path: Path, what: str, lost_bytes: list[int]) -> None:
@@ -155,7 +170,7 @@ def blocks_with_holes(raw: Workspace, stream: Stream) -> Iterator[tuple[Array, b
     yield np.empty(0, stream.record), False, []
     parts = slices_of(raw, stream.kind)
     carried = b""
-    for position, (part, data) in enumerate(contents(raw, stream.kind)):
+    for position, (part, data, collected, _) in enumerate(_load(raw, stream.kind)):
         records, gaps, rest = whole_records(carried + data, stream)
         holes = rows_after(gaps, stream)
         if gaps and gaps[0].start == 0 and not carried and len(gaps[0]) < stream.record.itemsize:
@@ -167,9 +182,7 @@ def blocks_with_holes(raw: Workspace, stream: Stream) -> Iterator[tuple[Array, b
         if len(rest) >= stream.record.itemsize:
             inner, rest, holes = [*inner, len(rest)], b"", [*holes, len(records)]
         report_damage(raw, stream, part.path, "corrupt in places", inner)
-        missing = max(
-            0, collected_bytes(part) - len(data) - sum(-size % stream.record.itemsize for size in inner)
-        )
+        missing = max(0, collected - len(data) - sum(-size % stream.record.itemsize for size in inner))
         continues = [later.number for later in parts[position + 1 : position + 2]] == [part.number + 1]
         # A device's records straddle its slices; the host's never do.
         carried = rest if continues and data and not stream.on_host and not missing else b""

@@ -150,8 +150,8 @@ class Tally:
         # A kernel's block records lie side by side and nearly always share their execution.
         opens = run_starts(key)
         run: Array = self._search(key[opens], times[opens])[np.cumsum(opens) - 1]
-        others = np.flatnonzero(~self._holds(run, times) & ~opens)
-        run[others] = self._search(key[others], times[others])
+        if len(others := np.flatnonzero(~self._holds(run, times) & ~opens)):
+            run[others] = self._search(key[others], times[others])
         return run
 
     def _search(self, key: Array, times: Array) -> Array:
