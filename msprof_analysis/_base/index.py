@@ -31,10 +31,10 @@ class Index:
         return np.not_equal(self.first(key), NO_ROW)
 
     def first(self, key: Sequence[Ints]) -> Ints:
-        return self._find(key, lambda packed: np.searchsorted(self._sorted, packed))
+        return self._find(key, lambda packed, _: np.searchsorted(self._sorted, packed))
 
     def last(self, key: Sequence[Ints]) -> Ints:
-        return self._find(key, lambda packed: np.searchsorted(self._sorted, packed, "right") - 1)
+        return self._find(key, lambda packed, _: np.searchsorted(self._sorted, packed, "right") - 1)
 
     def is_shared(self) -> Mask:
         """For each row, whether another has its key."""
@@ -44,13 +44,16 @@ class Index:
 
     def last_up_to(self, key: Sequence[Ints], values: NDArray[Any], limits: NDArray[Any]) -> Ints:
         """The last row of each key whose value is within its limit. Values must rise with the rows."""
-        packed = self._pack(key)
-        low, high = np.searchsorted(self._sorted, packed), np.searchsorted(self._sorted, packed, "right")
-        while len(searching := np.flatnonzero(low < high)):
-            middle = (low[searching] + high[searching]) // 2
-            within = values[self._rows[middle]] <= limits[searching]
-            low[searching[within]], high[searching[~within]] = middle[within] + 1, middle[~within]
-        return self._row_at(low - 1, packed)
+
+        def search(packed: NDArray[Any], asked: slice) -> Ints:
+            low, high = np.searchsorted(self._sorted, packed), np.searchsorted(self._sorted, packed, "right")
+            while len(searching := np.flatnonzero(low < high)):
+                middle = (low[searching] + high[searching]) // 2
+                within = values[self._rows[middle]] <= limits[asked][searching]
+                low[searching[within]], high[searching[~within]] = middle[within] + 1, middle[~within]
+            return low - 1
+
+        return self._find(key, search)
 
     def claim(self, key: Sequence[Ints], claimed: Ints) -> Ints:
         """Give the k-th request for a key its k-th row. `claimed` starts as zeros and counts across calls."""
@@ -70,11 +73,12 @@ class Index:
         positions = np.repeat(np.arange(len(packed)), np.searchsorted(self._sorted, packed, "right") - starts)
         return positions, self._rows[starts[positions] + occurrence(positions)].astype(np.int64)
 
-    def _find(self, key: Sequence[Ints], search: Callable[[NDArray[Any]], Ints]) -> Ints:
+    def _find(self, key: Sequence[Ints], search: Callable[[NDArray[Any], slice], Ints]) -> Ints:
         rows = np.empty(len(key[0]), np.int64)
         for start in range(0, len(rows), _KEYS_AT_ONCE):
-            packed = self._pack([part[start : start + _KEYS_AT_ONCE] for part in key])
-            rows[start : start + _KEYS_AT_ONCE] = self._row_at(search(packed), packed)
+            asked = slice(start, start + _KEYS_AT_ONCE)
+            packed = self._pack([part[asked] for part in key])
+            rows[asked] = self._row_at(search(packed, asked), packed)
         return rows
 
     def _row_at(self, positions: Ints, packed: NDArray[Any]) -> Ints:
@@ -103,8 +107,12 @@ class Index:
 def occurrence(groups: Ints) -> Ints:
     """For each value, how often it has appeared before."""
     order = np.argsort(groups, kind="stable")
+    ordered = groups[order]
+    earlier = np.searchsorted(ordered, ordered)
+    del ordered
+    np.subtract(np.arange(len(groups)), earlier, out=earlier)
     counts = np.empty(len(groups), np.int64)
-    counts[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+    counts[order] = earlier
     return counts
 
 

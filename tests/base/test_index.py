@@ -36,8 +36,8 @@ def test_first_last_and_all(stored, asked):
 @given(keys, keys)
 def test_keys_are_searched_a_few_at_a_time(stored, asked):
     with mock.patch("msprof_analysis._base.index._KEYS_AT_ONCE", 2):
-        found = Index(parts(stored)).first(parts(asked))
-    assert found.tolist() == [min(matching(stored, key), default=-1) for key in asked]
+        found = Index(parts(stored)).last_up_to(parts(asked), np.arange(len(stored)), np.arange(len(asked)))
+    assert found.tolist() == [max(matching(stored[: n + 1], key), default=-1) for n, key in enumerate(asked)]
 
 
 @given(keys)
