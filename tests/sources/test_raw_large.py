@@ -90,6 +90,23 @@ def test_counters_find_their_window_in_any_order(tmp_path, out, monkeypatch):
     ]
 
 
+def test_no_more_blocks_count_than_a_kernel_has(tmp_path, out):
+    runs, capture = replayed(random.Random(0), kernels=2, replays=2), graph_capture(tmp_path / "PROF", 2)
+    records = counter_records(runs)
+    write_slices(capture, "stars_soc", [b"".join(logs(runs))])
+    write_slices(capture, "ffts_profile", [b"".join([*records[:3], records[2], *records[3:]]), records[-1]])
+    assert rows(export(capture, out), "pmu", "aiv_total_cycles") == [
+        (MIX_BLOCKS * run.cycles,) for run in runs
+    ]
+
+
+def test_a_slice_that_cannot_be_read_ahead_fails_its_tables(tmp_path, out):
+    runs, capture = replayed(random.Random(0), kernels=2, replays=5), graph_capture(tmp_path / "PROF", 2)
+    write_slices(capture, "stars_soc", [None if n == 12 else log for n, log in enumerate(logs(runs))])
+    (capture / "device_0/data/stars_soc.data.0.slice_12").mkdir()
+    assert "slice_12: not a regular file" in export(capture, out).manifest["failures"][0]["message"]
+
+
 def test_a_slice_that_grows_after_it_was_listed(tmp_path, out, monkeypatch):
     capture = raw_capture(tmp_path / "PROF", api=[raw.api_span(1100 + n, 1200 + n) for n in range(10)])
     size_of = os.path.getsize

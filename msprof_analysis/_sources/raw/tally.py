@@ -20,6 +20,7 @@ WORDS = len(layouts.COUNTER_WORDS)
 _FFTS_PLUS = 4
 _MIX_AIC, _MIX_AIV = 6, 7
 _OVERFLOW = 0b100
+_IDS = ("s", "t", "context")
 
 
 class _Journal:
@@ -91,13 +92,11 @@ class Tally:
 
     def sums(self, runs: slice) -> Array:
         """By side and execution: the cycles, and then the counters."""
-        sums, main_side = (
-            np.zeros((self.sides, runs.stop - runs.start, WORDS), np.int64),
-            self.main_side[runs],
-        )
-        for own in self._tasks.of_runs(runs):
+        tasks, blocks, main_side = self._tasks.of_runs(runs), self._blocks.of_runs(runs), self.main_side[runs]
+        sums = np.zeros((self.sides, len(main_side), WORDS), np.int64)
+        for own in tasks:
             sums[main_side[own.run], own.run] = own.words
-        for own in self._blocks.of_runs(runs):
+        for own in blocks:
             # The task's record replaces what blocks gave for its side before it.
             own = own[own.follows_task | (own.side != main_side[own.run])]
             np.add.at(sums, (own.side, own.run), own.words.astype(np.int64))
@@ -118,32 +117,47 @@ class Tally:
         side = np.where(is_cube | (self.sides == 1), np.int8(CUBE), np.int8(VECTOR))
         is_mix = is_ffts_plus & ((sub_type == _MIX_AIC) | (sub_type == _MIX_AIV)) & (self.sides > 1)
 
-        def runs_of(rows: Array) -> Array:
+        def keys_of(rows: Array) -> Array:
             stream, task = unpacked_ids(self._raw, block["s"][rows], block["t"][rows])
             context = np.where(is_ffts_plus[rows], block["context"][rows], np.uint32(UNSET_U32))
-            return self._runs_of(packed_key(stream, task, context), block["end"][rows])
+            return packed_key(stream, task, context)
 
-        run = runs_of(rows)
+        run = self._runs_of(keys_of(rows), block["end"][rows])
         fresh = (run != NO_ROW) & (self.main_side[run] == NO_ROW) & (occurrence(run) == 0)
         rows, run = rows[fresh], run[fresh]
         self.main_side[run], self.ends[run], self._is_mix[run] = side[rows], block["end"][rows], is_mix[rows]
-        self._tasks.add(Columns(run=run, words=_words(block, rows).T))
+        self._tasks.add(Columns(run=run, words=_words(block, rows).take(layouts.COUNTER_WORDS, axis=1)))
 
         rows = np.flatnonzero((function == _BLOCK_RECORD) & is_mix & (flags & 1 != side))
-        run = runs_of(rows)
-        self._add_blocks(block, Columns(row=rows, run=run, side=1 - side[rows])[run != NO_ROW])
+        if not len(rows):
+            return
+        # Nearly always, the blocks of a kernel lie side by side and all count. One search then serves them.
+        firsts, times = np.flatnonzero(run_starts(*(block[name][rows] for name in _IDS))), block["end"][rows]
+        run = self._search(keys_of(rows[firsts]), np.minimum.reduceat(times, firsts))
+        is_whole = self._holds(run, np.maximum.reduceat(times, firsts)) & (occurrence(run) == 0)
+        is_whole &= self._blocks_seen[run] + np.diff(firsts, append=len(rows)) <= self.runs.mix_blocks[run]
+        if not is_whole.all():
+            found = self._counted_blocks(Columns(row=rows, run=self._runs_of(keys_of(rows), times)))
+            rows, firsts = found.row, np.flatnonzero(run_starts(found.run))
+            run = found.run[firsts]
+        if len(rows):
+            self._add_blocks(_words(block, rows), firsts, Columns(run=run, side=1 - side[rows[firsts]]))
 
-    def _add_blocks(self, block: Array, found: Columns) -> None:
-        """The other side of a MIX kernel is the sum over its blocks there."""
+    def _counted_blocks(self, found: Columns) -> Columns:
+        """By run, and no more for each than its kernel has."""
+        found = found[found.run != NO_ROW]
         found = found.sorted_by(found.run)
         _, earlier = spread(np.diff(np.flatnonzero(run_starts(found.run)), append=len(found)))
-        found = found[self._blocks_seen[found.run] + earlier < self.runs.mix_blocks[found.run]]
-        if len(found):
-            firsts = np.flatnonzero(run_starts(found.run))
-            words = np.add.reduceat(_words(block, found.row), firsts, axis=1).T
-            own = found.only("run side")[firsts]
-            self._blocks.add(own.plus(words=words, follows_task=self.main_side[own.run] != NO_ROW))
-            self._blocks_seen[own.run] += np.diff(firsts, append=len(found)).astype(np.uint32)
+        return found[self._blocks_seen[found.run] + earlier < self.runs.mix_blocks[found.run]]
+
+    def _add_blocks(self, words: Array, firsts: Array, own: Columns) -> None:
+        """The other side of a MIX kernel is the sum over its blocks there."""
+        low, high = min(layouts.COUNTER_WORDS), max(layouts.COUNTER_WORDS) + 1
+        sums = np.add.reduceat(words[:, low:high], firsts).take(
+            np.subtract(layouts.COUNTER_WORDS, low), axis=1
+        )
+        self._blocks.add(own.plus(words=sums, follows_task=self.main_side[own.run] != NO_ROW))
+        self._blocks_seen[own.run] += np.diff(firsts, append=len(words)).astype(np.uint32)
 
     def _runs_of(self, key: Array, times: Array) -> Array:
         """The execution with that key during which the record was taken."""
@@ -177,7 +191,5 @@ class Tally:
 
 
 def _words(block: Array, rows: Array) -> Array:
-    """A row for the cycles and one for each counter, since sums along a row are the fastest."""
-    records = block.view("<i8").reshape(len(block), block.itemsize // 8).take(rows, axis=0)
-    words: Array = records.T[layouts.COUNTER_WORDS]
+    words: Array = block.view("<i8").reshape(len(block), block.itemsize // 8).take(rows, axis=0)
     return words
