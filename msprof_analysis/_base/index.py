@@ -1,7 +1,7 @@
 """Joins on integer keys. A lookup finds one row for each key, so it can never multiply rows."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from .arrays import Ints, Mask
 
 NO_ROW = -1
+# A search takes several arrays as long as its keys.
+_KEYS_AT_ONCE = 2**18
 
 
 class Index:
@@ -29,22 +31,29 @@ class Index:
         return np.not_equal(self.first(key), NO_ROW)
 
     def first(self, key: Sequence[Ints]) -> Ints:
-        packed = self._pack(key)
-        return self._row_at(np.searchsorted(self._sorted, packed), packed)
+        return self._find(key, lambda packed, _: np.searchsorted(self._sorted, packed))
 
     def last(self, key: Sequence[Ints]) -> Ints:
-        packed = self._pack(key)
-        return self._row_at(np.searchsorted(self._sorted, packed, "right") - 1, packed)
+        return self._find(key, lambda packed, _: np.searchsorted(self._sorted, packed, "right") - 1)
+
+    def is_shared(self) -> Mask:
+        """For each row, whether another has its key."""
+        shared, repeats = np.zeros(len(self), np.bool_), self._sorted[1:] == self._sorted[:-1]
+        shared[self._rows[1:][repeats]] = shared[self._rows[:-1][repeats]] = True
+        return shared
 
     def last_up_to(self, key: Sequence[Ints], values: NDArray[Any], limits: NDArray[Any]) -> Ints:
         """The last row of each key whose value is within its limit. Values must rise with the rows."""
-        packed = self._pack(key)
-        low, high = np.searchsorted(self._sorted, packed), np.searchsorted(self._sorted, packed, "right")
-        while len(searching := np.flatnonzero(low < high)):
-            middle = (low[searching] + high[searching]) // 2
-            within = values[self._rows[middle]] <= limits[searching]
-            low[searching[within]], high[searching[~within]] = middle[within] + 1, middle[~within]
-        return self._row_at(low - 1, packed)
+
+        def search(packed: NDArray[Any], asked: slice) -> Ints:
+            low, high = np.searchsorted(self._sorted, packed), np.searchsorted(self._sorted, packed, "right")
+            while len(searching := np.flatnonzero(low < high)):
+                middle = (low[searching] + high[searching]) // 2
+                within = values[self._rows[middle]] <= limits[asked][searching]
+                low[searching[within]], high[searching[~within]] = middle[within] + 1, middle[~within]
+            return low - 1
+
+        return self._find(key, search)
 
     def claim(self, key: Sequence[Ints], claimed: Ints) -> Ints:
         """Give the k-th request for a key its k-th row. `claimed` starts as zeros and counts across calls."""
@@ -63,6 +72,14 @@ class Index:
         starts = np.searchsorted(self._sorted, packed)
         positions = np.repeat(np.arange(len(packed)), np.searchsorted(self._sorted, packed, "right") - starts)
         return positions, self._rows[starts[positions] + occurrence(positions)].astype(np.int64)
+
+    def _find(self, key: Sequence[Ints], search: Callable[[NDArray[Any], slice], Ints]) -> Ints:
+        rows = np.empty(len(key[0]), np.int64)
+        for start in range(0, len(rows), _KEYS_AT_ONCE):
+            asked = slice(start, start + _KEYS_AT_ONCE)
+            packed = self._pack([part[asked] for part in key])
+            rows[asked] = self._row_at(search(packed, asked), packed)
+        return rows
 
     def _row_at(self, positions: Ints, packed: NDArray[Any]) -> Ints:
         if not len(self):
@@ -90,8 +107,12 @@ class Index:
 def occurrence(groups: Ints) -> Ints:
     """For each value, how often it has appeared before."""
     order = np.argsort(groups, kind="stable")
+    ordered = groups[order]
+    earlier = np.searchsorted(ordered, ordered)
+    del ordered
+    np.subtract(np.arange(len(groups)), earlier, out=earlier)
     counts = np.empty(len(groups), np.int64)
-    counts[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+    counts[order] = earlier
     return counts
 
 

@@ -1,6 +1,6 @@
 """Records as NumPy columns, and the searches that the decoder makes in them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -39,15 +39,24 @@ class Columns:
     def only(self, names: str) -> "Columns":
         return Columns(**{name: getattr(self, name) for name in names.split()})
 
+    def without(self, names: str) -> "Columns":
+        return Columns(**{name: column for name, column in vars(self).items() if name not in names.split()})
+
     def narrowed(self) -> "Columns":
-        """For results that are kept: int64 columns as int32, where that loses nothing."""
-        return Columns(**{name: narrowed(column) for name, column in vars(self).items()})
+        """For results that are kept: int64 columns in 32 bits, where that loses nothing."""
+        return Columns(**{name: _in_32_bits(column) for name, column in vars(self).items()})
 
     def sorted_by(self, *keys: Array) -> "Columns":
         """Stable, and the first key counts most."""
         if len(keys) == 1 and (keys[0][:-1] <= keys[0][1:]).all():
             return self
         return self[np.lexsort(keys[::-1])]
+
+
+def _in_32_bits(values: Array) -> Array:
+    values = narrowed(values)
+    is_unsigned = values.dtype == np.int64 and 0 <= values.min() <= values.max() < 2**32
+    return values.astype(np.uint32) if is_unsigned else values
 
 
 def concat(parts: Iterable[Columns]) -> Columns:
@@ -58,12 +67,33 @@ def concat(parts: Iterable[Columns]) -> Columns:
     )
 
 
+def filled(parts: Iterable[Columns], most_rows: int) -> Columns:
+    """Like `concat`, but no part is held. Room that stays unused is never touched, so it takes no memory."""
+    columns: dict[str, Array] = {}
+    count = 0
+    for part in parts:
+        stop = count + len(part)
+        for name, values in vars(part).items():
+            if name not in columns:
+                columns[name] = np.empty((most_rows, *values.shape[1:]), values.dtype)
+            if stop > len(columns[name]):  # A file has grown since it was listed.
+                columns[name] = np.resize(columns[name], (2 * stop, *values.shape[1:]))
+            np.copyto(columns[name][count:stop], values, "safe")
+        count = stop
+    return Columns(**columns)[:count]
+
+
 def take(values: Array, rows: Array, otherwise: int = NO_ROW) -> Array:
     """Returns `values[rows]`, with `otherwise` for `NO_ROW`. Integers become int64."""
     taken: Array = values[rows] if len(values) else np.empty(len(rows), values.dtype)
     taken = taken.astype(np.int64, copy=False) if values.dtype.kind in "iu" else taken
     taken[rows == NO_ROW] = otherwise
     return taken
+
+
+def is_among(values: Array, few: Sequence[int]) -> Array:
+    """For a few integers, NumPy's default of a lookup table takes longer, and copies the values twice."""
+    return np.isin(values, np.array(few, np.uint64 if values.dtype == np.uint64 else np.int64), kind="sort")
 
 
 def last_row_of(owners: Array, count: int) -> Array:
