@@ -48,6 +48,8 @@ def write_units(
         sink = _file_sink({unit.file_name: checkpoint.path(unit) for unit in units}, checkpoint.target)
         execute(units, sink, Threads(workers.threads), progress, checkpoint.finish)
         return
+    for store in (store for group in groups for store in group[0].profile.stores):
+        store.release()  # What planning has decoded.
     suspects: list[Unit] = []
 
     def finish_group(position: int, results: list[Result] | Lost) -> None:

@@ -15,7 +15,7 @@ import pyarrow as pa
 from .._base import arrays
 from .folder import Folder
 from .formats import Format
-from .parser_table import ParserTable, Read, Where
+from .parser_table import ParserTable, Read
 from .store import Chunk, ExportStore, Findings, Tables
 
 T = TypeVar("T")
@@ -60,7 +60,7 @@ class BatchScan:
     ) -> None:
         self._batches, self.findings, self._source, self._derive = batches, findings, source, derive
         self._starts = [0, *accumulate(map(len, batches))]
-        self._chosen = [_meets_all(batch, source.conditions) for batch in batches]
+        self._chosen = [source.selects(batch) for batch in batches]
         self.rows = sum(int(np.count_nonzero(chosen)) for chosen in self._chosen)
 
     def ranges(self, most_rows: int) -> list[range]:
@@ -116,21 +116,6 @@ class DecodedStore(ExportStore):
 
     def release(self) -> None:
         self._cache.clear()
-
-
-def _meets_all(batch: pa.RecordBatch, conditions: Sequence[Where]) -> arrays.Mask:
-    chosen = np.ones(len(batch), np.bool_)
-    for where in conditions:
-        chosen &= _meets(batch[where.column], where)
-    return chosen
-
-
-def _meets(column: pa.Array, where: Where) -> arrays.Mask:
-    if column.type == arrays.TEXT:
-        found = arrays.is_any(column, *map(str, where.values))
-    else:
-        found = np.isin(arrays.ints(column.cast(pa.int64())), where.values) & ~arrays.is_null(column)
-    return ~found if where.negated else found
 
 
 def _typed(column: pa.Array, read: Read) -> pa.Array:

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
-from .._base.arrays import TEXT, batch_of
+from .._base import arrays
 
 
 class Read(Enum):
@@ -15,7 +16,7 @@ class Read(Enum):
 
     INT = pa.int64()
     REAL = pa.float64()
-    TEXT = TEXT
+    TEXT = arrays.TEXT
 
 
 class Origin(Enum):
@@ -31,6 +32,13 @@ class Where(NamedTuple):
     column: str
     values: tuple[int | str, ...]
     negated: bool = False
+
+    def holds(self, cells: pa.Array) -> arrays.Mask:
+        if cells.type == arrays.TEXT:
+            found = arrays.is_any(cells, *map(str, self.values))
+        else:
+            found = np.isin(arrays.ints(cells.cast(pa.int64())), self.values) & ~arrays.is_null(cells)
+        return ~found if self.negated else found
 
 
 @dataclass(frozen=True)
@@ -65,8 +73,15 @@ class ParserTable:
         """With these columns shared; without names, all."""
         return replace(self, shared=self.only(*names) if names else self)
 
+    def selects(self, batch: pa.RecordBatch) -> arrays.Mask:
+        """Which rows meet its conditions."""
+        chosen = np.ones(len(batch), np.bool_)
+        for where in self.conditions:
+            chosen &= where.holds(batch[where.column])
+        return chosen
+
     def no_rows(self) -> pa.RecordBatch:
-        return batch_of(**{name: pa.nulls(0, read.value) for name, read in self.wanted.items()})
+        return arrays.batch_of(**{name: pa.nulls(0, read.value) for name, read in self.wanted.items()})
 
     def where(self, column: str, *values: int | str, negated: bool = False) -> "ParserTable":
         return replace(self, conditions=(*self.conditions, Where(column, values, negated)))

@@ -4,11 +4,10 @@ import threading
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 
 from .._base import arrays
-from .parser_table import ParserTable, Where
+from .parser_table import ParserTable
 from .sqlite_table import SqliteTable
 from .store import Chunk, Findings
 
@@ -71,9 +70,7 @@ class SharedScan:
         self._stored_rows[rowids] = len(held)
         if unreadable:  # Only the database can tell in which rows they are.
             return self._table.read(source, rowids)
-        wanted = np.ones(len(held), np.bool_)
-        for where in source.conditions:
-            wanted &= _meets(held[where.column], where)
+        wanted = source.selects(held)
         if not wanted.any():
             return Chunk(source.no_rows(), {})
         columns = arrays.columns_of(arrays.filter(held, wanted))
@@ -88,11 +85,3 @@ class SharedScan:
 
     def check_complete(self, rows_read: int) -> None:
         self._table.check_complete(sum(self._stored_rows.values()), self._table.rows)
-
-
-def _meets(cells: pa.Array, where: Where) -> arrays.Mask:
-    if cells.type == arrays.TEXT:
-        found = arrays.is_any(cells, *map(str, where.values))
-    else:
-        found = np.isin(arrays.ints(cells), where.values) & ~arrays.is_null(cells)
-    return ~found if where.negated else found
