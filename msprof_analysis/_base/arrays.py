@@ -5,7 +5,7 @@ exporting a million tasks. The conversions here work on buffers instead.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import accumulate, chain, islice
 from typing import Any
 
@@ -21,8 +21,11 @@ Mask = NDArray[np.bool_]
 TEXT = pa.dictionary(pa.int32(), pa.string())
 MISSING = -1
 """Stands for null in NumPy's integers."""
-_FEW_WORDS = 256
-_DTYPES = {pa.from_numpy_dtype(dtype): dtype for dtype in (np.int32, np.int64, np.float64)}
+_HANDFUL, _FEW_WORDS = 16, 256
+# By their ids, since Arrow hashes a type by printing it.
+_DTYPES = {pa.from_numpy_dtype(dtype).id: np.dtype(dtype) for dtype in (np.int32, np.int64, np.float64)}
+_BOOL = pa.bool_().id
+_arrow_type = cache(pa.from_numpy_dtype)
 
 
 def _bitmap(mask: Mask) -> pa.Buffer:
@@ -37,7 +40,7 @@ def _bits(bitmap: pa.Buffer, array: pa.Array) -> Mask:
 def from_numpy(values: NDArray[Any], missing: Mask | None = None) -> pa.Array:
     validity = _bitmap(~missing) if missing is not None and missing.any() else None
     data = _bitmap(values) if values.dtype == np.bool_ else pa.py_buffer(np.ascontiguousarray(values))
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, data])
+    return pa.Array.from_buffers(_arrow_type(values.dtype), len(values), [validity, data])
 
 
 def is_null(array: pa.Array) -> Mask:
@@ -47,16 +50,17 @@ def is_null(array: pa.Array) -> Mask:
 
 
 def _to_numpy(array: pa.Array, dtype: type[np.generic], fill: float) -> NDArray[Any]:
-    if array.null_count == len(array):
-        return np.full(len(array), fill, dtype)
-    if array.type == pa.bool_():
+    count, nulls, kind = len(array), array.null_count, array.type.id
+    if nulls == count:
+        return np.full(count, fill, dtype)
+    if kind == _BOOL:
         stored: NDArray[Any] = _bits(array.buffers()[1], array)
     else:
-        stored = np.frombuffer(array.buffers()[1], _DTYPES[array.type], array.offset + len(array))[
-            array.offset :
-        ]
-    values = stored.astype(dtype, copy=array.null_count > 0)
-    if array.null_count:
+        stored = np.frombuffer(
+            array.buffers()[1], _DTYPES[kind], count, array.offset * _DTYPES[kind].itemsize
+        )
+    values = stored.astype(dtype, copy=nulls > 0)
+    if nulls:
         values[is_null(array)] = fill
     return values
 
@@ -146,7 +150,9 @@ def is_any(array: pa.Array, *words: str | None) -> Mask:
     """Which rows of a text hold one of `words`; `None` matches nulls."""
     if array.null_count == len(array):
         return np.full(len(array), None in words)
-    return _rows_matching(array, pc.is_in(array.dictionary, _constants(*words)), nulls=None in words)
+    if len(known := array.dictionary) <= _HANDFUL:
+        return _rows_matching(array, np.array([word in words for word in known.to_pylist()]), None in words)
+    return _rows_matching(array, bools(pc.is_in(known, _constants(*words))), None in words)
 
 
 def matches(array: pa.Array, pattern: str) -> Mask:
@@ -155,18 +161,19 @@ def matches(array: pa.Array, pattern: str) -> Mask:
         return np.zeros(len(array), np.bool_)
     if len(array.dictionary) <= _FEW_WORDS:
         return _rows_matching(array, _few_matching(tuple(array.dictionary.to_pylist()), pattern), nulls=False)
-    return _rows_matching(array, pc.match_substring_regex(array.dictionary, pattern), nulls=False)
+    return _rows_matching(array, bools(pc.match_substring_regex(array.dictionary, pattern)), nulls=False)
 
 
 @lru_cache(256)
-def _few_matching(words: tuple[str | None, ...], pattern: str) -> pa.Array:
+def _few_matching(words: tuple[str | None, ...], pattern: str) -> Mask:
     """Ranks have the same words, and Arrow would compile the pattern again for each."""
-    return pc.match_substring_regex(strings(words), pattern)
+    return bools(pc.match_substring_regex(strings(words), pattern))
 
 
-def _rows_matching(array: pa.Array, words_match: pa.Array, nulls: bool) -> Mask:
-    by_code = np.concatenate([bools(words_match), [nulls]])
-    return by_code[ints(array.indices)] if by_code.any() else np.zeros(len(array), np.bool_)
+def _rows_matching(array: pa.Array, words_match: Mask, nulls: bool) -> Mask:
+    if not nulls and not words_match.any():
+        return np.zeros(len(array), np.bool_)
+    return np.concatenate([words_match, [nulls]])[ints(array.indices)]
 
 
 def where_text(condition: Mask, chosen: pa.Array, otherwise: pa.Array) -> pa.Array:
@@ -197,7 +204,15 @@ def null_where(array: pa.Array, missing: Mask) -> pa.Array:
 
 def with_columns(batch: pa.RecordBatch, **columns: pa.Array | NDArray[Any]) -> pa.RecordBatch:
     """`batch` with these columns added or replaced."""
-    return batch_of(**columns_of(batch) | columns)
+    if len(columns) > 3 or batch.schema.metadata or any(len(own) != len(batch) for own in columns.values()):
+        return batch_of(**columns_of(batch) | columns)
+    for name, values in columns.items():  # This spares making a Python object of each other column.
+        column = from_numpy(values) if isinstance(values, np.ndarray) else values
+        position = batch.schema.get_field_index(name)
+        batch = (
+            batch.append_column(name, column) if position < 0 else batch.set_column(position, name, column)
+        )
+    return batch
 
 
 def filter(batch: pa.RecordBatch, wanted: Mask) -> pa.RecordBatch:

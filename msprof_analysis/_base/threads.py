@@ -28,7 +28,7 @@ class Threads:
 
     def __init__(self, jobs: int) -> None:
         self._jobs = jobs
-        self._readers = ThreadPoolExecutor(self._jobs, "read")
+        self._readers = ThreadPoolExecutor(2 * self._jobs, "read")  # Some wait for what another is reading.
         self._stopping = threading.Event()
 
     def run_all(self, run: Callable[[A], R], items: Iterable[A]) -> list[R]:

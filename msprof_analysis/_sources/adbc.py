@@ -25,12 +25,12 @@ Error = manager.Error
 paramstyle = "qmark"
 sqlite_version_info = (3, 40, 0)  # The oldest supported driver bundles a later one.
 
-Parameters = Mapping[str, str | int] | None
+Parameters = Mapping[str, str | int | None] | None
 _FEW_ROWS = 1024
 
 
 @lru_cache(1000)
-def _as_batch(*parameters: str | int) -> pa.RecordBatch:
+def _as_batch(*parameters: str | int | None) -> pa.RecordBatch:
     columns = [arrays.strings([p]) if isinstance(p, str) else arrays.repeated(p, 1) for p in parameters]
     return pa.RecordBatch.from_arrays(columns, [str(index) for index in range(len(columns))])
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.util import LRUCache
 
 from .._base.problems import FileError
 from .._base.wording import listed
@@ -18,16 +19,21 @@ from .sqlite_shared import SharedColumns, SharedScan
 from .sqlite_table import SqliteTable, TableFacts, checked, database_errors
 from .store import Chunk, Findings, Scan
 
-_SCHEMA = sa.table("sqlite_master", sa.column("name"), sa.column("type"))
-_TABLE_NAMES = sa.select(_SCHEMA.c.name).where(_SCHEMA.c.type == sa.literal_column("'table'"))
+_SCHEMA = sa.table("sqlite_master", sa.column("name"), sa.column("type"), sa.column("sql"))
+# In hex, since a statement need not be UTF-8.
+_STATEMENTS = sa.select(_SCHEMA.c.name, sa.func.hex(_SCHEMA.c.sql)).where(
+    _SCHEMA.c.type == sa.literal_column("'table'")
+)
 _COLUMN_NAMES = sa.select(sa.func.pragma_table_xinfo(sa.bindparam("table")).table_valued("name"))
+_NAMES_BY_STATEMENT = LRUCache[str, list[str]](1000)  # All ranks have the same tables.
 
 
 @dataclass
 class DatabaseFacts:
     """What is known of a database. Whoever opens it often keeps this, and so spares the queries."""
 
-    table_names: set[str] | None = None
+    statements: dict[str, str] | None = None
+    """By table, the one that creates it."""
     tables: dict[str, TableFacts] = field(default_factory=dict)
 
 
@@ -53,10 +59,10 @@ class Database:
         self, reader: Reader, path: Path, facts: DatabaseFacts, shared: SharedColumns | None
     ) -> None:
         self._reader, self._path, self._facts, self._shared = reader, path, facts, shared
-        if facts.table_names is None:
+        if facts.statements is None:
             with database_errors(path):
-                facts.table_names = {name.lower() for (name,) in reader.rows(_TABLE_NAMES)}
-        self.tables = facts.table_names
+                facts.statements = {name.lower(): text for name, text in reader.rows(_STATEMENTS)}
+        self._statements, self.tables = facts.statements, set(facts.statements)
 
     def column_names(self, source: ParserTable) -> list[str] | None:
         """In lower case, which SQLite ignores. None if the table is absent and may be."""
@@ -65,10 +71,15 @@ class Database:
                 return None
             raise FileError(self._path, f"no table {source.name}")
         if source.name not in self._facts.tables:
-            with database_errors(self._path):
-                names = self._reader.rows(_COLUMN_NAMES, {"table": source.name})
-            self._facts.tables[source.name] = TableFacts([name.lower() for (name,) in names])
+            self._facts.tables[source.name] = TableFacts(self._stored_names(source.name))
         return self._facts.tables[source.name].column_names
+
+    def _stored_names(self, table: str) -> list[str]:
+        if not (names := _NAMES_BY_STATEMENT.get(statement := self._statements[table.lower()])):
+            with database_errors(self._path):
+                names = [name.lower() for (name,) in self._reader.rows(_COLUMN_NAMES, {"table": table})]
+            _NAMES_BY_STATEMENT[statement] = names
+        return list(names)
 
     def scan(self, source: ParserTable) -> Scan | None:
         if (stored := self.column_names(source)) is None:

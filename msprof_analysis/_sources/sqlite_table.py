@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,13 +14,18 @@ from sqlalchemy.exc import DBAPIError
 
 from .._base import arrays
 from .._base.problems import FileError, without_folders
+from . import sqlite_constants as constants
 from .adbc import Error as DriverError
 from .adbc import Reader
 from .parser_table import ParserTable, Read, Where
 from .store import Chunk
 
 _ROWID = sa.literal_column("_rowid_", sa.Integer)
-_LOSSLESS = {Read.INT: [pa.int64()], Read.REAL: [pa.int64(), pa.float64()], Read.TEXT: [pa.string()]}
+_LOSSLESS = {
+    Read.INT: [pa.int64()],
+    Read.REAL: [pa.int64(), pa.float64()],
+    Read.TEXT: [pa.string(), arrays.TEXT],
+}
 
 
 class Extent(NamedTuple):
@@ -38,6 +43,8 @@ class TableFacts:
     extent: Extent | None = None
     verdict: str | None = None
     """Of SQLite's own check."""
+    varying: set[str] = field(default_factory=set)
+    """Columns that a sample once passed off as constant."""
 
 
 class SqliteTable:
@@ -115,15 +122,45 @@ class SqliteTable:
     ) -> pa.Table | None:
         """Read the cells as stored, in half the time that checking each takes. None if any is odd."""
         try:
-            table = self._fetch(_as_stored_query(self._name, tuple(columns), conditions), rowids)
+            table = self._as_stored(rowids, tuple(columns), conditions)
         except DBAPIError:
             return None
         for position, ((name, read), cells) in enumerate(zip(columns.items(), table.columns, strict=True)):
-            if read is Read.INT and cells.type == pa.string():
-                table = table.set_column(position, name, cells := _digits_as_ints(cells))
+            if read is Read.INT and cells.type in _LOSSLESS[Read.TEXT]:
+                table = table.set_column(position, name, cells := _digits_as_ints(cells.cast(pa.string())))
             if cells.type not in _LOSSLESS[read] and cells.null_count < len(cells):
                 return None
         return table
+
+    def _as_stored(self, rowids: range, names: tuple[str, ...], conditions: tuple[Where, ...]) -> pa.Table:
+        guesses = self._likely_constants(rowids, names, conditions)
+        varying = tuple(name for name in names if name not in guesses)
+        query = _as_stored_query(self._name, varying, conditions, tuple(guesses))
+        table = self._fetch(query, rowids, **constants.parameters(guesses))
+        if not guesses:
+            return table
+        if constants.hold(table):
+            rest = {name: constants.as_column(value, len(table)) for name, value in guesses.items()}
+        else:
+            read = self._fetch(_as_stored_query(self._name, tuple(guesses), conditions), rowids)
+            self._facts.varying |= guesses.keys() - constants.constants_in(read).keys()
+            rest = dict(zip(guesses, read.columns, strict=True))
+        return pa.Table.from_arrays(
+            [rest[name] if name in rest else table[name] for name in names], list(names)
+        )
+
+    def _likely_constants(
+        self, rowids: range, names: tuple[str, ...], conditions: tuple[Where, ...]
+    ) -> dict[str, constants.Constant]:
+        candidates = tuple(name for name in names if name not in self._facts.varying)
+        if (
+            len(candidates) < constants.LEAST_COLUMNS
+            or min(rowids.stop - rowids.start, self.rows) < constants.LEAST_ROWS
+        ):
+            return {}
+        query = _sample_query(self._name, candidates, conditions)
+        found = constants.constants_in(self._fetch(query, rowids, step=constants.step_of_sample(rowids)))
+        return found if len(found) >= constants.LEAST_COLUMNS else {}
 
     def _read_dirty(
         self, rowids: range, columns: Mapping[str, Read], conditions: tuple[Where, ...]
@@ -136,9 +173,9 @@ class SqliteTable:
         lost = {name: counts[name][0].as_py() - (len(table) - table[name].null_count) for name in columns}
         return table, {name: count for name, count in lost.items() if count}
 
-    def _fetch(self, query: sa.Select[Any], rowids: range) -> pa.Table:
+    def _fetch(self, query: sa.Select[Any], rowids: range, **more: constants.Constant) -> pa.Table:
         most_rows = max(1, min(rowids.stop - rowids.start, self.rows))
-        return self._reader.table(query, {"first": rowids.start, "last": rowids.stop - 1}, most_rows)
+        return self._reader.table(query, {"first": rowids.start, "last": rowids.stop - 1, **more}, most_rows)
 
 
 def _select(table: str, *columns: sa.ColumnElement[Any]) -> sa.Select[Any]:
@@ -154,8 +191,17 @@ def _range_query(
 
 # Building a query takes longer than running it on a small table, and every rank needs the same ones.
 @lru_cache(1000)
-def _as_stored_query(table: str, columns: tuple[str, ...], conditions: tuple[Where, ...]) -> sa.Select[Any]:
-    return _range_query(table, [sa.column(name).label(name) for name in columns], conditions)
+def _as_stored_query(
+    table: str, columns: tuple[str, ...], conditions: tuple[Where, ...], compared: tuple[str, ...] = ()
+) -> sa.Select[Any]:
+    flags = [constants.flag(compared)] if compared else []
+    return _range_query(table, [*(sa.column(name).label(name) for name in columns), *flags], conditions)
+
+
+@lru_cache(1000)
+def _sample_query(table: str, columns: tuple[str, ...], conditions: tuple[Where, ...]) -> sa.Select[Any]:
+    query = _select(table, *(sa.column(name).label(name) for name in columns))
+    return query.where(_ROWID.in_(constants.sampled_rowids()), *map(_condition, conditions))
 
 
 @lru_cache(1000)
@@ -200,7 +246,9 @@ def _typed(column: pa.ChunkedArray, read: Read) -> pa.Array:
         return pa.nulls(len(column), read.value)
     values = column.chunk(0) if column.num_chunks == 1 else pa.concat_arrays(column.chunks)
     if read is not Read.TEXT:
-        return values.cast(read.value, safe=False)
+        return values if values.type == read.value else values.cast(read.value, safe=False)
+    if values.type == arrays.TEXT:
+        return values
     encoded = values.dictionary_encode()
     try:
         encoded.dictionary.validate(full=True)

@@ -15,6 +15,9 @@ from ..errors import InputError
 from .checksums import file_crc32, footer_crc32
 from .entries import FileEntry
 
+_FEW_ROWS = 20_000
+"""Handing fewer to Arrow's threads takes longer than reading them."""
+
 
 @dataclass(frozen=True)
 class TableFile:
@@ -46,7 +49,9 @@ class TableFile:
         with self._opened(for_rows=True) as file:
             present = [name for name in file.schema_arrow.names if columns is None or name in columns]
             for group in range(file.num_row_groups):
-                yield from file.read_row_group(group, present).to_batches()
+                yield from file.read_row_group(
+                    group, present, use_threads=self.entry.rows > _FEW_ROWS
+                ).to_batches()
 
     def bounds(self, column: str) -> list[int]:
         """The least and the greatest value of an integer column in each row group, from the footer alone."""
@@ -87,7 +92,7 @@ class TableFile:
                 if metadata.num_rows != rows:
                     raise InputError(f"{shown}: {metadata.num_rows:,} rows, but the manifest says {rows:,}")
                 texts = metadata.schema.names if for_rows else None
-                yield pq.ParquetFile(stream, metadata=metadata, read_dictionary=texts)
+                yield pq.ParquetFile(stream, metadata=metadata, read_dictionary=texts, pre_buffer=False)
         except (OSError, UnicodeError, pa.ArrowException) as error:
             reason = str(error).replace(str(path), str(shown))
             raise InputError(f"{shown}: missing or damaged ({reason})") from error

@@ -17,7 +17,7 @@ def storage_type(column: Column) -> pa.DataType:
 def conform(batch: pa.RecordBatch, table: Table) -> pa.RecordBatch:
     """Pick the table's columns from `batch`, which may have more."""
     columns = [_conformed(batch[column.name], column) for column in table.columns]
-    return pa.RecordBatch.from_arrays(columns, table.schema.names)
+    return pa.RecordBatch.from_arrays(columns, [column.name for column in table.columns])
 
 
 def _conformed(values: pa.Array, column: Column) -> pa.Array:
@@ -25,7 +25,8 @@ def _conformed(values: pa.Array, column: Column) -> pa.Array:
         raise ValueError(f"column {column.name} must not have nulls")
     if values.null_count == len(values):
         return pa.nulls(len(values), storage_type(column))
-    values = values.cast(storage_type(column))
+    if values.type != storage_type(column):
+        values = values.cast(storage_type(column))
     if column.kind is Kind.ID:
         numbers = arrays.ints(values)
         return arrays.from_numpy(numbers, missing=(numbers == -1) | (numbers == UNSET_U32))

@@ -1,4 +1,4 @@
-"""Columns that several tables are made from are read once."""
+"""Shared columns are read once, and constant ones are only compared."""
 
 import re
 import sqlite3
@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from msprof_analysis._processors import context
-from msprof_analysis._sources import adbc, sqlite_shared
+from msprof_analysis._sources import adbc, sqlite_constants, sqlite_shared
 
 from ..support import TASK_DB, export, rows, sql, without_checksums
 
@@ -42,6 +42,37 @@ def test_no_cell_of_a_large_table_is_read_twice(capture, out, monkeypatch):
     }.items():
         stored = sum(count_rows(path, name) for path in capture.glob(f"*/{file}"))
         assert {count for (table, _), count in cells.items() if table == name} == {stored}, name
+
+
+CONSTANTS = {
+    "all constant": "",
+    "one other value": "UPDATE TaskInfo SET model_id = 7 WHERE rowid = 2",
+    "one null": "UPDATE TaskInfo SET op_state = NULL WHERE rowid = 2",
+    "all null but one": "UPDATE TaskInfo SET op_flag = NULL WHERE rowid != 2",
+    "a fraction": "UPDATE TaskInfo SET mix_block_num = iif(rowid = 2, 1.5, 1)",
+    "no number": "UPDATE TaskInfo SET mix_block_num = 'x'",
+    "not UTF-8": "UPDATE TaskInfo SET op_type = CAST(x'ff41' AS TEXT)",
+    "another case": """ALTER TABLE TaskInfo DROP COLUMN op_type;
+        ALTER TABLE TaskInfo ADD COLUMN op_type TEXT COLLATE NOCASE;
+        UPDATE TaskInfo SET op_type = iif(rowid = 2, 'ADD', 'Add')""",
+    "digits as text": """ALTER TABLE TaskInfo DROP COLUMN model_id;
+        ALTER TABLE TaskInfo ADD COLUMN model_id TEXT DEFAULT '12'""",
+}
+
+
+@pytest.mark.parametrize("case", CONSTANTS)
+def test_constant_columns_give_what_reading_each_cell_does(case, capture, tmp_path, monkeypatch):
+    alike = "op_state = '1', op_flag = 'NO', hashid = 'N/A', input_formats = 'ND', output_formats = 'ND'"
+    sql(capture / "host/sqlite/ge_info.db", f"UPDATE TaskInfo SET {alike}; {CONSTANTS[case]}")
+    each = export(capture, tmp_path / "each", source="sqlite")
+    verdicts, hold = [], sqlite_constants.hold
+    monkeypatch.setattr(sqlite_constants, "hold", lambda table: verdicts.append(hold(table)) or verdicts[-1])
+    monkeypatch.setattr(sqlite_constants, "LEAST_ROWS", 1)
+    monkeypatch.setattr(sqlite_constants, "step_of_sample", lambda _: 7)
+    compared = export(capture, tmp_path / "compared", source="sqlite")
+    assert set(verdicts) == {True, False}
+    assert without_checksums(compared.manifest) == without_checksums(each.manifest)
+    assert all(rows(compared, table) == rows(each, table) for table in each.tables)
 
 
 def count_rows(path, table):
