@@ -1,12 +1,11 @@
 """The losses that an export tells of although it does not make the table that shows them."""
 
 from contextlib import ExitStack, suppress
-from functools import partial
+from itertools import groupby
 
 from msgspec.structs import replace
 
 from .._base.problems import Problem, ProblemKind
-from .._base.progress import Progress
 from .._base.threads import Threads
 from .._processors.context import Context
 from .._workers import Task, working
@@ -25,21 +24,24 @@ _LOSSES = (
 
 
 def losses(checks: list[Unit]) -> list[Problem]:
-    tasks = [
-        Task(
-            unit.profile.profile_id,
-            partial(_check, unit),
-            _SECONDS_FOR_A_CHECK + size / BYTES_PER_SECOND,
-            size * MEMORY_PER_BYTE,
-        )
-        for unit in checks
-        for size in [unit.store.stored_bytes(unit.folder, unit.recipe.sources[0]) or 0]
-    ]
+    tasks = [_task(list(own)) for _, own in groupby(checks, lambda unit: unit.profile.profile_id)]
     with working() as workers:
         return [problem for found in workers.results(tasks) for problem in found]
 
 
-def _check(unit: Unit, _: Progress) -> list[Problem]:
+def _task(units: list[Unit]) -> Task[list[Problem]]:
+    """Of one profile. Of a database a check reads little, but raw files may be decoded whole."""
+    decoded = (own for own in units if own.store.decodes_whole)
+    size = max((own.store.stored_bytes(own.folder, own.recipe.sources[0]) or 0 for own in decoded), default=0)
+    return Task(
+        units[0].profile.profile_id,
+        lambda _: [problem for unit in units for problem in _check(unit)],
+        _SECONDS_FOR_A_CHECK * len(units) + size / BYTES_PER_SECOND,
+        size * MEMORY_PER_BYTE,
+    )
+
+
+def _check(unit: Unit) -> list[Problem]:
     assert unit.recipe.check
     table = unit.recipe.table
     # An unreadable file fails the tables that need it, and no others.

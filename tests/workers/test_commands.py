@@ -116,7 +116,7 @@ def test_the_losses_of_other_tables_are_looked_for_side_by_side(tmp_path, sent):
     alone, spread = (export(job, tmp_path / str(jobs), jobs=jobs, tables=["markers"]) for jobs in (1, 2))
     assert "ops have no descriptions" in spread.warnings[0]
     assert content(spread) == content(alone)
-    assert len(sent) > 2
+    assert len(sent) == 4  # For each rank, its table and its checks.
 
 
 def test_the_environment_limits_what_has_no_option(inventory, sent, monkeypatch):
