@@ -15,7 +15,7 @@ from .._base import arrays
 
 Constant = int | str | None
 
-LEAST_ROWS, LEAST_COLUMNS = 16_384, 4
+LEAST_ROWS, LEAST_COLUMNS = 16_384, 3
 """With fewer, the sample and the flag cost more than they save."""
 FLAG = "has the constants"
 _SAMPLED_ROWS = 500
