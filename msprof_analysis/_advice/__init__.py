@@ -1,4 +1,4 @@
-"""What to change, and what that would save. docs/advice.md has the method, and docs/rules.md the rules."""
+"""What to change, and what that would save. See docs/analysis.md#advice."""
 
 from .estimates import gain_of
 from .of_run import RunAdvice, advice_of

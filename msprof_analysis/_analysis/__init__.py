@@ -1,4 +1,4 @@
-"""Pure functions of a device or a run, which give Arrow rows. docs/analysis.md defines every figure."""
+"""Pure functions of a device or a run, which give Arrow rows. `_api/analyses.py` defines the columns."""
 
 from .attribution import time_by_operator, time_by_range
 from .blocks import block_balance, typical_blocks

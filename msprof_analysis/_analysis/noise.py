@@ -1,4 +1,4 @@
-"""How much one call of a real kernel differs from run to run. docs/diff.md has the grounds."""
+"""How much one call of a real kernel differs from run to run. docs/compare.md has the grounds."""
 
 import numpy as np
 from numpy.typing import ArrayLike

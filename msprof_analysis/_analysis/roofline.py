@@ -1,4 +1,4 @@
-"""Each kernel's work against the device's peaks. docs/roofline.md defines the figures."""
+"""Each kernel's work against the device's peaks. See docs/analysis.md#roofline."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Why one run is faster than another, and many runs side by side. docs/diff.md has the method."""
+"""Why one run is faster than another, and many runs side by side. See docs/compare.md#diff."""
 
 from .api import diff, diff_selected
 from .result import Diff

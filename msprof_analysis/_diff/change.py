@@ -53,7 +53,11 @@ class Amount:
 
 @dataclass(kw_only=True)
 class Change(Amount):
-    """docs/diff.md has the fields."""
+    """docs/compare.md lists the fields.
+
+    `differences` has the `DETAILS` that changed, and beyond the noise `frequency_mhz`, `busiest_pipe` and
+    `beside_collectives`. `place` is the layer, module or node that makes up most of the change.
+    """
 
     kind: str
     cause: str | None = None

@@ -1,4 +1,4 @@
-"""How much a figure differs between two runs of one program. docs/diff.md has the grounds."""
+"""How much a figure differs between two runs of one program. docs/compare.md has the grounds."""
 
 from math import sqrt
 

@@ -1,4 +1,4 @@
-"""The regression gate. docs/regression.md has its rules."""
+"""The regression gate. See docs/compare.md."""
 
 from .api import baseline, compare, compare_selected, unjudged, write_baseline
 from .baseline_file import looks_like_baseline

@@ -91,6 +91,7 @@ def step_checks(
 ) -> Iterator[Check]:
     """The first is the step time, or without steps on both sides the time of the run, if that is known."""
     has_steps = bool(base.steps and new.steps)
+    # The time of a benchmark's repetitions is mostly the host's, so it is only shown unless asked for.
     gates = has_steps and (settings.step_percent is not None or (base.unit.is_step and new.unit.is_step))
     allowed = step_allowance(base, new, settings)
     # What a setting or noise excuses in a kernel must not fail here instead.

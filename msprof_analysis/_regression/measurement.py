@@ -31,7 +31,7 @@ AVERAGED = (
     "order",
 )
 FIGURES = ("samples", "calls", *AVERAGED)
-"""For each kernel. docs/regression.md explains them with the baseline file."""
+"""For each kernel. docs/compare.md#baseline-format explains them."""
 PER_UNIT = ("communication_ns", "idle_ns", "window_ns")
 """The totals that are of one step, or without steps of the run."""
 Amount = Annotated[float, msgspec.Meta(ge=0, le=sys.float_info.max)]

@@ -1,4 +1,7 @@
-"""A step rebuilt from its dependencies, so that it can be edited and played again. See docs/replay.md."""
+"""A step rebuilt from its dependencies, so that it can be edited and played again.
+
+docs/analysis.md#replay has its limits.
+"""
 
 from .graph import Kind
 from .host_calls import ACLOP, ALLOCATIONS, calls_named, garbage_collections, stalls

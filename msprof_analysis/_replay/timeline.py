@@ -112,7 +112,10 @@ class Timeline:
         return self.scaled(nodes, np.where(old > 0, ns / old.clip(min=1), 1.0))
 
     def without(self, places: Ints, launched: Ints | None = None) -> Edit:
-        """Those tasks gone, with each launch and operator that has only them, or only the `launched`."""
+        """Those tasks gone, with each launch and operator that has only them, or only the `launched`.
+
+        That is optimistic: the Python between the calls goes with them here, and would stay in the program.
+        """
         edit = self.scaled(self.task_nodes[places], 0.0)
         stays = self.tasks.meets | (self.tasks.kernel_rows != NO_ROW)
         stays[launched := places if launched is None else launched] = False

@@ -1,4 +1,4 @@
-"""Which findings a run has, and their order. docs/analysis.md has the rule."""
+"""Which findings a run has, and their order."""
 
 from .._base.arrays import ints, is_any
 from .._base.records import records

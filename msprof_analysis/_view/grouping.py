@@ -1,4 +1,4 @@
-"""Which profiles are one run, and what each run is called. docs/selection.md has the rule."""
+"""Which profiles are one run, and what each run is called. See docs/analysis.md#runs-and-selection."""
 
 import re
 from collections import Counter, defaultdict

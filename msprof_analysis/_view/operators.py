@@ -73,7 +73,7 @@ class Launchers:
         numbered = numbered[np.argsort(starts[numbered], kind="stable")]
         is_backward = ints(self.rows["forward_thread_id"])[numbered] > 0
         forward, backward = numbered[~is_backward], numbered[is_backward]
-        # The number is on the engine's call or on its first child.
+        # The number is on the engine's call or on its first child. `AccumulateGrad` has none.
         child = Index([self._around(self._named(_BACKWARD), backward)]).first([self._backward_calls])
         child = np.where(self.is_backward, take_ints(backward, child), NO_ROW)
         origins = take_ints(forward, Index([numbers[forward]]).last([take_ints(numbers, child)]))

@@ -1,4 +1,4 @@
-"""What a capture lacks, and so what its figures cannot show. docs/problems.md has the kinds."""
+"""What a capture lacks, and so what its figures cannot show. `ProblemKind` has the kinds."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping

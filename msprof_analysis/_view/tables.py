@@ -27,25 +27,25 @@ from .work.cores import cores_of
 from .work.kernels import Work
 
 _BATCH_ROWS = 2**17
-_RUN = Column("run", Kind.TEXT, "Label of the [run](selection.md#runs)")
+_RUN = Column("run", Kind.TEXT, "Label of the [run](../analysis.md#runs-and-selection)")
 KERNELS = table(
     "kernels",
     "a row of `ops` that is no communication and has a possible time, with its counters",
     Evidence.REAL,
     _RUN,
-    Column("step_id", Kind.ID, "The [step](analysis.md#where-does-the-time-go) that launched it"),
-    Column("layer", Kind.ID, "Number of its [layer](structure.md#layers), from 0 in each pass"),
+    Column("step_id", Kind.ID, "The [step](../analysis.md#steps-layers-and-modules) that launched it"),
+    Column("layer", Kind.ID, "Number of its layer, from 0 in each pass"),
     Column("direction", Kind.TEXT, "`forward` or `backward`, where its layer or its operator tells"),
-    Column("operator", Kind.TEXT, "The [PyTorch operator](analysis.md#who-launched-it) that launched it"),
-    Column("module", Kind.TEXT, "The innermost [module](structure.md#modules), also for a backward kernel"),
+    Column("operator", Kind.TEXT, "The innermost PyTorch operator that launched it"),
+    Column("module", Kind.TEXT, "The innermost `nn.Module`, also for a backward kernel"),
     Column("module_path", Kind.TEXT, "The same after the modules around it, separated by `/`"),
     Column(
         "source_line", Kind.TEXT, "The innermost frame of the user's program, such as `main.py(75): train`"
     ),
-    Column("flops", Kind.INT, "[Operations](roofline.md#flops) of a matmul, convolution or attention"),
-    Column("bytes", Kind.INT, "[Data](roofline.md#bytes) read and written, by its shapes"),
+    Column("flops", Kind.INT, "[Operations](../analysis.md#roofline) of a matmul, convolution or attention"),
+    Column("bytes", Kind.INT, "[Data](../analysis.md#roofline) read and written, by its shapes"),
     note="Before these come the columns of `ops` and `pmu`. `op_name`, `op_type` and `task_type` are "
-    "[filled at level 0 too](analysis.md).",
+    "filled at level 0 too, as `analysis.kernel_stats` describes.",
 )
 PROFILES = table(
     "profiles",
@@ -55,7 +55,7 @@ PROFILES = table(
     _RUN,
     Column("host", Kind.TEXT, "Name of the host"),
     Column("chip", Kind.TEXT, "Such as `Ascend 910B`"),
-    Column("source", Kind.TEXT, "The [source](sources.md) of its kernels"),
+    Column("source", Kind.TEXT, "The [source](../inputs.md#sources) of its kernels"),
     Column("cube_cores", Kind.INT, "Cube cores of a device, if the capture records them"),
     Column("vector_cores", Kind.INT, "Vector cores likewise"),
     Column("level", Kind.TEXT, "Profiling level, such as `level1`"),

@@ -27,7 +27,7 @@ def time_columns(table: Table) -> tuple[str, str] | None:
 
 
 def is_possible(starts: Ints, ends: Ints, first: int | None, last: int | None) -> Mask:
-    """docs/analysis.md has the rule. The bulk of the rows outweighs the recorded collection time."""
+    """The bulk of the rows outweighs the recorded collection time, since that record can be wrong too."""
     if not len(starts):
         return np.ones(0, np.bool_)
     outliers = min(len(starts) // 100 + 1, (len(starts) - 1) // 2)

@@ -1,4 +1,4 @@
-"""The rules by topic. Importing a module adds its rules to `RULES`; docs/rules.md is made from them."""
+"""The rules by topic. Importing a module adds its rules to `RULES`; the reference is made from them."""
 
 from . import collectives, fusion, host, kernels, links, optimizer, pipeline, ranks, shapes, stalls, syncs
 

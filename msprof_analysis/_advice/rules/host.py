@@ -104,6 +104,7 @@ def host_bound(subject: Subject) -> Hit | None:
         else f"{_GRAPH}\n# Without PyTorch: aclmdlRICaptureBegin and aclmdlRIExecuteAsync"
     )
     risk = _OF_A_BENCHMARK if arrays.is_any(subject.device.marks["kind"], REPETITION).any() else None
+    # A captured graph does not work with level 2 of the task queue.
     return hit._replace(fix=fix, risk=risk, excludes=("task_queue",))
 
 

@@ -80,7 +80,7 @@ def _lateness(rank: Record) -> str:
     is_of_job=True,
 )
 def late_rank(subject: Subject) -> Hit | None:
-    """The [stragglers](stragglers.md), and ranks a tenth slower than their fast peers, replayed like those.
+    """The stragglers, and ranks a tenth slower than their fast peers, replayed like those.
 
     For one that is not in the input, the waits for it are taken out.
     """

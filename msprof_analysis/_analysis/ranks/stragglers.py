@@ -1,4 +1,4 @@
-"""Whether the lateness of a rank is enough to name it. docs/stragglers.md has the rules."""
+"""Whether the lateness of a rank is enough to name it. See docs/analysis.md#stragglers."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -112,6 +112,7 @@ def _weighed(ranks: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 
     own, count = ranks["late_ns"] - ranks["inherited_ns"], ranks["collectives"]
     notable = np.maximum(_NOTABLE_SHARE * ranks["window_ns"], _NOTABLE_NS)
+    # Pauses that strike all ranks in turn stay below this.
     by_chance = _DEVIATIONS * np.sqrt(usual(ranks["own_squares"]))
     # A deviation that is estimated from few collectives may be far too low. A delay that varies is no
     # jitter, so the others' deviation counts if it is less.

@@ -1,1 +1,1 @@
-"""Steps and layers, from nothing but the repetition of kernels. docs/structure.md has the method."""
+"""Steps and layers, from nothing but the repetition of kernels. docs/analysis.md has the limits."""

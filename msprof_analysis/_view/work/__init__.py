@@ -1,1 +1,1 @@
-"""The FLOPs and bytes of kernels, and the cores that do them. docs/roofline.md has the rules."""
+"""The FLOPs and bytes of kernels, and the cores that do them. See docs/analysis.md#roofline."""

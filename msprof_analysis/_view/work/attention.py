@@ -7,6 +7,7 @@ Choices = tuple[tuple[int, ...], bool]
 _UNKNOWN: Choices = (), False
 _FORWARD_MASK_SLOT = 6
 _COMPRESSED_MASK = (2048, 2048)
+"""On sequences of other lengths, a mask of this shape stands for a causal one."""
 # The axes of the batch, the heads and the sequence: BNSD and BSND; BSH and SBH.
 _LAYOUTS: dict[int, list[tuple[int, int | None, int]]] = {
     4: [(0, 1, 2), (0, 2, 1)],
