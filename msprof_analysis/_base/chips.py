@@ -51,6 +51,8 @@ class Chip:
 
     @property
     def is_950_generation(self) -> bool:
+        # These number their queue entries differently, but their parser stores names. A number that is left
+        # there is decoded with the STARS list, as officially.
         return self.code in (15, 16)
 
 

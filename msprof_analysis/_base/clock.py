@@ -2,7 +2,19 @@
 
 The rule is decimal: a double is printed with six decimals, terms are added exactly, and the sum is
 truncated once. The two `exact_` functions state it; everything else computes the same on int64 arrays.
-docs/clocks.md has the formulas.
+
+With d6(x) for that printing, the epoch time of a stored value is:
+
+    host monotonic ns t           d6(t) + O
+    device monotonic ns t         d6(t) + M - Md + O
+    us t since the device began   1000 * t + M + O
+    counter c                     M + 1000 * d6((c - C) / F) + O
+
+O is `collectionTimeBegin` * 1000 - `clockMonotonicRaw` of `start_info`. M, the host's monotonic time at the
+anchor, is `clock_monotonic_raw` + `cntvct_diff` * 1000 / F of `host_start.log`, truncated; Md is
+`clock_monotonic_raw` of `dev_start.log`. C is `cntvct` of the host's or the device's log, and F its MHz in
+`info.json`: `CPU[].Frequency` or `hwts_frequency`. If `Frequency` is empty, the host's values are monotonic
+ns. A table takes these from the folder that holds its database.
 """
 
 from dataclasses import dataclass

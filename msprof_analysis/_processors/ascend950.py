@@ -1,4 +1,8 @@
-"""Parts of tasks that only the Ascend 950 generation reports."""
+"""Parts of tasks that only the Ascend 950 generation reports.
+
+The official tool gives blocks and BIU instructions in whole microseconds, keeps only the first and the last
+block, and does not filter fusion tasks by the collection start.
+"""
 
 from .._sources.parser_table import on_device, on_host
 from .._tables.ascend950 import BIU_INSTRUCTIONS, DPU_TASKS, FUSION_TASKS, KERNEL_BLOCKS

@@ -76,6 +76,7 @@ def _with_longest_delay(
     events: pa.RecordBatch, waits: pa.RecordBatch, samples: pa.RecordBatch
 ) -> pa.RecordBatch:
     """The channel with the largest delay sampled during each wait."""
+    # The official tool also searches before the wait, and collapses repeated executions.
     event_rows, wait_rows = Index(key_of(waits, _INSTRUCTION)).all(key_of(events, _INSTRUCTION))
     channels = arrays.ints(waits["channel_id"])[wait_rows]
     delay, slowest = np.zeros(len(events)), np.full(len(events), -1)

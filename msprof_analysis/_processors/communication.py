@@ -1,4 +1,9 @@
-"""Collectives and their steps. docs/communication.md has the rules."""
+"""Collectives and their steps. See docs/inventory.md.
+
+An op takes its type, algorithm, data type and count from the launch with the connection id of its first step.
+Replays share a launch; without one, the op stays with nulls. In the KFC tables, `source` 0 marks the steps
+that the AI CPU expanded for an HCCL op, and any other the ops that are fused with compute.
+"""
 
 import os
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Steps, operators and memory from PyTorch's db. See docs/framework.md."""
+"""Steps, operators and memory from PyTorch's db. See docs/inputs.md."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator

@@ -83,6 +83,7 @@ def _api_rows(context: Context) -> Iterator[pa.RecordBatch]:
 
 def _with_context_ids(context: Context, batch: pa.RecordBatch) -> pa.RecordBatch:
     """A row for each context. One parser stores a list of them, separated by commas."""
+    # The official tool keeps only the first.
     listed = batch["context_ids"]
     if arrays.matches(listed, ",").any():
         listed = arrays.where_text(arrays.is_null(listed), arrays.repeated("", len(batch)), listed)

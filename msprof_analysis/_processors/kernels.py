@@ -1,4 +1,4 @@
-"""Which tasks are kernels, and which description each has. See docs/kernels.md."""
+"""Which tasks are kernels, and which description each has. See docs/inventory.md."""
 
 from collections.abc import Iterator
 from enum import IntEnum
@@ -70,6 +70,8 @@ class Kernels:
 
     def scan(self, tasks: ParserTable = ASCEND_TASK) -> Iterator[pa.RecordBatch]:
         """The stored tasks that are kernels, with their `role` and their row in `descriptions`."""
+        # A key names a launch, which a graph replays. Of several descriptions only one is taken, so that no
+        # row is multiplied.
         for batch in self._context.scan(tasks):
             key = key_of(batch)
             description = self._described.last(key)
@@ -90,6 +92,7 @@ class Kernels:
         self, batch: pa.RecordBatch, key: list[arrays.Ints], described: arrays.Mask
     ) -> arrays.Mask:
         """Sub-tasks stand for their launch, unless only the parent has a description."""
+        # Even without a sub-task, an undescribed FFTS+ envelope is no kernel: it may be a collective's.
         *launch, context_id = key
         is_parent: arrays.Mask = context_id == -1
         is_envelope = is_parent & ~described & arrays.is_any(batch["host_task_type"], "FFTS_PLUS")

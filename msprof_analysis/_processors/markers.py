@@ -93,6 +93,7 @@ def _unless_zero(field: Field) -> Field:
 
 
 def _iteration_start(context: Context, batch: pa.RecordBatch) -> pa.Array:
+    # Officially iterations are filtered with another device's start.
     end = device_counter("iteration_end").compute(context, batch)
     return moved(end, device_duration(context, batch["iteration_time"]), sign=-1)
 

@@ -77,6 +77,7 @@ _OLDER_TURNS = plain(
 
 
 def _turn_rows(context: Context) -> Iterator[pa.RecordBatch]:
+    # A phase that ends before it starts stays negative. Officially it wraps to a huge duration.
     is_older = "wait_notify_start_time" in (context.column_names(_COMM_TURNS) or ())
     yield from (_OLDER_TURNS if is_older else _TURNS).produce(context)
 

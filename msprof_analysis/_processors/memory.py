@@ -1,4 +1,8 @@
-"""Device memory: how much is held, by whom, and what is copied."""
+"""Device memory: how much is held, by whom, and what is copied.
+
+The official tool cuts the task ids of copies to 16 bits, fails on copies without ids, and prints an
+overflowed counter of a module as 1.8e16 KB. Here ids are whole or null, and such a counter is null.
+"""
 
 from functools import partial
 

@@ -1,4 +1,7 @@
-"""The network ports of a device."""
+"""The network ports of a device.
+
+The link speed is in Mbit/s, as the official formula for the efficiency has it, although its label says MB/s.
+"""
 
 from collections.abc import Iterator
 

@@ -41,6 +41,8 @@ def _kernels(context: Context) -> Kernels:
 def in_newest_words(context: Context, stored: pa.RecordBatch) -> pa.RecordBatch:
     """Descriptions of any parser version in the vocabulary of the newest, and the flags that they imply."""
 
+    # Before msprof 26.0, `block_dim` and `mix_block_dim` were the numbers of blocks. From 26.1, `block_dim`
+    # has the dimensions of a SIMT kernel.
     def rewritten(name: str, pattern: str, replacement: str) -> pa.Array:
         words = pc.replace_substring_regex(stored[name].dictionary, pattern, replacement)
         return arrays.text(words, stored[name].indices)

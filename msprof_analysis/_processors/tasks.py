@@ -1,4 +1,4 @@
-"""Device tasks. docs/task-types.md has the rule for their types."""
+"""Device tasks. See docs/inventory.md."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence

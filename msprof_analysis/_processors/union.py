@@ -1,4 +1,4 @@
-"""The files of a text export each know a part of a kernel or a collective. See docs/sources.md."""
+"""The files of a text export each know a part of a kernel or a collective. See docs/inputs.md."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""Which stores a profile is read from. docs/sources.md has the rule."""
+"""Which stores a profile is read from. See docs/inputs.md."""
 
 import itertools
 import pkgutil

@@ -1,4 +1,4 @@
-"""The registry of input formats. docs/sources.md says how a profile's stores are chosen among them."""
+"""The registry of input formats. See docs/inputs.md."""
 
 import re
 from typing import Any, NamedTuple

@@ -1,4 +1,8 @@
-"""Which files are one result of `msprof op`, by their names. docs/msprof-op.md has the layout."""
+"""Which files are one result of `msprof op`, by their names. See docs/inputs.md.
+
+A single launch has its files in the result's folder. Several have theirs in `<kernel>/<number>/`, with a time
+in their names, and on several devices in `device<N>/<kernel>/<number>/`.
+"""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""Which exports of a folder are of one capture. docs/sources.md has the rule."""
+"""Which exports of a folder are of one capture. See docs/inputs.md."""
 
 import re
 from contextlib import suppress

@@ -14,8 +14,9 @@ BLOCK_PMU = table(
     Column("block_id", Kind.ID, "Number of the block; null on chips that record none"),
     Column("sub_block_id", Kind.TEXT, "Its core, such as `cube0` or `vector1`; a MIX block has several"),
     Column("time_ns", Kind.FLOAT, "How long it ran on that core"),
-    note="Only [`msprof op`](msprof-op.md) records it. It joins `ops` on `profile_id`, `device_id` and "
-    "`task_id`, which there numbers the launches. Then comes a column for each metric, as in `pmu`.",
+    note="Only [`msprof op`](../inputs.md#msprof-op) records it. It joins `ops` on `profile_id`, "
+    "`device_id` and `task_id`, which there numbers the launches. Then comes a column for each metric, "
+    "as in `pmu`.",
 )
 
 _MAY_BE_NULL = {

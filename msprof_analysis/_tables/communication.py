@@ -38,7 +38,7 @@ COMM_OPS = table(
     Column("retried", Kind.BOOL, "Whether it was retried"),
     MODEL_ID,
     CONNECTION_ID,
-    note="[communication.md](communication.md) says how it is derived from its steps.",
+    note="It is [derived from its steps](../inventory.md#collectives).",
 )
 
 COMM_STEPS = table(

@@ -50,7 +50,7 @@ FRAMEWORK_LAUNCHES = table(
     CONNECTION_ID._replace(meaning="As in `api_calls`, `ops` and `comm_ops`; null if those lack the call"),
     THREAD_ID._replace(meaning="Host thread of the launch call, often not the operator's"),
     START_NS._replace(meaning="Start of the launch call, since the Unix epoch"),
-    note="[framework.md](framework.md#from-an-operator-to-its-kernels) has the join.",
+    note="It [joins operators with their kernels](../inputs.md#framework-files).",
 )
 
 _POOL_TOTALS = {"allocated": "Held by tensors", "reserved": "Reserved", "active": "Still in use by streams"}

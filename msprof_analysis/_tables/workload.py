@@ -70,8 +70,9 @@ OPS = table(
     "one execution of a compute kernel, with its description",
     Evidence.REAL,
     *_DESCRIBED_TASK,
-    note="[kernels.md](kernels.md) says which tasks these are. From [`msprof op`](msprof-op.md), which "
-    "records none, `start_ns` and `end_ns` are null, as is `start_ns` of `pmu`.",
+    note="Only [some tasks](../inventory.md#kernels-and-counters) are such kernels. "
+    "From [`msprof op`](../inputs.md#msprof-op), which records no start, `start_ns` and `end_ns` are null, "
+    "as is `start_ns` of `pmu`.",
 )
 
 AUXILIARY_OPS = table(
@@ -91,7 +92,8 @@ PMU = table(
         "cube_utilization_percent", Kind.FLOAT, "Cycles of the cube cores, of those available in the duration"
     ),
     note="It joins `ops` one to one on `profile_id`, the five ids and `start_ns`. After these columns comes "
-    "one for each metric that any device collected; [kernels.md](kernels.md#counters) has their names.",
+    "one for each metric that any device collected, "
+    "[named by their units](../inventory.md#kernels-and-counters).",
 )
 
 API_CALLS = table(

@@ -17,7 +17,7 @@ TEXTS = """name taskType opType inputFormats inputDataTypes inputShapes outputFo
     operatorName component mode metric coreType eventName args NPU_MEM.type NPU_OP_MEM.type HBM.type"""
 # msprof cuts rates to whole bytes per second; those of PCIe per microsecond.
 TOLERANCE = {"HBM": 1, "DDR": 1, "LLC": 1, "HCCS": 1, "PCIE": 1e6}
-# Not compared row by row: see the tests below, and docs/convert-db.md.
+# Not compared row by row: see the tests below, and docs/differences.md.
 APART = {"STRING_IDS", "META_DATA", "HOST_INFO", "SESSION_TIME_INFO", "RANK_DEVICE_MAP", "OVERLAP_ANALYSIS"}
 COMPUTE, COMMUNICATION = 0, 1
 
@@ -57,7 +57,7 @@ class Resolved:
 
 
 def comparable(table, found, is_official):
-    """Less the differences that docs/convert-db.md and docs/differences.md state."""
+    """Less the differences that docs/differences.md states."""
     is_description = table in ("COMPUTE_TASK_INFO", "COMMUNICATION_SCHEDULE_TASK_INFO")
     if is_official and (is_description or table == "TASK_PMU_INFO"):
         found = [row for row in found if row["globalTaskId"]]  # The others ran before the collection.

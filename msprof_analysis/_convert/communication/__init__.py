@@ -1,4 +1,4 @@
-"""The figures of `msprof --analyze`, in its own files and in torch_npu's. See docs/convert-torch.md."""
+"""The figures of `msprof --analyze`, in its own files and in torch_npu's. See docs/convert.md."""
 
 from .json_files import write_by_step
 from .tables import write_step_tables

@@ -1,4 +1,4 @@
-"""One profile as the CSV files of msprof. docs/convert-csv.md has the rules."""
+"""One profile as the CSV files of msprof. See docs/convert.md."""
 
 from pathlib import Path
 

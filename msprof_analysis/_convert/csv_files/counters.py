@@ -88,6 +88,7 @@ def _collected(profile: Profile) -> list[str]:
 
 def _memory_bound(*ratios: pa.Array) -> pa.Array:
     """From the ratios as the file shows them."""
+    # One of msprof's two writers gives N/A if a ratio is 0.
     loading, cube, vector = (np.round(arrays.floats(ratio), 3) for ratio in ratios)
     computing = np.fmax(cube, vector)
     return arrays.from_numpy(np.divide(loading, computing, out=loading * 0, where=computing != 0))

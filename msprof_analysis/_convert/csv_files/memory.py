@@ -83,6 +83,8 @@ def memory_record(profile: Profile, warn: Warn) -> Sheet:
 
 
 def operator_memory(profile: Profile, warn: Warn) -> Sheet:
+    # A name that is in no dictionary stays as its hash, where msprof leaves it empty. msprof also writes
+    # these rows, and those of `memory_record`, once for each device and from before the collection.
     fields = [
         DEVICE,
         Field("Name", "op_name", cells.text),

@@ -60,6 +60,7 @@ def _by_type(profile: Profile, totals: pa.RecordBatch, *more_keys: Field) -> She
 
 
 def api_statistic(profile: Profile, warn: Warn) -> Sheet:
+    # The Python writer puts a device in `Device_id`. With several devices, none would be right.
     dialect, devices = dialect_of(profile), profile.reader.entry.devices
     number = dialect.statistic
     fields = [

@@ -18,6 +18,7 @@ _PHASES = ("forward_start_ns", "backward_end_ns", "forward_backward_ns", "refres
 
 
 def step_trace(profile: Profile, warn: Warn) -> Sheet:
+    # Officially the first `Reduce Duration` wraps, and a row with fewer all-reduces lacks cells.
     dialect = dialect_of(profile)
     duration = dialect.duration.of_ns
     fields = [

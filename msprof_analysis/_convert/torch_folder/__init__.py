@@ -1,4 +1,4 @@
-"""One rank as the folder that torch_npu's `analyse()` leaves. docs/convert-torch.md has the rules."""
+"""One rank as the folder that torch_npu's `analyse()` leaves. See docs/convert.md."""
 
 from .write import write_torch_folder
 

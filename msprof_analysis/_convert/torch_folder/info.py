@@ -19,6 +19,7 @@ _METRICS = {
 
 
 def profiler_info(entry: ProfileEntry, rank: int | None) -> dict[str, Any]:
+    # Without `start_info`, which the inventory does not keep.
     facts = {
         "config": _config(entry),
         "end_info": None if entry.end_ns is None else {"collectionTimeEnd": entry.end_ns},

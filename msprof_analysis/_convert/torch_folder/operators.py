@@ -60,6 +60,7 @@ def operator_details(profile: Profile, warn: Warn) -> Sheet:
 
 def _callers(ops: pa.RecordBatch) -> Ints:
     """The operator around each on its thread; else one on any thread, as around a backward pass."""
+    # torch_npu takes any that overlaps it for the caller, so that own times can go below 0.
     ends = ints(ops["end_ns"])
     callers = parents(ends)
     for _, rows in rows_by(ints(ops["thread_id"])):

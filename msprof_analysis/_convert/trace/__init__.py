@@ -1,4 +1,4 @@
-"""An inventory as Chrome trace JSON, for Perfetto and MindStudio Insight. See docs/convert-trace.md."""
+"""An inventory as Chrome trace JSON, for Perfetto and MindStudio Insight. See docs/convert.md."""
 
 from .official import write_official_trace
 from .write import write_trace

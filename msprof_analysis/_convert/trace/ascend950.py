@@ -78,6 +78,7 @@ def _in_stored_order(owner: HostOrDevice, table: Table, columns: list[str]) -> p
 
 def dpu_tasks(owner: HostOrDevice) -> Spans:
     """Those that serve a device go with it, and the others with the host."""
+    # msprof puts them in a second process called `CANN`.
     rows = _in_stored_order(owner, DPU_TASKS, ["name", "dpu_device_id", *_DPU_ARGS.values()])
     streams = named_tracks(joined_text("DPU ", rows["dpu_device_id"], " Stream ", rows["stream_id"]))
     return Spans("DPU", *streams, *span(rows), rows["name"], args_of(rows, _DPU_ARGS))

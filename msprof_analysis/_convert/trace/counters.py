@@ -1,4 +1,9 @@
-"""The counter tracks, under their official names and in their official units."""
+"""The counter tracks, under their official names and in their official units.
+
+Unlike in msprof's trace, `DDR` is in MB/s and the `LLC` hit rate in percent, as their labels say. `Acc PMU`,
+`Stars Chip Trans`, `Ub` and the 950's `QoS` have a series for each accelerator, link, port or die, and
+`NPU MEM` also has the framework's pools.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple

@@ -85,6 +85,7 @@ def operator_spans(rows: pa.RecordBatch, links: pa.RecordBatch) -> Spans:
 
 
 def _markers(host: Profile) -> Spans:
+    # msprof names this process after the program.
     rows = host.timed(MARKERS, ["message", "thread_id", "connection_id", *_MARKER_ARGS.values()])
     args, departures = args_of(rows, _MARKER_ARGS), {Flow.MARKER: _by_connection(rows)}
     return Spans("mstx", *_threads(rows), *span(rows), rows["message"], args, departures)

@@ -36,6 +36,7 @@ def framework_steps(owner: HostOrDevice) -> Spans:
 
 
 def graph_iterations(device: Device) -> Spans:
+    # Unlike msprof's, iterations have only `Iteration ID`, and `Reduce_<i>_<k>` counts k for each device.
     # Each phase is selected by its own time, and no selection renumbers all-reduces.
     rows = arrays.concat([*_phases(device), _all_reduces(device), _fetches(device)])
     rows = arrays.filter(rows, device.is_selected(STEP_TRACE, rows))

@@ -1,4 +1,8 @@
-"""One profile's trace in the form of msprof and torch_npu, on which scripts and Huawei's tools rely."""
+"""One profile's trace in the form of msprof and torch_npu, on which scripts and Huawei's tools rely.
+
+It lacks what the inventory does not keep, such as `Python id`. An arrow from the host begins at its call's
+start; early versions of msprof put it within the call.
+"""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""One profile in the unified SQLite schema of msprof 26.1. See docs/convert-db.md."""
+"""One profile in the unified SQLite schema of msprof 26.1. See docs/convert.md."""
 
 from collections.abc import Mapping
 from pathlib import Path

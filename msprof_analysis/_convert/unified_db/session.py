@@ -25,6 +25,8 @@ _META_DATA = {
 
 def write_session(draft: Draft, more_meta_data: Mapping[str, str]) -> None:
     """To be called last, when all strings and codes are known."""
+    # The period stays that of the whole capture, whatever is selected. WRITTEN_BY tells our importer that
+    # `total_time` is not msprof's, which is 1000 times too large; PART_OF_PROFILE, that no kernels are lost.
     host = draft.profile.entry.host or ""
     is_part = draft.profile.period or not draft.profile.has_all_devices
     meta_data = _META_DATA | dict(more_meta_data) | ({PART_KEY: "1"} if is_part else {})

@@ -93,6 +93,7 @@ def write_lacking_tasks(
 
 
 def write_tasks(draft: Draft, executions: Executions) -> None:
+    # msprof also stores descriptions and counters of kernels from before the collection, with no task.
     for tasks in with_global_ids(draft, executions, TASKS):
         draft.write("TASK", _TASK, tasks)
     for table in (OPS, AUXILIARY_OPS):

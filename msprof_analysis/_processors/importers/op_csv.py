@@ -1,4 +1,4 @@
-"""The tables that `op_summary*.csv` and `kernel_details.csv` give. docs/csv.md has the rules."""
+"""The tables that `op_summary*.csv` and `kernel_details.csv` give. See docs/inputs.md."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""The tables that a result of `msprof op` gives. docs/msprof-op.md has the rules."""
+"""The tables that a result of `msprof op` gives. See docs/inputs.md."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Archives of any input. docs/archives.md has the rules."""
+"""Archives of any input. See docs/inputs.md."""
 
 from .input import Input, unpacked
 from .names import is_archive, without_archive_suffix

@@ -1,4 +1,4 @@
-"""The CSV files of an export, as written or after a spreadsheet. See docs/csv.md."""
+"""The CSV files of an export, as written or after a spreadsheet. See docs/inputs.md."""
 
 from .damage import Damage
 from .form import NULL_WORDS, Column, Form, Header, Holds

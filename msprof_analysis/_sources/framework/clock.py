@@ -1,4 +1,4 @@
-"""From the times in the records to the epoch. docs/framework.md has the rule."""
+"""From the times in the records to the epoch. See docs/inputs.md."""
 
 import os
 from dataclasses import dataclass

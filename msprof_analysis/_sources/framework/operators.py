@@ -15,6 +15,7 @@ _FIRST_QUEUE_ID = 5 * 2**28
 
 
 def operators(files: Files) -> pa.RecordBatch:
+    # Those called `mstx_...` are markers, as in torch_npu 6.0.0. Its later releases take them for operators.
     records = files.read(layouts.OPERATORS)
     rows, count = records.rows, len(records.rows)
     is_marker = arrays.matches(rows["name"], "^mstx_")

@@ -90,6 +90,7 @@ class Records:
         return arrays.null_where(text, arrays.is_any(text, ""))
 
     def _report(self) -> None:
+        # torch_npu drops a cut last record in silence, and misreads or drops the files of another release.
         if self.holes:
             loss = Loss(self._file.table, reasons.DAMAGED_RECORD, self.holes)
             what = "cut short or corrupt in places" if len(self.rows) else "corrupt, or of an unknown layout"

@@ -1,4 +1,4 @@
-"""The results of `msprof op`. docs/msprof-op.md has the rules."""
+"""The results of `msprof op`. See docs/inputs.md."""
 
 from .store import BLOCKS, LAUNCHES, OpResultStore
 

@@ -1,4 +1,4 @@
-"""The files of a text export beside its kernels and its trace. See docs/text-export.md."""
+"""The files of a text export beside its kernels and its trace. See docs/inputs.md."""
 
 from .communication import LINKS, PACKETS, TIMES, CommunicationStore, MatrixStore
 from .memory import AllocationStore, DeviceMemoryStore, MemoryRecordStore, ModuleMemoryStore

@@ -1,4 +1,7 @@
-"""`communication.json` and `communication_matrix.json`: PyTorch's, by step, and msprof's flat ones."""
+"""`communication.json` and `communication_matrix.json`: PyTorch's, by step, and msprof's flat ones.
+
+MB is 10 ** 6 bytes here, whereas the CSV files have binary units. Starts are doubles, good to 0.25 µs.
+"""
 
 import re
 from abc import abstractmethod

@@ -1,4 +1,4 @@
-"""`trace_view.json`, `msprof_*.json` and the `timeline/` of 2023. See docs/trace.md."""
+"""`trace_view.json`, `msprof_*.json` and the `timeline/` of 2023. See docs/inputs.md."""
 
 from .store import TraceStore
 from .tables import (

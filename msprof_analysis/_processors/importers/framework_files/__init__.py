@@ -1,4 +1,4 @@
-"""The framework's tables from the files in `FRAMEWORK/`. See docs/framework.md."""
+"""The framework's tables from the files in `FRAMEWORK/`. See docs/inputs.md."""
 
 from collections.abc import Mapping
 

@@ -86,6 +86,7 @@ def _state_rows(context: Context) -> Iterator[pa.RecordBatch]:
 
 def _blocks(context: Context, events: pa.RecordBatch, key: Sequence[str]) -> pa.RecordBatch:
     """An allocation takes the next release of either kind, until one repeats or the address is used again."""
+    # A release without an allocation gives no row. torch_npu 5.0 gives it one.
     before = previous_in_group(Groups(events, ["device_id", *key]).of_row)
     after = np.full(len(events) + 1, NO_ROW)
     after[before[before != NO_ROW]] = np.flatnonzero(before != NO_ROW)

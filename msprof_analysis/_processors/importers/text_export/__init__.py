@@ -1,4 +1,4 @@
-"""The tables of a text export beside its kernels and its trace. docs/text-export.md has the rules."""
+"""The tables of a text export beside its kernels and its trace. See docs/inputs.md."""
 
 from . import communication, memory, workload
 

@@ -1,4 +1,4 @@
-"""The tables that a trace gives. docs/trace.md has the rules."""
+"""The tables that a trace gives. See docs/inputs.md."""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,11 @@
-"""The inventory's tables from the unified db. docs/unified-db.md says what it has and lacks."""
+"""The inventory's tables from the unified db. See docs/inputs.md.
+
+Besides the ids and names that the page lists, the db has no place for: the sign of a lost start log; the
+shapes of a collective's AI CPU kernel; the `item` of a call; a collective's model and a step's estimated
+duration; a marker's payload; the bus master's rates in `ddr`; the average in `host_cpu`; the process of a
+system call; the interval of a core's sample; and most details of `ub`, `ccu_missions` and `dpu_tasks`. It
+does not tell the AI CPU's steps from the host's. OVERLAP_ANALYSIS follows from the rest, and is not read.
+"""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,4 @@
-"""Which rows of TASK are kernels, and which description each has. The rules are those of docs/kernels.md."""
+"""Which rows of TASK are kernels, and which description each has. See docs/inventory.md."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace

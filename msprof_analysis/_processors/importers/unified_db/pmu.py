@@ -113,6 +113,7 @@ class _Series:
 
 
 def _wide(context: Context, executions: _Executions) -> dict[Column, arrays.Floats]:
+    # The db stores the values metric by metric, so all are held, at 12 bytes each.
     series: dict[int, _Series] = {}
     stored_values = 0
     for batch in context.scan(_VALUES):
