@@ -17,9 +17,10 @@ lint: $(VENV)/.tools
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
+# The reference, and the outputs that the guides and the READMEs show.
 docs: $(VENV)/.product
-	$(BIN)/python docs/generate_tables.py
-	$(BIN)/python docs/generate_rules.py
+	$(BIN)/python -m docs.generate
+	$(BIN)/python -m docs.examples
 
 # Needs Chromium and its driver.
 screenshot: $(VENV)/.tools

@@ -1,6 +1,8 @@
 """Turn Ascend NPU profiler captures into an exact Parquet inventory.
 
-The public surface is the names below.
+A `source` is an `Inventory`, or anything that `open` takes. A wrong argument raises a `UsageError` that says
+what is taken. A result that lacks a failed part always comes with a `CaptureWarning`; to make that an error,
+call `warnings.simplefilter("error", CaptureWarning)`. Names that begin with an underscore are private.
 """
 
 import importlib

@@ -1,4 +1,7 @@
-"""One processor for each table: `TaskProcessor("PROF_...").run()` returns it as a DataFrame."""
+"""One processor for each table: `TaskProcessor("PROF_...").run()` returns it as a DataFrame.
+
+The `help` of each lists its table's columns.
+"""
 
 from ._api.processor import Processor as _Processor
 

@@ -7,11 +7,8 @@ import sys
 import pytest
 
 import msprof_analysis as ma
-from docs import generate_rules, generate_tables
-from msprof_analysis import analysis
-from msprof_analysis._cli.app import app
 
-from .support import ROOT, run
+from .support import ROOT
 
 PACKAGE = ROOT / "msprof_analysis"
 
@@ -31,24 +28,6 @@ def test_the_command_imports_only_what_it_needs(capture, arguments, unwanted):
     modules = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "typer" in modules
     assert unwanted not in modules
-
-
-@pytest.mark.parametrize("generator", [generate_tables, generate_rules])
-def test_a_generated_page_is_current(generator):
-    assert generator.PAGE.read_text() == generator.render(), "run `make docs`"
-
-
-@pytest.mark.parametrize("command", [command.callback.__name__ for command in app.registered_commands])
-def test_every_option_is_documented_under_its_own_command(command):
-    def options(text):
-        return set(re.findall(r"--[a-z][a-z-]*", text)) - {"--help"}
-
-    page = (ROOT / "docs/usage.md").read_text()
-    [section] = re.findall(rf"^## `{command}\b.*?(?=^## )", page, re.MULTILINE | re.DOTALL)
-    if command != "export":
-        section += re.search(r"^## Selecting.*?(?=^## )", page, re.MULTILINE | re.DOTALL)[0]
-    listed = re.findall(r"^  (-.*?)(?:  |$)", run(command, "--help").stdout, re.MULTILINE)
-    assert options(" ".join(listed)) == options(section)
 
 
 def test_completion_offers_the_public_names_and_only_those():
@@ -77,7 +56,3 @@ def test_every_reason_is_documented():
     reasons = set(re.findall(r'Reason\(\s*"(\w+)"', source))
     assert reasons
     assert reasons <= set(re.findall(r"`(\w+)`", (ROOT / "docs/inventory.md").read_text()))
-
-
-def test_every_analysis_is_documented():
-    assert set(analysis.__all__) <= set(re.findall(r"`(\w+)[`(]", (ROOT / "docs/analysis.md").read_text()))

@@ -292,7 +292,7 @@ def memory_peaks(source: Source) -> pd.DataFrame:
 
 
 def memory_holders(source: Source) -> pd.DataFrame:
-    """Which operators or modules held the memory at those peaks.
+    """Which operators or modules held the memory at its peaks.
 
     For `allocated` and `graph_engine`, a `holder` is an operator whose blocks were live. For `process` it is
     a module, by its nearest sample. The row without one is what no record explains, such as weights from

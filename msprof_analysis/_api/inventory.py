@@ -25,7 +25,10 @@ Numbers = int | Iterable[int] | None
 
 
 class Inventory:
-    """The tables of one or several exports. Get one from `export` or `open`; rows are read when asked for."""
+    """The tables of one or several exports. Get one from `export` or `open`; rows are read when asked for.
+
+    Printed or displayed, it shows its tables, runs and warnings.
+    """
 
     def __init__(self, view: View) -> None:
         self._view = view
@@ -106,7 +109,10 @@ class Inventory:
         return frame
 
     def sql(self, query: str) -> "pd.DataFrame":
-        """The rows of a query in DuckDB's dialect. It reaches the tables and views, and nothing else."""
+        """The rows of a query in DuckDB's dialect. It reaches the tables and views, and nothing else.
+
+        Integers stay exact, also in a column with nulls.
+        """
         from .._storage.sql import mentioned
         from .query import query as rows_of_query
 

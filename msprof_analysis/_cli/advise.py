@@ -30,7 +30,7 @@ def advise(
     """Say what to change, and how much of the step it would save.
 
     Prints one screen, the largest gain first. Gains are estimates, from replaying the step with each fix
-    made. Exits 4 if a part of the input could not be read.
+    made. Of several runs, each gets a row. Exits 4 if a part of the input could not be read.
     """
     from .. import _advice
     from .._analysis import check_chip

@@ -55,4 +55,28 @@ def _options(
     """Turn Ascend NPU profiler captures into an exact Parquet inventory, without CANN.
 
     Also installed as msprof-analysis. This is not Huawei's tool of the same name.
+
+    A PATH is an inventory, or anything that export takes, which is then exported to a temporary folder first.
+    Export once if you will ask several questions. Results go to standard output; errors, warnings and the
+    progress bar go to standard error.
+
+    With --json, an error is also printed as {"error": {"kind": ..., "message": ...}}, where the kind is
+    usage, input, output, cluster, interrupted or internal.
+
+    \b
+    Exit codes:
+      0              Done. Findings about the capture, such as lost records, are warnings
+      1              A regression; only compare ends with it
+      2              Wrong usage, or a selection that matches nothing
+      3              Nothing could be done: unusable input, output or cluster, a damaged
+                     inventory, no verdict from compare, or a bug. An inventory stays as it was
+      4              Partial: something failed, and the rest is written or shown.
+                     The manifest names what is missing
+      129, 130, 143  SIGHUP, Ctrl-C, SIGTERM. Temporary files are removed; an export can resume
+
+    \b
+    Environment variables:
+      MSPROF_ANALYSIS_JOBS   The default of --jobs, also in Python
+      MSPROF_ANALYSIS_DEBUG  If 1, print the traceback of an unexpected error, and workers' logs
+      TMPDIR                 Where archives are unpacked, and temporary inventories are written
     """

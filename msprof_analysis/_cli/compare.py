@@ -107,7 +107,8 @@ def compare(
     """Fail if kernels or steps got slower.
 
     Several runs are paired by their labels, and each pair is judged alone. Of a baseline file only runs
-    can be selected, and --latest takes the latest run of each folder.
+    can be selected, and --latest takes the latest run of each folder. Without --force, --markdown and --junit
+    replace only a file that holds an earlier verdict and nothing else.
 
     \b
     Exit codes:

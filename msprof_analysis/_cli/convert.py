@@ -34,6 +34,20 @@ def convert(
 ) -> None:
     """Write msprof's CSV files, a trace for Perfetto, the unified db, or torch_npu's folders.
 
+    The result appears whole or not at all. With several profiles, csv and db give each a PROF_* folder with
+    device_N/info.json.N, from which Huawei's cluster analysis takes the rank. Several runs each get a folder
+    named by their label.
+
+    Without --force, only an empty output is replaced. A folder that holds other kinds of files never is, nor
+    is anything that the input held when it was read.
+
+    \b
+    Formats:
+      csv    A folder of msprof's CSV files
+      trace  One Chrome trace of all ranks, gzipped if the name ends in .gz
+      db     The unified db, if the name ends in .db and there is one profile; else a folder
+      torch  A folder of *_ascend_pt folders, as torch_npu's analyse() leaves them
+
     \b
     Examples:
       msprof-analyze convert run.inventory --to csv -o csv_folder

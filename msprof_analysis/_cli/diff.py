@@ -43,7 +43,10 @@ def diff(
     ] = None,
     ignore: Annotated[
         list[str] | None,
-        typer.Option(metavar="PATTERN", help="Leave out kernels with such a name. Can be repeated."),
+        typer.Option(
+            metavar="PATTERN",
+            help="Leave out kernels with such a name, such as a benchmark's cache flush. Can be repeated.",
+        ),
     ] = None,
     format: Annotated[
         Format | None,
@@ -51,7 +54,10 @@ def diff(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
     output: Annotated[
-        str | None, typer.Option("-o", "--output", metavar="FILE.html", help="Also draw the result.")
+        str | None,
+        typer.Option(
+            "-o", "--output", metavar="FILE.html", help="Also draw a waterfall, or the runs side by side."
+        ),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace that file, whatever it holds.")] = False,
     jobs: JobsOption = None,
@@ -60,7 +66,7 @@ def diff(
     """Explain why one run is faster, or rank many.
 
     For two runs, splits the change in a typical step into parts that add up. For more, prints a row for each.
-    Exits 4 if a part of an input could not be read.
+    One PATH is enough if it holds several runs. Exits 4 if a part of an input could not be read.
     """
     from .. import _diff
 

@@ -32,7 +32,8 @@ def export(
             "--output",
             "-o",
             metavar="DIR",
-            help="Where to write; an inventory there is replaced.  [default: <input name>.inventory]",
+            help="Where to write; an inventory there is replaced.  [default: <input name>.inventory in the "
+            "current directory, or beside the input if that directory is inside it]",
         ),
     ] = None,
     tables: Annotated[
@@ -43,18 +44,25 @@ def export(
         str,
         typer.Option(
             metavar="auto|sqlite|db|raw|csv|trace",
-            help="What to read the rows from; auto takes the first usable one.",
+            help="What to read the rows from; auto takes, for each profile, the first usable one.",
         ),
     ] = "auto",
     jobs: JobsOption = None,
     scheduler: SchedulerOption = None,
-    rank: Annotated[list[str] | None, numbers_option("Export only these ranks.")] = None,
-    device: Annotated[list[str] | None, numbers_option("Export only these devices.")] = None,
+    rank: Annotated[
+        list[str] | None, numbers_option("Export only these ranks. An existing inventory keeps the others.")
+    ] = None,
+    device: Annotated[
+        list[str] | None, numbers_option("Export only these devices and their hosts, likewise.")
+    ] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Exit 4 on any warning too.")] = False,
     force: Annotated[
         bool, typer.Option("--force", help="Replace the inventory even if it loses profiles, tables or rows.")
     ] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    as_json: Annotated[
+        bool,
+        typer.Option("--json", help="Print the inventory's path, its tables' rows and its manifest as JSON."),
+    ] = False,
 ) -> None:
     """Export a capture to a Parquet inventory.
 

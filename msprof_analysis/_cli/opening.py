@@ -18,7 +18,11 @@ PathArgument = Annotated[
     str, typer.Argument(metavar="PATH", help="An inventory, or anything that export takes.")
 ]
 ChipOption = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The variant, such as 910B4, for its peaks.")
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="The variant, such as 910B4. It gives the memory's bandwidth, and what the capture lacks.",
+    ),
 ]
 
 

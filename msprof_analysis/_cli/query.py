@@ -27,7 +27,18 @@ def query(
     sql: Annotated[str, typer.Argument(metavar="SQL", help="A query in DuckDB's dialect.")],
     format: Annotated[Format, typer.Option(help="How to print the rows.")] = Format.table,
 ) -> None:
-    """Run SQL over the tables of an inventory, and the views kernels and profiles.
+    """Run SQL over the tables of an inventory.
+
+    A query also sees the views kernels and profiles, but no other file, no extension and no network, and it
+    cannot write a file. SHOW TABLES and DESCRIBE work. A wrong name exits 2 and lists the right ones.
+
+    \b
+    Formats:
+      table  Of more than 80 rows, the first 40. Control characters are spelt out, and
+             a cell ends at 1,000 characters
+      csv    All rows. Control characters but tabs and line feeds are spelt out, and what
+             a spreadsheet would run as a formula gets a leading apostrophe
+      json   All rows, with their text unchanged
 
     \b
     Examples:

@@ -15,11 +15,12 @@ if TYPE_CHECKING:
 
 def _selection(
     run: Annotated[
-        list[str] | None, typer.Option(metavar="PATTERN", help="Only the runs with such a label, as in 'b*'.")
+        list[str] | None,
+        typer.Option(metavar="PATTERN", help="Only the runs with such a label, as in 'b*'. Can be repeated."),
     ] = None,
     latest: Annotated[bool, typer.Option("--latest", help="Only the run that began last.")] = False,
-    rank: Annotated[list[str] | None, numbers_option("Only these ranks.")] = None,
-    device: Annotated[list[str] | None, numbers_option("Only these devices.")] = None,
+    rank: Annotated[list[str] | None, numbers_option("Only these ranks, and their hosts.")] = None,
+    device: Annotated[list[str] | None, numbers_option("Only these devices, and their hosts.")] = None,
     step: Annotated[list[str] | None, numbers_option("Only these steps.")] = None,
     start_ms: Annotated[
         float | None, typer.Option(metavar="MS", help="Only from this time on, from the run's time zero.")

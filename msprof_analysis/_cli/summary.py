@@ -34,7 +34,11 @@ def summary(
         typer.Option(min=1, metavar="N", help="Rows in the table of kernel time.", show_default="5"),
     ] = None,
     by: Annotated[
-        Grouping, typer.Option(case_sensitive=False, help="How that table is grouped.")
+        Grouping,
+        typer.Option(
+            case_sensitive=False,
+            help="How that table is grouped; kernel is by name, with a graph's nodes by type.",
+        ),
     ] = Grouping.KERNEL,
     as_json: Annotated[bool, typer.Option("--json", help="Print the data as JSON.")] = False,
     jobs: JobsOption = None,
@@ -43,7 +47,7 @@ def summary(
     """Say where the time goes, and why.
 
     Prints one screen: the main finding, the time of each device, the largest kernels, and what the capture
-    lacks. Exits 4 if a part of the input could not be read.
+    lacks. Of several runs, each gets a row. Exits 4 if a part of the input could not be read.
     """
     from .. import _summary
 

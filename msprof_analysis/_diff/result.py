@@ -61,6 +61,7 @@ class Diff:
         return deepcopy(data)
 
     def to_markdown(self) -> str:
+        """The text of `diff --format markdown`."""
         return as_markdown(self._content)
 
     def __repr__(self) -> str:

@@ -48,9 +48,11 @@ class Comparison:
         return _facts(self._outcome) | {"kernels": kernels, "runs": runs}
 
     def to_markdown(self) -> str:
+        """The text of `compare --markdown`, for a pull request."""
         return forms.as_markdown(self._outcome)
 
     def to_junit(self) -> str:
+        """The XML of `compare --junit`, for a CI's test view."""
         return forms.as_junit(self._outcome)
 
     def __repr__(self) -> str:

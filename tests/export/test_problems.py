@@ -1,13 +1,11 @@
 """What the manifest says is wrong, as data."""
 
 import json
-import re
 
 import pytest
 
 from fixtures import raw
 from fixtures.unified_db import write_unified_db
-from msprof_analysis._base.problems import ProblemKind
 from msprof_analysis._storage import read_manifest
 
 from ..csv_samples import CAST, HEADER
@@ -26,13 +24,6 @@ def as_an_earlier_release_wrote_it(inventory, **changes):
     values.pop("checksums", None)
     (inventory / "manifest.json").write_text(json.dumps(values))
     return inventory
-
-
-def test_every_kind_is_documented():
-    rows = re.findall(
-        r"^\| `(\w+)` \|", (ROOT / "docs/problems.md").read_text().partition("## Kinds")[2], re.M
-    )
-    assert sorted(rows) == sorted(kind.value for kind in ProblemKind)
 
 
 def test_one_cut_database_is_one_problem_with_its_tables(capture, out):

@@ -5,7 +5,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import msprof_analysis as ma
-from docs.generate_tables import PROCESSORS
+from docs.generate.tables import PROCESSORS
 from msprof_analysis._processors import context
 from msprof_analysis._processors.registry import RECIPES
 from msprof_analysis._sources.parser_table import Origin

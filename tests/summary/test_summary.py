@@ -10,9 +10,41 @@ from fixtures.spec import Spec
 from msprof_analysis.errors import CaptureWarning
 
 from ..inventories import at, inventory_of, kernel
-from ..support import ROOT, TASK_DB, run, snapshot
+from ..support import TASK_DB, run, snapshot
 
 DEMO = capture_path("synthetic-910b-training")
+DEMO_SCREEN = """\
+On device 0, 28% of the step is communication that compute does not hide.
+    hcom_allReduce_: 6 calls, 8.24 ms: 88.4 us of waiting and 8.15 ms of transfer; 144 MiB at 18.5
+      GB/s, each link at 18.5 GB/s
+On device 0, 66% of the step is compute; aclnnMatMulV2_MatMulV2 takes 34% of it and is bound by the
+  cube unit.
+    its pipes are busy for: mac 89%, mte2 25%, mte1 25%, fixpipe 25%, scalar 25%
+    98% of the kernel time has counters; by busiest pipe: vector 43%, cube 35%, memory 22%
+Device 1 is idle for 7% of the step, mostly because the host launches work too late.
+    of the idle time: late launches 93%, copies and other tasks 2%, unknown 4%
+    longest gap: 629 us before MEMCPY_ASYNC, host mostly outside CANN
+
+1 profile, 2 devices, Ascend 910B
+                    window       compute  exposed comm          free  hidden comm  host's steps
+device 0           19.2 ms  12.6 ms  66%  5.39 ms  28%  1.20 ms   6%      2.85 ms       19.7 ms
+device 1           19.2 ms  12.6 ms  66%  5.29 ms  28%  1.30 ms   7%      2.86 ms       19.5 ms
+median of 3 steps  6.24 ms  4.02 ms  64%  1.80 ms  29%   425 us   7%       914 us       6.42 ms
+the host's step begins 385 us before the first kernel on device 0
+
+stragglers: none; the 2 ranks wait for each other about equally
+
+kernels on device 0                           count    total  share  median  busiest pipe
+aclnnMatMulV2_MatMulV2                           30  4.30 ms    34%  147 us  cube 89%
+...FlashAttentionScoreGrad                        6  3.22 ms    25%  516 us  vector 89%
+aclnnFlashAttentionScore_FlashAttentionScore      6  1.45 ms    12%  233 us  vector 90%
+aclnnApplyAdamW_ApplyAdamW                        6  1.10 ms     9%  177 us  memory 90%
+aclnnLogSoftmaxV2_LogSoftmaxV2                    3  1.03 ms     8%  326 us  memory 93%
+
+by mstx range (100% attributed): step 0 37%, step 1 32%, step 2 32%
+
+What to change, and what it would save: msprof-analyze advise
+"""
 
 
 @pytest.mark.parametrize(
@@ -55,11 +87,8 @@ def test_the_json_adds_up_and_the_input_is_untouched(capture):
         )
 
 
-def test_the_readme_shows_the_real_output():
-    [shown] = re.findall(
-        r"^```\n(On device \d, \d+% of the step.*?)^```", (ROOT / "README.md").read_text(), re.M | re.S
-    )
-    assert run("summary", DEMO).stdout == shown
+def test_the_screen_of_the_demo():
+    assert run("summary", DEMO).stdout == DEMO_SCREEN
 
 
 def test_a_partial_capture_says_so_and_exits_4(capture):
