@@ -22,6 +22,7 @@ _POINT_EVENT = -1
 
 def calls(raw: Workspace) -> Columns:
     """In order of their start, outer levels first. A call's connection id is its row plus one."""
+    # The parser's connection ids differ from one parse to the next. These are the same on every run.
     records = read(raw, layouts.API).only("level type thread request time end item")
     _pair_events(raw, records)
     return picked(

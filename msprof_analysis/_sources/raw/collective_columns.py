@@ -81,6 +81,8 @@ def numbered_names(raw: Workspace, steps: Columns, names: pa.Array, groups: pa.A
 
 def bandwidths(steps: Columns, names: pa.Array) -> Array:
     """Bytes per ns. A run of RDMA payloads is over only when the steps that confirm it are."""
+    # This is the parser's rule for the 910B. On the 310P and 910A it gives -1 for some payloads, and for the
+    # AI CPU's steps it seeks runs among those of one name, not within one op and plane.
     rates = np.divide(steps.size, steps.duration, out=np.zeros(len(steps)), where=steps.duration > 0)
     lanes = steps.only("plane start duration size rdma").plus(
         op=arrays.ints(names.indices),

@@ -119,6 +119,8 @@ def _may_run_again(raw: Workspace, keys: Array, starts: Columns, ends: Columns) 
 
 def executions(raw: Workspace) -> Columns:
     """Sorted by `key` and `start`. Times are counts of the device's clock."""
+    # On the 310P and 910A the parser makes a task with a meaningless start from an end log alone. It also
+    # pairs a replay's start before a hole with a later replay's end. Here both count as lost.
     starts, ends = starts_and_ends(raw, _logs(raw))
     scheduler.report_undecoded(raw)
     end = partners(raw, starts, ends)

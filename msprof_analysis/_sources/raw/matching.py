@@ -35,6 +35,7 @@ def matched(raw: Workspace) -> Columns:
 
     Each has its row in `executions` as `execution`, and its `part` and `launch` if the host recorded one.
     """
+    # Without any records of the host, the parser gives no tasks. Here they have the host type UNKNOWN.
     runs = _matched_by_key(raw)
     # An envelope and its sub-task can start together; the key puts the sub-task first.
     order = narrowed(np.argsort(runs.start, kind="stable"))

@@ -61,6 +61,8 @@ def starts_and_ends(raw: Workspace, logs: Columns) -> tuple[Columns, Columns]:
 
 def partners(raw: Workspace, starts: Columns, ends: Columns) -> Array:
     """The row of each start's end. Both are sorted by key and time."""
+    # The parser pairs equally many starts and ends in turn even if they do not alternate, which gives
+    # negative durations.
     found, done = np.empty(len(starts), np.int64), 0
     for window in windows(raw, len(starts)):
         if done < window.stop:

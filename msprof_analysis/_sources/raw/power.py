@@ -35,6 +35,7 @@ def _series(raw: Workspace, kind: int, table: str) -> Columns:
 
 
 def frequencies(raw: Workspace) -> pa.RecordBatch:
+    # The parser stores some changes twice.
     series = _series(raw, _FREQUENCY, "core_frequency")
     return arrays.batch_of(syscnt=series.time, freq=series.value)
 

@@ -25,5 +25,6 @@ def report_unknown(
 def keep_known(
     raw: Workspace, stream: Stream, records: Columns, known: Array, codes: Array, what: str
 ) -> Columns:
+    # The parser skips them, and in `aicpu` loses the whole stream.
     report_unknown(raw, stream, what, codes[~known])
     return records[known]

@@ -167,6 +167,8 @@ def record_blocks(raw: Workspace, stream: Stream) -> Iterator[tuple[Array, bool]
 
 def blocks_with_holes(raw: Workspace, stream: Stream) -> Iterator[tuple[Array, bool, list[int]]]:
     """Also the rows before which bytes are lost. A loss at a block's end has the row after the last."""
+    # Of a cut device file the parser drops the remainder from the front, which misaligns a cut tail. Of a cut
+    # host file it discards the whole stream.
     yield np.empty(0, stream.record), False, []
     parts = slices_of(raw, stream.kind)
     carried = b""

@@ -85,6 +85,7 @@ class Tally:
 
     def lacks_blocks(self, has_holes: bool) -> Array:
         """The MIX kernels whose other side would be a sum over only some of its blocks."""
+        # Their metrics become null. The parser sums the blocks that are left.
         # Without a sign of a loss, only the stream's end can be cut.
         exposed = has_holes | (self.ends == self.ends.max(initial=0))
         lacking: Array = self._is_mix & exposed & (self._blocks_seen < self.runs.mix_blocks)

@@ -21,6 +21,8 @@ from .workspace import Workspace
 
 def read_unmarked(raw: Workspace, stream: Stream) -> Columns:
     """Each record has its `stretch`, which rises from 0 with every loss, and whether it `precedes_loss`."""
+    # The parser makes rows of zeros and of impossible values. In most of these streams, a record that
+    # straddles two slices leaves it with garbage or no table.
     blocks, blanks, holes, count = [], [], [], 0
     for block, follows_loss in placed_blocks(raw, stream):
         blocks.append(as_columns(block))

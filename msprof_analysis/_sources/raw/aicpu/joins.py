@@ -36,6 +36,8 @@ def counterparts(asking: Columns, offered: Columns) -> Array:
 
     Replays share their ids. They are taken in turn, or by the nearest time if their numbers differ.
     """
+    # After a flip that is missing in `aicpu` or `ts_track`, the parser's later steps lose their descriptions
+    # or take others.
     index, key = Index(key_of(offered, KEY)), key_of(asking, KEY)
     first, last = index.first(key), index.last(key)
     in_turn = index.claim(key, np.zeros(len(offered), np.int64))

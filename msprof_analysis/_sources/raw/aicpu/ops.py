@@ -115,4 +115,6 @@ def ops(raw: Workspace) -> Ops:
 
 
 def kfc_ops(raw: Workspace) -> pa.RecordBatch | None:
+    # Only the 910B marks the main stream of a fused op. On other chips it has steps, but no row in
+    # `comm_ops`.
     return table if len(raw.host.once(groups)) and len(table := raw.once(ops).table) else None

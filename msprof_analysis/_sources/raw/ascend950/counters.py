@@ -78,6 +78,9 @@ def _ids(raw: Workspace, tasks: Array) -> dict[str, Array]:
 
 def measured(raw: Workspace) -> pa.RecordBatch:
     """What `metric_summary` needs: a row for each record of a kernel's main core."""
+    # Each side of a MIX kernel has its own record, whose span is its total time; versions of the parser
+    # disagree on that. The parser keeps counters that overflowed, and for a lost second record takes 0 or a
+    # later replay's.
     records, path = raw.once(_records).tasks, stream_path(raw, layouts.COUNTERS_950.kind)
     mains = np.flatnonzero(records.status & _MAIN)
     others = _other_sides(raw, records, mains)

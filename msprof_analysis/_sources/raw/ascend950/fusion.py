@@ -34,6 +34,7 @@ def _logs(raw: Workspace) -> Columns:
 
 
 def fusion_task(raw: Workspace) -> pa.RecordBatch | None:
+    # The parser puts all parts on stream 0, and always pairs them in turn.
     if not len(logs := _logs(raw)):
         return None
     starts, ends = starts_and_ends(raw, logs)

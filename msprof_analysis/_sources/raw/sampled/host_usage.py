@@ -76,6 +76,8 @@ def _usage(times: Array, later: Array, percent: Array, **more: Array | pa.Array)
 
 
 def cpu(raw: Workspace) -> pa.RecordBatch:
+    # The parser reads each slice of the host's usage and calls alone, and gives no rows here if a thread's
+    # name has a space.
     hertz, cores = (float(_positive(raw.folder.info, key)) for key in ("sysClockFreq", "cpuNums"))
     text = read_text(raw, CPU)
     uptime_rows = line_after_time(text, "uptime")
@@ -149,6 +151,7 @@ def _card_speeds(info: Record) -> dict[str | None, int]:
 
 
 def network(raw: Workspace) -> pa.RecordBatch:
+    # The parser subtracts these times in doubles, so its intervals are off by up to 3 in 10 million.
     speeds = _card_speeds(raw.folder.info)
     text = read_text(raw, NETWORK)
     samples, before, now = pairs(raw, NETWORK, text)

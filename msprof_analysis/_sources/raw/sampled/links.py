@@ -32,11 +32,13 @@ NETDEV = TextStream("netdev_stats", "netdev", {"sample": spaced(*map(integer, _N
 
 def _timed(raw: Workspace, stream: TextStream) -> Columns:
     """The times are doubles, like those that the parser stores and takes its intervals from."""
+    # The digits after the colon are nanoseconds. With fewer than nine, the parser's time is far too early.
     lines = read_text(raw, stream).forms["sample"]
     return lines.plus(timestamp=(lines.seconds * SECOND_NS + lines.nanoseconds).astype(np.float64))
 
 
 def hccs(raw: Workspace) -> pa.RecordBatch:
+    # The parser loses the last interval, and the first line of each slice.
     samples = _timed(raw, HCCS)
     samples = samples.sorted_by(samples.timestamp)
     grown = Columns(
@@ -65,6 +67,7 @@ def nic(raw: Workspace) -> pa.RecordBatch:
 
 
 def roce(raw: Workspace) -> pa.RecordBatch:
+    # The parser keeps only the last slice, and no sample without a port.
     return _ports(raw, ROCE)
 
 

@@ -58,6 +58,7 @@ def calls(raw: Workspace) -> pa.RecordBatch:
 
 
 def _calls(raw: Workspace, stream: TextStream, unit_ns: int, wanted: Callable[[str], bool]) -> pa.RecordBatch:
+    # The parser subtracts these times in doubles, so its own are off by up to 16 ns.
     require(raw.folder.info, "pid")
     pid, text = raw.folder.info.count("pid"), read_text(raw, stream)
     lines = text.forms["call"]

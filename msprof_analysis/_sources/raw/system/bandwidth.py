@@ -46,6 +46,9 @@ def _device_ns(raw: Workspace, offsets_us: Array) -> arrays.Floats:
 
 def _timed(raw: Workspace, times: Array, previous: Array) -> tuple[Array, arrays.Floats]:
     """The times as they are stored, and the seconds since the previous sample of the series, or 0."""
+    # The parser's interval of HBM is right only for 4 stacks and no missing sample. Its times move in steps
+    # of 256 ns, which shifts rates by up to 2 in 100,000, and after a loss it gives a rate over the whole
+    # gap.
     elapsed = np.where(previous == NO_ROW, 0, times - times[previous])
     return (times, elapsed / 1e9) if layout_version(raw) == 2 else (_device_ns(raw, times), elapsed / 1e6)
 
@@ -86,6 +89,7 @@ def _llc_events(raw: Workspace) -> Array:
 
 
 def _llc(raw: Workspace) -> pa.RecordBatch:
+    # The parser has 4,096 bytes for an access, which we read as a line of 64 bytes taken twice.
     stream, events = layouts.LLC[layout_version(raw)], _llc_events(raw)
     records = read_unmarked(raw, stream)
     exists = records.unit < _LLC_PARTS.get(raw.folder.chip.code, 4)

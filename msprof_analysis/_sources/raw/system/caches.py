@@ -66,6 +66,7 @@ def _of_kind(raw: Workspace, kind: int) -> Columns:
 def _rates(
     raw: Workspace, table: str, records: Columns, rates: _Rates, setting: str, part: str = ""
 ) -> pa.RecordBatch | None:
+    # If the list of events lacks one that is needed, the parser writes no table.
     events = listed_events(raw.folder.settings, setting, part)[:_COUNTERS] if len(records) else []
     needed = {event for terms in (rates.requests, *rates.shares.values()) for event in terms}
     if len(records) and (lacking := sorted(needed.difference(events))):

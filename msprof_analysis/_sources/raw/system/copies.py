@@ -20,6 +20,7 @@ _LAST_DIRECTION, _OTHER = 7, 65535
 
 def _memory_copies(raw: Workspace) -> pa.RecordBatch:
     """A large copy is split over tasks with its thread and time. Each takes the most that it can."""
+    # The direction is the field that the native parser reads. The Python parser reads another.
     copies, tasks = read(raw, layouts.COPIES), raw.once(launches)
     tasks = tasks.only("device stream task batch thread time")[is_type(raw, tasks, "MEMCPY_ASYNC")]
     tasks = tasks.sorted_by(tasks.batch, tasks.task)

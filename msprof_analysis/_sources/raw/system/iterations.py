@@ -16,6 +16,7 @@ def iterations(marks: Columns) -> tuple[Columns, Array]:
     Executions can overlap, and then end in the order in which they began. Where the records' index
     tells them apart, it decides, so that a lost end does not shift all later ones.
     """
+    # In the parser, an iteration whose end mark is lost takes the next one's end.
     rows = np.flatnonzero(np.isin(marks.tag, (MODEL_START, MODEL_END, ITERATION_END)))
     bounds = zip(
         rows.tolist(), *(own[rows].tolist() for own in (marks.model, marks.index, marks.tag)), strict=True

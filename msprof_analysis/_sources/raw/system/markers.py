@@ -44,6 +44,8 @@ def _records(raw: Workspace) -> Columns:
 
 def _messages(segments: Array, firsts: Array) -> pa.Array:
     """Each runs from a row of `firsts` to the next. Bytes are joined first: a character can be split."""
+    # The parser loses the rest of a slice at a split character, and the last byte of a text that fills its
+    # record. The loss of a marker's last record does not show.
     used = np.logical_and.accumulate(segments != 0, axis=1)
     offsets = np.append(0, np.cumsum(used.sum(1)))[np.append(firsts, len(segments))].astype(np.int64)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(segments[used])]
