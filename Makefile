@@ -12,10 +12,15 @@ demo: $(VENV)/.product
 test: $(VENV)/.tools
 	$(BIN)/pytest -n auto --maxprocesses 8
 
-lint: $(VENV)/.tools
+# Needs Node 20 and npm.
+lint: $(VENV)/.tools node_modules/.package-lock.json
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	node_modules/.bin/eslint --max-warnings 0
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --ignore-scripts
 
 docs: $(VENV)/.product
 	$(BIN)/python docs/generate_tables.py

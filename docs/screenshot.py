@@ -1,26 +1,26 @@
 """Take the picture of a report: `python -m docs.screenshot CAPTURE FILE.png`, or `make screenshot`."""
 
-import base64
 import sys
 import tempfile
 from pathlib import Path
 
-import msprof_analysis as ma
-from tests.browser import start_browser
+from selenium.webdriver.common.by import By
 
-WIDTH = 1200
-_END_OF_TIMELINE = "return document.getElementById('timeline').getBoundingClientRect().bottom"
+import msprof_analysis as ma
+from tests.browser import set_viewport, start_browser
+
+WIDTH = 1280
+_HEIGHT_OF_TIMELINE = "return document.getElementById('timeline').offsetHeight"
 
 
 def main(capture: str, picture: str) -> None:
-    with tempfile.TemporaryDirectory() as scratch, start_browser(WIDTH) as browser:
+    """Of the timeline, at the longest gap that a finding names."""
+    with tempfile.TemporaryDirectory() as scratch, start_browser() as browser:
+        set_viewport(browser, WIDTH)
         browser.get(ma.report(capture, Path(scratch, "report.html")).as_uri())
-        height = browser.execute_script(_END_OF_TIMELINE) + 12
-        area = {"x": 0, "y": 0, "width": WIDTH, "height": height, "scale": 1}
-        shot = browser.execute_cdp_cmd(
-            "Page.captureScreenshot", {"clip": area, "captureBeyondViewport": True}
-        )
-    Path(picture).write_bytes(base64.b64decode(shot["data"]))
+        browser.find_element(By.PARTIAL_LINK_TEXT, "The longest gap").click()
+        set_viewport(browser, WIDTH, browser.execute_script(_HEIGHT_OF_TIMELINE) + 24)
+        browser.save_screenshot(picture)
 
 
 if __name__ == "__main__":

@@ -32,12 +32,12 @@ def _program(setting: str, *names: str) -> str:
     raise NoBrowserError(f"{names[0]} was not found; put it on PATH, or its path in {setting}")
 
 
-def start_browser(width: int = 1400, height: int = 900) -> WebDriver:
+def start_browser() -> WebDriver:
     options = Options()
     options.binary_location = _program(
         "MSPROF_ANALYSIS_CHROMIUM", "chromium", "chromium-browser", "google-chrome"
     )
-    for flag in (*_FLAGS, f"--window-size={width},{height}"):
+    for flag in _FLAGS:
         options.add_argument(flag)
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         options.add_argument("--no-sandbox")  # Chromium does not start as root without it.
@@ -46,3 +46,9 @@ def start_browser(width: int = 1400, height: int = 900) -> WebDriver:
     service = Service(_program("MSPROF_ANALYSIS_CHROMEDRIVER", "chromedriver"))
     with mock.patch.dict(os.environ, SE_OFFLINE="true", SE_AVOID_STATS="true"):
         return WebDriver(options=options, service=service)
+
+
+def set_viewport(browser: WebDriver, width: int, height: int = 768) -> None:
+    """A window cannot be made as narrow as a phone, but its page can."""
+    metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)

@@ -1,6 +1,7 @@
 """What to change, and what that would save. docs/advice.md has the method, and docs/rules.md the rules."""
 
 from .estimates import gain_of
+from .examples import Example
 from .of_run import RunAdvice, advice_of
 from .result import Advice, advise
 from .rule import RULES
@@ -12,6 +13,7 @@ __all__ = [
     "RULES",
     "TOPICS",
     "Advice",
+    "Example",
     "RunAdvice",
     "advice_of",
     "advise",

@@ -10,6 +10,7 @@ from .._base.arrays import Floats
 from .._base.records import Record
 from .._base.wording import duration, fine_percent
 from .._replay import Edit, Kind, Replay, Timeline, combined
+from .examples import example_of
 from .job import Job
 from .places import place_of
 from .rule import LEAST_SHARE, RULES, Hit, Need, Rule
@@ -62,6 +63,10 @@ class Estimates:
                 advised.append(own)
         self.advice = [self._record(own) for own in advised]
         self.hints = [self._record(own) for own in found if not own.has_gain]
+        self.examples = {
+            own.rule.id: example_of(own.subject, own.hit)
+            for own in (*advised, *(own for own in found if not own.has_gain))
+        }
         self.hidden = [
             own.rule.id for own in found if own.has_gain and own.share < LEAST_SHARE and _is_large(own)
         ]

@@ -9,6 +9,7 @@ from .._base.records import Record
 from .._replay import Kind, Replay
 from .._view import DeviceCheck, Identity, Run, has_start_times
 from .estimates import Estimates
+from .examples import Example
 from .job import Job
 from .launches import launch_hints
 from .notes import notes_on
@@ -33,6 +34,8 @@ class RunAdvice(NamedTuple):
     hidden: list[str]
     not_run: list[Record]
     notes: list[str]
+    examples: dict[str, Example]
+    """By the id of the rule."""
 
 
 def advice_of(run: Run, chip: str | None) -> RunAdvice:
@@ -66,6 +69,7 @@ def _of_job(run: Run, job: Job) -> RunAdvice:
         estimates.hidden,
         not_run,
         [*job.notes, *notes],
+        estimates.examples,
     )
 
 

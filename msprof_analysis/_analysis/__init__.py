@@ -26,6 +26,7 @@ from .ranks.outliers import outliers
 from .ranks.sequences import Participant, described_collectives
 from .ranks.stages import absent_stages, device_stages, stage_rows
 from .ranks.stragglers import Verdict, judge, overall, rank_label
+from .ranks.waits import MOST_WAITS, Wait
 from .results import device_rows, labelled, map_devices, only_selected
 from .roofline import Roofline
 from .stats import KERNEL_KEYS, collective_stats, host_call_stats, kernel_groups, kernel_stats, largest_first
@@ -34,6 +35,7 @@ from .time import split, time_by_device, time_by_step
 __all__ = [
     "BOOKKEEPING_TASKS",
     "KERNEL_KEYS",
+    "MOST_WAITS",
     "PIPES",
     "WAIT_TASKS",
     "Counters",
@@ -46,6 +48,7 @@ __all__ = [
     "Queues",
     "Roofline",
     "Verdict",
+    "Wait",
     "absent_stages",
     "block_balance",
     "call_sigmas",

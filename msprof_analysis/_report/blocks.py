@@ -1,16 +1,22 @@
 """What a section is made of. Each kind of block has a function that draws it, in `DRAW` of page.js."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import pyarrow as pa
 
 from .._base import arrays
-from .._base.records import records
+from .._base.records import Record, records
 from .._base.wording import printable, shortened
 from .._view import REPETITION, STEP
+from .links import Link
 
 Block = dict[str, Any]
+Links = Mapping[str, Callable[[Record], Link | None]]
+"""For some columns, where the cell of a row leads."""
+
+TOTALS = {"count": "Count", "total_ns": "Total", "share": "Share"}
+SPREAD = {"min_ns": "Min", "median_ns": "Median", "p95_ns": "p95", "max_ns": "Max"}
 
 _LONGEST_TEXT = 400
 _UNIT_BY_SUFFIX = {
@@ -33,13 +39,22 @@ def note(sentences: str) -> Block:
     return {"kind": "note", "text": sentences}
 
 
-def table(rows: pa.RecordBatch, titles: Mapping[str, str], most_rows: int, first: str = "largest") -> Block:
+def table(
+    rows: pa.RecordBatch,
+    titles: Mapping[str, str],
+    most_rows: int,
+    first: str = "largest",
+    links: Links | None = None,
+) -> Block:
     """The columns that have a title and any value. `first` says what the rows on top are, for a cut."""
-    shown = records(rows.select(list(titles))[:most_rows])
+    shown = records(rows[:most_rows])
     names = [name for name in titles if any(row[name] is not None for row in shown)]
     return {
         "kind": "table",
-        "columns": [{"title": titles[name], "unit": _unit(name, rows[name].type)} for name in names],
+        "columns": [
+            {"name": name, "title": titles[name], "unit": _unit(name, rows[name].type)} for name in names
+        ],
+        "links": {name: [*map(link, shown)] for name, link in (links or {}).items() if name in names},
         "rows": [[_cell(row[name]) for name in names] for row in shown],
         "cut": f"Cut to the {len(shown):,} {first} of {len(rows):,} rows." if len(shown) < len(rows) else "",
     }
@@ -66,7 +81,7 @@ def _unit(column: str, kind: pa.DataType) -> str:
     """A key of `FORMATS` in text.js."""
     if kind in (arrays.TEXT, pa.string()):
         return "text"
-    plain = "id" if column.endswith("_id") else "count"
+    plain = "instant" if column == "at" else "id" if column.endswith("_id") else "count"
     return next((unit for suffix, unit in _UNIT_BY_SUFFIX.items() if column.endswith(suffix)), plain)
 
 

@@ -4,6 +4,8 @@ from dataclasses import astuple, dataclass
 
 MOST_DEVICES = 8
 """That get a timeline, tables and plots of their own."""
+MOST_LINKED_DEVICES = 16
+"""The same, if the findings and the advice lead to more."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The sections that compare the ranks of a job."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -10,12 +11,13 @@ from .._base import arrays
 from .._base.arrays import Ints, ints
 from .._base.groups import Groups
 from .._base.problems import ProblemKind
-from .._base.records import from_records, records
-from .._base.wording import ranges
+from .._base.records import Record, records
 from .._summary import DOING
 from .._view import Identity
-from .blocks import Block, note, table, tabs, text
+from .blocks import Block, Links, note, table, tabs, text
+from .links import Link
 from .subjects import RunSubject
+from .trails import is_about, trail_id
 
 _MOST_ROWS, _MOST_COLUMNS = 128, 100
 _LEAST_REACH = 0.05  # Of a step. A colour scale that ended sooner would make jitter look alarming.
@@ -51,7 +53,8 @@ def stragglers(run: RunSubject) -> Iterator[Block]:
             for own in records(found)
         ]
         rows = arrays.with_columns(found, device=arrays.strings(labels), doing=doing)
-        yield table(rows, {"device": "Device", **titles}, run.budget.rows, "latest")
+        links: Links = {"device": run.to_device, "late_ns": partial(_to_longest_wait, run)}
+        yield table(rows, {"device": "Device", **titles}, run.budget.rows, "latest", links)
         if ints(found["inherited_ns"], fill=0).any():
             yield note("Inherited lateness is that of a rank which came from longer communication elsewhere.")
     for problem in run.problems:
@@ -59,13 +62,9 @@ def stragglers(run: RunSubject) -> Iterator[Block]:
             yield note(f"Only the ranks at hand were compared: {problem.message}.")
 
 
-def pipeline(run: RunSubject) -> Iterator[Block]:
-    if stages := run.evidence.stages:
-        times = {"compute_ns": "Compute", "waiting_ns": "Waits in sends and receives", "window_ns": "Window"}
-        rows = (own | {"stage_id": own["stage"], "ranks": ranges(own["ranks"])} for own in stages)
-        found = from_records(rows, stage_id=pa.int64(), ranks=arrays.TEXT, **dict.fromkeys(times, pa.int64()))
-        yield table(found, {"stage_id": "Stage", "ranks": "Ranks", **times}, run.budget.rows, "first")
-        yield note("A stage that waits long is the victim. The one that computes longest sets the pace.")
+def _to_longest_wait(run: RunSubject, rank: Record) -> Link | None:
+    waits = (index for index, own in enumerate(run.evidence.verdict.waits) if is_about(own, rank))
+    return next(({"trail": trail_id(run, "wait", index)} for index in waits), None)
 
 
 def outliers(run: RunSubject) -> Iterator[Block]:
@@ -77,7 +76,7 @@ def outliers(run: RunSubject) -> Iterator[Block]:
 def slow_links(run: RunSubject) -> Iterator[Block]:
     if len(found := run.evidence.slow_links):
         titles = {
-            "peer_id": "With rank",
+            "rank_id": "With rank",
             "link_type": "Link",
             "count": "Transfers",
             "bandwidth_bytes_per_s": "Bandwidth",
@@ -85,13 +84,13 @@ def slow_links(run: RunSubject) -> Iterator[Block]:
             "group_name": "Group",
             "remote_id": "Peer in group",
         }
-        ids = arrays.with_columns(found, peer_id=found["peer_rank"], remote_id=found["remote_rank"])
+        ids = arrays.with_columns(found, rank_id=found["peer_rank"], remote_id=found["remote_rank"])
         yield _of_devices(run, ids, titles, "slowest")
 
 
 def _of_devices(run: RunSubject, rows: pa.RecordBatch, titles: dict[str, str], first: str) -> Block:
     rows = arrays.with_columns(rows, device=arrays.strings(run.labels(rows)))
-    return table(rows, {"device": "Device", **titles}, run.budget.rows, first)
+    return table(rows, {"device": "Device", **titles}, run.budget.rows, first, {"device": run.to_device})
 
 
 def heat_maps(run: RunSubject) -> Iterator[Block]:

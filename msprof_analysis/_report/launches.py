@@ -1,18 +1,19 @@
 """The blocks of the kernels in a result of `msprof op`."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
+import pyarrow as pa
 
 from .. import _analysis as analysis
 from .._base import arrays
-from .._base.arrays import ints
+from .._base.arrays import Ints, ints
 from .._base.records import records
+from .bars import bars
 from .blocks import Block, note, table, text
 from .subjects import DeviceSubject
-from .thinning import peak_rows
 
-_MOST_BARS = 400
 _TITLES = {
     "op_name": "Kernel",
     "core": "Cores",
@@ -34,19 +35,15 @@ def blocks(subject: DeviceSubject) -> Iterator[Block]:
     rows = analysis.typical_blocks(subject.device)
     rows = arrays.filter(rows, ints(rows["task_id"]) == ints(rows["task_id"])[0])
     times = arrays.floats(rows["time_ns"]).round().astype(np.int64)
-    if len(shown := peak_rows(np.arange(len(rows)), times, _MOST_BARS)) > 1:
-        chosen = records(arrays.take(rows, shown))
-        ticks = [
-            str(at if own["block_id"] is None else own["block_id"])
-            for at, own in zip(shown, chosen, strict=True)
-        ]
-        yield note(f"The blocks of {text(chosen[0]['op_name'])}:")
-        yield {
-            "kind": "bars",
-            "ticks": ticks,
-            "labels": [
-                text(f"block {tick} {own['sub_block_id'] or ''}".strip())
-                for tick, own in zip(ticks, chosen, strict=True)
-            ],
-            "parts": [{"name": "Time on its core", "values": times[shown].tolist()}],
-        }
+    if len(rows) > 1:
+        yield note(f"The blocks of {text(rows['op_name'][0].as_py())}:")
+        yield bars(partial(_labels, rows), np.arange(len(rows)), {"Time on its core": times})
+
+
+def _labels(blocks: pa.RecordBatch, rows: Ints) -> list[str]:
+    return [
+        text(
+            f"block {row if own['block_id'] is None else own['block_id']} {own['sub_block_id'] or ''}".strip()
+        )
+        for row, own in zip(rows, records(arrays.take(blocks, rows)), strict=True)
+    ]

@@ -1,21 +1,25 @@
 """The sections about the whole run. Their figures are those of `summary`."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
 from .._analysis import largest_first
 from .._base import arrays
-from .._base.arrays import ints, share_of
+from .._base.arrays import Ints, ints, share_of
+from .._base.records import Record
 from .._base.wording import listed
-from .._summary import findings, grouped_problems
+from .._summary import grouped_problems
 from .._view import STEP, Identity, RunProblem, worded
-from .blocks import Block, note, step_names, table, text
+from .bars import MOST_BARS, bars
+from .blocks import Block, Links, note, step_names, table, text
+from .links import STEPS, Link, Place
 from .subjects import RunSubject
-from .thinning import peak_rows
+from .trails import trail_id
 
-_MOST_PROBLEMS, _MOST_BARS = 50, 400
+_MOST_PROBLEMS = 50
 _PARTS = {"compute_ns": "Compute", "exposed_communication_ns": "Exposed communication", "free_ns": "Free"}
 _TIMES = {
     "window_ns": "Window",
@@ -31,8 +35,13 @@ _TIMES = {
 
 def main_findings(run: RunSubject) -> Iterator[Block]:
     items = [
-        {"text": text(f"{finding.text}."), "evidence": list(map(text, finding.evidence))}
-        for finding in findings(run.evidence)
+        {
+            "text": text(f"{finding.text}."),
+            "evidence": list(map(text, finding.evidence)),
+            "device": finding.device and run.label(finding.device),
+            "trail": trail_id(run, "finding", index),
+        }
+        for index, finding in enumerate(run.findings)
     ]
     yield {"kind": "findings", "items": items}
 
@@ -72,9 +81,13 @@ def by_run(runs: list[RunSubject]) -> Iterator[Block]:
     )
     if measured := [run for run in runs if len(run.evidence.devices)]:
         longest = arrays.concat(largest_first(run.evidence.devices, "window_ns")[:1] for run in measured)
-        found = arrays.strings([findings(run.evidence)[0].text for run in measured])
-        rows = _with_shares(arrays.with_columns(longest, finding=found))
-        yield table(rows, {"run": "Run", **_TIMES, "finding": "Finding"}, runs[0].budget.rows, "first")
+        found = arrays.strings([run.findings[0].text for run in measured])
+        rows = _with_shares(arrays.with_columns(longest, finding=found, index=np.arange(len(measured))))
+        links: Links = {
+            "run": lambda row: measured[row["index"]].to_device(row),
+            "finding": lambda row: {"trail": trail_id(measured[row["index"]], "finding", 0)},
+        }
+        yield table(rows, {"run": "Run", **_TIMES, "finding": "Finding"}, runs[0].budget.rows, "first", links)
 
 
 def by_device(run: RunSubject) -> Iterator[Block]:
@@ -85,7 +98,9 @@ def by_device(run: RunSubject) -> Iterator[Block]:
         "The window runs from a device's first kernel or collective to its last. Compute, exposed "
         "communication and free time add up to it; hidden communication runs during compute."
     )
-    yield from _bars(run, devices, "devices")
+    yield _bars(lambda own: run.labels(arrays.take(devices, own)), np.arange(len(devices)), devices)
+    if len(devices) > MOST_BARS:
+        yield note("A bar is the mean of neighbouring devices, and its mark is the longest of them.")
     yield _times_table(run, devices, {}, {"kernels": "Kernels"})
 
 
@@ -97,35 +112,25 @@ def by_step(run: RunSubject) -> Iterator[Block]:
                 "No steps were marked, by the framework, by mstx or in a step trace, and no kernels repeat."
             )
         return
-    numbers = ints(steps["step_id"])
-    order = np.lexsort((-ints(steps["window_ns"], 0), numbers))
-    slowest = arrays.take(steps, order[np.unique(numbers[order], return_index=True)[1]])
-    if len(slowest) > 1:
-        if len(slowest) < len(steps):
-            yield note("The plot shows each step on the device where it took longest.")
-        yield from _bars(run, slowest, "steps")
+    _, firsts, places = np.unique(ints(steps["step_id"]), return_index=True, return_inverse=True)
+    if len(firsts) > 1:
+        plot = _bars(lambda own: step_names(arrays.take(steps, firsts[own])).to_pylist(), places, steps)
+        shared = ["all devices"] * (len(firsts) < len(steps)) + ["neighbouring steps"] * (
+            len(firsts) > MOST_BARS
+        )
+        if shared:
+            yield note(
+                f"A bar is the mean of {' and of '.join(shared)}, and its mark is the longest of them."
+            )
+        yield plot
     kind = {} if arrays.is_any(steps["kind"], STEP).all() else {"kind": "Kind"}
     yield _times_table(
         run, steps, {"step_id": "Step"} | kind, {"host_window_ns": "On the host", "origin": "Origin"}
     )
 
 
-def _bars(run: RunSubject, times: pa.RecordBatch, noun: str) -> Iterator[Block]:
-    shown = arrays.take(times, peak_rows(np.arange(len(times)), ints(times["window_ns"]), _MOST_BARS))
-    labels = run.labels(shown)
-    steps = step_names(shown).to_pylist() if noun == "steps" else []
-    yield {
-        "kind": "bars",
-        "ticks": steps or labels,
-        "labels": [f"{step}, {label}" for step, label in zip(steps, labels, strict=True)]
-        if steps
-        else labels,
-        "parts": [{"name": name, "values": shown[column].to_pylist()} for column, name in _PARTS.items()],
-    }
-    if len(shown) < len(times):
-        yield note(
-            f"The plot has {len(shown):,} of {len(times):,} {noun}, with the longest and the shortest."
-        )
+def _bars(labels: Callable[[Ints], list[str]], places: Ints, times: pa.RecordBatch) -> Block:
+    return bars(labels, places, {name: ints(times[column], fill=0) for column, name in _PARTS.items()})
 
 
 def _times_table(
@@ -135,7 +140,13 @@ def _times_table(
     times = largest_first(times, "window_ns") if len(times) > most else times
     labels = arrays.strings([*run.labels(times[:most]), *[None] * (len(times) - most)])
     rows = _with_shares(arrays.with_columns(times, device=labels))
-    return table(rows, {"device": "Device", **before, **_TIMES, **after}, most, "longest")
+    links: Links = {"device": run.to_device, "step_id": partial(_to_step, run)}
+    return table(rows, {"device": "Device", **before, **_TIMES, **after}, most, "longest", links)
+
+
+def _to_step(run: RunSubject, row: Record) -> Link | None:
+    device = run.to_device(row)
+    return device and device | Place(STEPS, row["start_ns"], row["end_ns"]).link(run.evidence.run.zero_ns)
 
 
 def _with_shares(times: pa.RecordBatch) -> pa.RecordBatch:

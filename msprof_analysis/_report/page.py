@@ -8,8 +8,6 @@ from importlib import resources
 from string import Template
 from typing import Any
 
-_SCRIPTS = ("text.js", "table.js", "plots.js", "timeline.js", "diff.js", "roofline.js", "page.js")
-
 
 def is_report(content: bytes) -> bool:
     """By its head, up to and with the name of the generator."""
@@ -19,11 +17,15 @@ def is_report(content: bytes) -> bool:
 def page(contents: dict[str, Any]) -> bytes:
     from plotly.offline import get_plotlyjs
 
-    plotly, own = get_plotlyjs(), "\n".join(map(_asset, _SCRIPTS))
+    plotly, own = get_plotlyjs(), "\n".join(map(_asset, json.loads(_asset("scripts.json"))))
     data = json.dumps(contents, separators=(",", ":"), allow_nan=False)
+    digest = hashlib.sha256(data.encode()).hexdigest()[:4]  # For reports that nothing else tells apart.
     filled = Template(_asset("page.html")).substitute(
         script_hashes=f"{_hash(plotly)} {_hash(own)}",
         title=html.escape(contents["title"]),
+        tab_title=html.escape(
+            " · ".join(filter(None, [contents["title"], contents.get("subtitle"), digest]))
+        ),
         style=_asset("page.css"),
         contents=data.replace("<", r"\u003c"),  # Then no name can end the element, or open a comment in it.
         plotly=plotly,

@@ -1,6 +1,7 @@
 """The roofline: each shape's speed against its FLOPs per byte, under the roofs of the device."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -8,8 +9,9 @@ import pyarrow as pa
 from .._analysis import Peaks, largest_first
 from .._base import arrays
 from .._base.arrays import floats
-from .._base.records import records
+from .._base.records import Record, records
 from .blocks import Block, note, table, text
+from .links import Link, to_rows
 
 _MOST_POINTS, _MOST_ROWS = 400, 100
 # By their peak, as a multiple of that for 16 bits.
@@ -30,7 +32,7 @@ _COLUMNS = {
 }
 
 
-def roofline_plot(shapes: pa.RecordBatch, peaks: Peaks) -> Iterator[Block]:
+def roofline_plot(shapes: pa.RecordBatch, peaks: Peaks, device: str) -> Iterator[Block]:
     """`shapes` are those of `Roofline.shapes`."""
     if shapes["flops"].null_count == len(shapes):
         return
@@ -45,7 +47,12 @@ def roofline_plot(shapes: pa.RecordBatch, peaks: Peaks) -> Iterator[Block]:
     if shapes["wasted_ns"].null_count < len(shapes):
         yield note("Wasted is the time beyond that at 85% of the cube's peak and 75% of the bandwidth.")
     rows = arrays.with_columns(shapes, moved_bytes_per_s=shapes["bytes_per_s"])
-    yield table(rows, _COLUMNS, _MOST_ROWS, "most wasteful")
+    yield table(rows, _COLUMNS, _MOST_ROWS, "most wasteful", {"op_type": partial(_to_kernels, device)})
+
+
+def _to_kernels(device: str, shape: Record) -> Link:
+    cells = {name: text(shape[name]) for name in ("op_type", "input_shapes") if shape[name] is not None}
+    return to_rows("kernels", "By shape", **cells) | {"device": device}
 
 
 def _plot(shapes: pa.RecordBatch, peaks: Peaks) -> Block:

@@ -15,7 +15,8 @@ from .._tables import Table
 from .._tables.bandwidth import DDR, HBM, LLC
 from .._tables.links import HCCS, PCIE
 from .._tables.network import NIC, ROCE
-from .blocks import Block, note, or_text, table, tabs, text
+from .blocks import Block, Links, note, or_text, table, tabs, text
+from .links import NO_LANE, Place
 from .subjects import DeviceSubject
 from .thinning import peak_rows
 
@@ -77,7 +78,11 @@ def memory(subject: DeviceSubject) -> Iterator[Block]:
     yield _plot(subject, [Line(measure, "", own) for measure, own in series.items()], "bytes", holds=True)
     peaks = subject.from_zero(analysis.memory_peaks(subject.device), "timestamp_ns")
     holders = or_text(analysis.memory_holders(subject.device), "holder", "(no record)")
-    found = {"Peaks": [table(peaks, {"measure": "Measure", "peak_bytes": "Peak", "timestamp_ns": "At"}, 10)]}
+    titles = {"measure": "Measure", "peak_bytes": "Peak", "at": "At"}
+    links: Links = {
+        "at": lambda row: subject.to_place(Place(NO_LANE, row["timestamp_ns"], row["timestamp_ns"]))
+    }
+    found = {"Peaks": [table(peaks, titles, len(peaks), links=links)]}
     for measure in series:
         if len(own := arrays.filter(holders, arrays.is_any(holders["measure"], measure))):
             titles = {"holder": "Holder", "size_bytes": "Size", "share": "Share"}

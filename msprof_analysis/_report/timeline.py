@@ -1,91 +1,103 @@
-"""The lanes of a device's timeline: with each span if they fit, and otherwise as bins of busy time."""
+"""A device's timeline as it is stored: each lane with all spans if they fit, and otherwise as bins."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from .._base import arrays
-from .._base.arrays import MISSING, Ints, int_columns, ints, is_null, span
-from .._base.groups import Groups, rows_by
-from .._base.index import Index
+from .._base.arrays import MISSING, Ints, ints, span, take_ints
+from .._base.groups import Groups
+from .._base.index import NO_ROW, Index
 from .._base.intervals import Intervals
-from .blocks import Block, note, step_names, text
+from .._base.wording import duration
+from .blocks import Block, note, text
+from .lanes import Lane, device_lanes, host_lanes, stream_lanes
+from .links import COMMUNICATION, COMPUTE, NO_LANE, Place
 from .subjects import DeviceSubject
+from .windows import TRAIL_CLAIM, windows
 
-_MOST_STREAMS = 10
-
-
-class Lane(NamedTuple):
-    label: str
-    role: str
-    """Its colour: a key of `COLOURS` in plots.js."""
-    rows: pa.RecordBatch
-    """`start_ns`, `end_ns` and `op_name`, sorted by start."""
+_MOST_STREAMS, _MOST_THREADS = 10, 4
 
 
 def timeline(subject: DeviceSubject) -> Iterator[Block]:
-    device, zero = subject.device, subject.zero_ns
-    if not device.is_measured or not device.has_timeline:
+    """Make it after the other sections, since it stores the spans that their links lead to."""
+    if not subject.has_timeline:
         return
-    # Where one kernel is repeated, a lane of the repetitions would show nothing more.
-    is_one_loop = not len(device.recorded_marks) and len(device.steps) > len(device.kernels) / 2
-    streams, steps = _streams(subject), device.steps[: 0 if is_one_loop else None]
-    lanes = [
-        Lane("Steps", "step", arrays.with_columns(steps, op_name=step_names(steps))),
-        Lane("Compute", "compute", device.kernels),
-        Lane("Communication", "communication", device.collectives),
-        *streams[:_MOST_STREAMS],
-    ]
-    if not (lanes := [lane for lane in lanes if len(lane.rows)]):
+    streams, zero = stream_lanes(subject), subject.zero_ns
+    if not (on_device := device_lanes(subject)) and not streams:
         return
-    first = min(int(ints(lane.rows["start_ns"]).min()) for lane in lanes)
-    last = max(first + 1, *(int(ints(lane.rows["end_ns"]).max()) for lane in lanes))
-    if (window := device.period and device.period.window) and len(
-        shown := window & Intervals.between(first, last)
-    ):
-        first, last = int(shown.starts[0]), int(shown.ends[0])
-    fits = _fitting([len(lane.rows) for lane in lanes], subject.budget.spans)
-    edges = _bin_edges(first, last, subject.budget.bins // max(fits.count(False), 1))
+    threads, shown = host_lanes(subject), _hull([*on_device, *streams[:_MOST_STREAMS]])
+    if (window := subject.device.period and subject.device.period.window) and len(window & shown):
+        shown &= window
+    lanes = [*on_device, *(lane for own in threads[:_MOST_THREADS] for lane in own), *streams[:_MOST_STREAMS]]
     yield {
         "kind": "timeline",
-        "range": [first - zero, last - zero],
-        "lanes": [
-            {"label": lane.label, "role": lane.role}
-            | (_spans(lane.rows, zero) if has_room else _bins(lane.rows, edges))
-            for lane, has_room in zip(lanes, fits, strict=True)
-        ],
+        "range": _edges(shown, zero),
+        "extent": _edges(_hull(lanes), zero),
+        "lanes": _stored(subject, lanes),
     }
-    cut = f" Only the {_MOST_STREAMS} busiest of {len(streams):,} streams are shown."
-    yield note(
-        f"Time 0, from which --start-ms counts too, is {zero} ns after the Unix epoch. Streams show kernels, "
-        f"copies and other work, but not waits.{cut if len(streams) > _MOST_STREAMS else ''}"
-    )
+    yield note(" ".join(_remarks(subject, len(threads), len(streams))))
 
 
-def _streams(subject: DeviceSubject) -> list[Lane]:
-    """The busiest first. A task goes by the name of its kernel or collective, or else by its type."""
-    work, device = subject.queues.work, subject.device.whole
-    kernels = _names_in(device.kernels, work, ("start_ns", "stream_id"))
-    ops = device.collectives
-    # The replays of a graph share their connections.
-    launched_once = ~is_null(ops["connection_id"]) & is_null(ops["model_id"])
-    collectives = _names_in(arrays.filter(ops, launched_once), work, ("connection_id",))
-    starts, ends = span(work)
-    named = arrays.batch_of(
-        start_ns=starts, end_ns=ends, op_name=arrays.coalesce(kernels, collectives, work["task_type"])
-    )
-    streams = sorted(rows_by(ints(work["stream_id"])), key=lambda own: (starts[own[1]] - ends[own[1]]).sum())
-    return [
-        Lane(f"Stream {stream}", "stream", arrays.take(named, own))
-        for stream, own in streams
-        if stream != MISSING
-    ]
+def _remarks(subject: DeviceSubject, threads: int, streams: int) -> Iterator[str]:
+    yield f"Time 0, from which --start-ms counts too, is {subject.zero_ns} ns after the Unix epoch."
+    if len({reader.entry.host for reader in subject.run.readers}) > 1:
+        yield "The clocks of different hosts may differ."
+    if threads and (skew := subject.device.clock_skew.ns):
+        yield f"The host's lanes are moved {duration(skew)} earlier, since its clock is ahead."
+    if subject.device.period:
+        yield "The device's lanes have only the selected work."
+    if streams:
+        yield "Streams show kernels, copies and other work, but not waits."
+    for count, most, noun in ((threads, _MOST_THREADS, "threads"), (streams, _MOST_STREAMS, "streams")):
+        if count > most:
+            yield f"Only the {most} busiest of {count:,} {noun} are shown."
 
 
-def _names_in(ops: pa.RecordBatch, tasks: pa.RecordBatch, key: tuple[str, ...]) -> pa.Array:
-    return arrays.take_column(ops["op_name"], Index(int_columns(ops, key)).first(int_columns(tasks, key)))
+def _hull(lanes: list[Lane]) -> Intervals:
+    first = min(int(ints(lane.rows["start_ns"])[0]) for lane in lanes)
+    return Intervals.between(first, max(first + 1, *(int(ints(own.rows["end_ns"]).max()) for own in lanes)))
+
+
+def _edges(time: Intervals, zero: int) -> list[int]:
+    edges: list[int] = (np.column_stack([time.starts, time.ends]).ravel() - zero).tolist()
+    return edges
+
+
+def _stored(subject: DeviceSubject, lanes: list[Lane]) -> list[dict[str, Any]]:
+    budget, counts, zero = subject.budget, [len(lane.rows) for lane in lanes], subject.zero_ns
+    for_windows = budget.spans // 3 if sum(counts) > budget.spans else 0
+    fits = _fitting(counts, budget.spans - for_windows)
+    large = max(fits.count(False), 1)
+    claims = subject.linked | _launches_of_stops(subject)
+    stored, rows = [], []
+    for lane, has_room in zip(lanes, fits, strict=True):
+        own: dict[str, Any] = {"id": lane.id, "group": lane.group, "label": lane.label, "role": lane.role}
+        kept = np.arange(len(lane.rows))
+        if not has_room:
+            time = windows(lane, claims, for_windows // large)
+            kept = kept[time.overlaps(*span(lane.rows))]
+            own |= {"windows": _edges(time, zero)} | _bins(lane, budget.bins // large, zero)
+        stored.append(own | _spans(arrays.take(lane.rows, kept), zero))
+        rows.append(kept)
+    for own, origins in zip(stored, _origins(subject, lanes, rows), strict=True):
+        own |= origins
+    return stored
+
+
+def _launches_of_stops(subject: DeviceSubject) -> dict[Place, int]:
+    """The host may have been far ahead, so it has windows of its own around the launch of a linked kernel."""
+    device, found = subject.device, dict[Place, int]()
+    starts, launches = ints(device.kernels["start_ns"]), device.kernel_launches.starts
+    for place, claim in subject.linked.items():
+        if claim and place.lane == COMPUTE:
+            row = min(int(np.searchsorted(starts, place.start_ns)) + place.twin, len(starts) - 1)
+            if launches[row] != MISSING:
+                launch = int(launches[row]) - device.clock_skew.ns
+                found[Place(NO_LANE, launch, launch)] = min(claim, TRAIL_CLAIM // 5)
+    return found
 
 
 def _fitting(counts: list[int], room: int) -> list[bool]:
@@ -100,7 +112,7 @@ def _fitting(counts: list[int], room: int) -> list[bool]:
 def _spans(rows: pa.RecordBatch, zero: int) -> dict[str, Any]:
     """Each start is counted from the one before, which takes fewer digits."""
     starts, ends = span(rows)
-    names = Groups(rows, ["op_name"])
+    names = Groups(rows, ["name"])
     return {
         "start_deltas": np.diff(starts, prepend=zero).tolist(),
         "durations": (ends - starts).tolist(),
@@ -109,13 +121,38 @@ def _spans(rows: pa.RecordBatch, zero: int) -> dict[str, Any]:
     }
 
 
-def _bin_edges(first: int, last: int, most: int) -> Ints:
-    width = -(-(last - first) // max(most, 1))
-    return first + width * np.arange(-(-(last - first) // width) + 1)
-
-
-def _bins(rows: pa.RecordBatch, edges: Ints) -> dict[str, Any]:
-    width = int(edges[1] - edges[0])
-    busy = Intervals.of(*span(rows)).covered(edges[:-1], edges[1:])
+def _bins(lane: Lane, most: int, zero: int) -> dict[str, Any]:
+    hull = _hull([lane])
+    width = -(-hull.length // max(most, 1))
+    edges = hull.starts[0] + width * np.arange(-(-hull.length // width) + 1)
+    starts, ends = span(lane.rows)
+    busy = Intervals.of(starts, np.maximum(ends, starts + 1)).covered(edges[:-1], edges[1:])
     # Rounded up, so that a lone short kernel does not vanish.
-    return {"count": len(rows), "bin_ns": width, "busy_permille": (-(-1000 * busy // width)).tolist()}
+    permille = (-(-1000 * busy // width)).tolist()
+    return {"bins_from": int(edges[0]) - zero, "bin_ns": width, "busy_permille": permille}
+
+
+def _origins(subject: DeviceSubject, lanes: list[Lane], kept: list[Ints]) -> Iterator[dict[str, list[int]]]:
+    """For each lane, which stored spans launched its own. Spans are numbered through all lanes."""
+    device, skew = subject.device, subject.device.clock_skew.ns
+    firsts = np.cumsum([0, *map(len, kept)])
+
+    def numbers(role: str, threads: Ints, starts: Ints, ends: Ints) -> list[int]:
+        found = np.full(len(starts), NO_ROW)
+        for lane, rows, first in zip(lanes, kept, firsts, strict=False):
+            if lane.role == role and len(rows):
+                own = Index([side[rows] + skew for side in span(lane.rows)]).first([starts, ends])
+                found = np.where((threads == lane.thread_id) & (own != NO_ROW), first + own, found)
+        deltas: list[int] = np.diff(found, prepend=0).tolist()
+        return deltas
+
+    for lane, rows in zip(lanes, kept, strict=True):
+        origins = {}
+        if lane.id in (COMPUTE, COMMUNICATION):
+            starts, ends, threads = device.launches(arrays.take(lane.rows, rows))
+            origins["launch_deltas"] = numbers("launch", threads, starts, ends)
+        if lane.id == COMPUTE and subject.callers:
+            calls, launchers = subject.launchers.of_kernel[rows], subject.launchers.rows
+            columns = arrays.int_columns(launchers, ["thread_id", "start_ns", "end_ns"])
+            origins["operator_deltas"] = numbers("operator", *(take_ints(own, calls) for own in columns))
+        yield origins

@@ -8,12 +8,13 @@ from .launches import imbalance, sides_of
 from .pipeline import stage_name
 from .result import Summary, summary
 from .screen import grouped_problems, problem_lines, run_facts, wrapped
-from .sentences import WORTH_SAYING, capitalized
+from .sentences import WORTH_SAYING, Finding, capitalized
 
 __all__ = [
     "DOING",
     "WORTH_SAYING",
     "Evidence",
+    "Finding",
     "Summary",
     "capitalized",
     "details_of",

@@ -173,7 +173,8 @@ def _compute(subject: _Subject, details: Details, weight: float) -> Iterator[tup
     text += f"{kernel_name(top, 64)} takes {percent(share)} of {whole}"
     cause, limit = limit_of(top)
     lines += _pipe_lines(top, details) if top["limit"] else ()
-    yield max(weight * share, weight - 0.5), subject.finding(cause, ns, text + limit, lines)
+    finding = subject.finding(cause, ns, text + limit, lines)
+    yield max(weight * share, weight - 0.5), finding._replace(kernel=top)
 
 
 def kernel_name(kernel: Record, width: int) -> str:

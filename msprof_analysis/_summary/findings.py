@@ -57,7 +57,7 @@ def _without_window(evidence: Evidence) -> Finding:
                 f"{name(top['op_name'], 64)} takes {duration(top['total_ns'])}, {percent(top['share'])} of "
                 "the kernel time; without start times, idle time and overlap cannot be told"
             )
-            return Finding("kernel_time", 0.0, text, [], evidence.details.identity)
+            return Finding("kernel_time", 0.0, text, [], evidence.details.identity, top)
     where = "The capture" if evidence.run.selection.is_all_time else "The selected time"
     return Finding(
         "no_work", 0.0, f"{where} shows no kernel and no collective, so there is nothing to explain", []

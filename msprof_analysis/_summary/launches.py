@@ -38,14 +38,13 @@ def launch_findings(details: Details, device: str | None) -> Iterator[Finding]:
             best = duration(uneven.duration_ns - uneven.loss_ns)
             even = f"with the work spread evenly, it would take {best} at best ({percent(share)} less)"
             text += f", and its blocks are unequal: {uneven.text}"
-            yield Finding("unequal_blocks", share * kernel["share"], text, [even], details.identity)
+            yield Finding("unequal_blocks", share * kernel["share"], text, [even], details.identity, kernel)
             text = f"Within its blocks, it{limit.removeprefix(' and')}" if limit else ""
         else:
             text, lines = text + limit, [*lines, *_block_lines(sides)]
         if text:
-            yield Finding(
-                cause if kernel["limit"] else "kernel_time", kernel["share"], text, lines, details.identity
-            )
+            cause = cause if kernel["limit"] else "kernel_time"
+            yield Finding(cause, kernel["share"], text, lines, details.identity, kernel)
 
 
 def sides_of(details: Details, kernel: Record) -> list[Record]:

@@ -104,7 +104,8 @@ class Summary:
 
 def _finding(run: str, finding: Finding) -> Record:
     device = finding.device._asdict() if finding.device else dict.fromkeys(Identity._fields)
-    return {key: own for key, own in finding._asdict().items() if key != "device"} | device | {"run": run}
+    said = {key: own for key, own in finding._asdict().items() if key not in ("device", "kernel")}
+    return said | device | {"run": run}
 
 
 def _listed_steps(steps: pa.RecordBatch) -> list[Record]:

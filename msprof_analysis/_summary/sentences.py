@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from .._base.records import Record
 from .._base.wording import shortened
 from .._view import Identity
 
@@ -16,6 +17,8 @@ class Finding(NamedTuple):
     evidence: list[str]
     device: Identity | None = None
     """None if it is about several, or one that is not in the input."""
+    kernel: Record | None = None
+    """The row of `Details.kernels` that it is about."""
 
 
 def name(text: object, width: int = 48) -> str:

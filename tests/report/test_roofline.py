@@ -11,7 +11,7 @@ from ..shapes import device_of, device_tables, op
 
 def blocks_of(out, *ops, **facts):
     roofline = Roofline(device_of(inventory_of(out, **device_tables(*ops, **facts))))
-    return list(roofline_plot(roofline.shapes(np.ones(len(ops), bool)), roofline.peaks))
+    return list(roofline_plot(roofline.shapes(np.ones(len(ops), bool)), roofline.peaks, "device 0"))
 
 
 def test_there_is_no_plot_without_flops(out):

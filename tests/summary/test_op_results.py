@@ -99,7 +99,7 @@ def test_the_report_has_blocks_and_no_timeline(result, tmp_path):
         patch.setattr(write, "contents", lambda *own, real=write.contents: seen.append(real(*own)) or seen[0])
         ma.report(result(UNEVEN), tmp_path / "report.html")
     titles = [own["title"] for own in (*seen[0]["sections"], *seen[0]["devices"][0]["sections"])]
-    assert titles == ["Advice", "Findings", "Problems", "Kernels", "Blocks"]
+    assert titles == ["Findings", "Advice", "Problems", "Kernels", "Blocks"]
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from ..._base.records import Record
 from .alignment import Team
 from .matching import Matching, matched_collectives
 from .medians import medians
+from .waits import Waits
 
 _NOTABLE_SHARE, _NOTABLE_NS = 0.03, 100_000
 _STANDS_OUT = 3
@@ -27,6 +28,7 @@ class _Awaited:
     group_name: str | None
     remote_rank: int
     window_ns: int
+    rank: int | None
     collectives: int = 0
     times_last: int = 0
     longest_ns: int = 0
@@ -36,7 +38,9 @@ class _Awaited:
     """Its lateness, with an entry for every team that it belongs to."""
 
 
-def absent_ranks(matching: Matching, present: list[Record], named: list[Record]) -> list[Record]:
+def absent_ranks(
+    matching: Matching, present: list[Record], named: list[Record], pairs: Waits
+) -> list[Record]:
     """Rows like those of the `present` ranks, of which some are `named` as stragglers."""
     teams, found = matching.peer_teams, dict[_Key, _Awaited]()
     in_input, in_job = {own.identity.rank for own in matching.participants}, _job_ranks(teams)
@@ -45,11 +49,11 @@ def absent_ranks(matching: Matching, present: list[Record], named: list[Record])
         members = {member.sequence.membership.local_rank for member in team}
         for peer in {peer for member in team for peer in member.sequence.membership.peers} - members:
             if (rank := in_job(team, peer)) is None or rank not in in_input:
-                blank = _Awaited(sequence.group_name, peer, sequence.participant.window_ns)
+                blank = _Awaited(sequence.group_name, peer, sequence.participant.window_ns, rank)
                 own[peer] = found.setdefault((sequence.group_name, peer) if rank is None else rank, blank)
         if own:
-            _tally(own, number, team)
-    rows = {key: _row(key, awaited, found, present) for key, awaited in found.items()}
+            _tally(own, number, team, pairs)
+    rows = {key: _row(awaited, found, present) for key, awaited in found.items()}
     # One that shares a group with a straggler is late elsewhere because it has waited there.
     late_in: defaultdict[int, dict[object, int]] = defaultdict(dict)
     for key in (key for key, row in rows.items() if row["is_straggler"]):
@@ -73,7 +77,7 @@ def absent_ranks(matching: Matching, present: list[Record], named: list[Record])
     return sorted(rows.values(), key=lambda row: -row["late_ns"])
 
 
-def _tally(peers: dict[int, _Awaited], number: int, team: Team) -> None:
+def _tally(peers: dict[int, _Awaited], number: int, team: Team, pairs: Waits) -> None:
     for chunk, matched in enumerate(matched_collectives(team)):
         awaited, waits = matched.absent_awaited(), matched.values("waits") - 1
         late = np.nan_to_num(medians(np.where(waits >= 0, waits, np.nan))).astype(np.int64)
@@ -86,9 +90,10 @@ def _tally(peers: dict[int, _Awaited], number: int, team: Team) -> None:
                 blamed.times_last += len(rows)
                 blamed.longest_ns = max(blamed.longest_ns, int(late[rows].max()))
                 blamed.first_ns += int(late[0]) if chunk == rows[0] == 0 else 0
+                pairs.add_absent(team, blamed.rank, peer, late[rows], matched.places[rows])
 
 
-def _row(key: _Key, awaited: _Awaited, absent: dict[_Key, _Awaited], present: list[Record]) -> Record:
+def _row(awaited: _Awaited, absent: dict[_Key, _Awaited], present: list[Record]) -> Record:
     """Someone is last at every collective, so it is held against the others."""
     late, window = awaited.by_team.total(), awaited.window_ns
     notable = max(_NOTABLE_SHARE * window, _NOTABLE_NS)
@@ -105,7 +110,6 @@ def _row(key: _Key, awaited: _Awaited, absent: dict[_Key, _Awaited], present: li
         )
     return {
         **dict.fromkeys(["profile_id", "device_id"]),
-        "rank": key if isinstance(key, int) else None,
         **vars(awaited),
         "late_ns": late,
         "in_input": False,

@@ -6,6 +6,7 @@ from ..._base.arrays import MISSING, Floats, Ints
 from ..._base.groups import rows_by
 from .matching import MatchedCollectives, Matching, matched_collectives
 from .medians import low_medians, medians, medians_of_others
+from .waits import Waits
 
 _COUNTS = ("collectives", "times_last", "late_ns", "inherited_ns", "computing_ns", "idle_ns", "longest_ns")
 _DOUBTS = ("start_ns", "unsure_ns", "unexplained_ns")
@@ -14,7 +15,7 @@ _MANY_KERNELS = 30
 _DEVIATION_PER_MAD = 1.4826
 
 
-def lateness(matching: Matching) -> dict[str, np.ndarray]:
+def lateness(matching: Matching, waits: Waits) -> dict[str, np.ndarray]:
     """Columns with a row for each participant.
 
     Beside the documented ones there are, for telling lateness from chance: `own_squares`, the sum of squares
@@ -31,7 +32,7 @@ def lateness(matching: Matching) -> dict[str, np.ndarray]:
     for team in (own for own in matching.peer_teams if len(own) > 1):
         numbers = np.array([participants[member.sequence.participant] for member in team])
         for matched in matched_collectives(team):
-            _tally(totals, numbers, matched)
+            _tally(totals, numbers, matched, waits)
     return totals | {
         "window_ns": np.array([participant.window_ns for participant in participants]),
         "compute_ns": np.array([participant.compute_ns for participant in participants]),
@@ -53,7 +54,7 @@ def _extra_work(matching: Matching) -> Ints:
     return np.where([own.kernels >= _MANY_KERNELS for own in participants], extra, 0)
 
 
-def _tally(totals: dict[str, np.ndarray], numbers: Ints, matched: MatchedCollectives) -> None:
+def _tally(totals: dict[str, np.ndarray], numbers: Ints, matched: MatchedCollectives, waits: Waits) -> None:
     last, _, late = matched.last_arrivals()
     # To arrive late costs nothing where everyone then waits for another.
     is_unsure, is_harmless = matched.may_have_waited(), matched.absent_awaited() != MISSING
@@ -61,6 +62,7 @@ def _tally(totals: dict[str, np.ndarray], numbers: Ints, matched: MatchedCollect
     late = np.where(is_unsure | is_harmless, 0, late)
     communicated, computed = (matched.values(field) * 1000 for field in ("communicated_us", "computed_us"))
     inherited = _beyond_others(communicated, last).clip(0, late)
+    waits.add(matched, last, late, inherited)
     own = late - inherited
     computed[:, [not member.sequence.participant.has_kernels for member in matched.team]] = np.nan
     is_known = ~np.isnan(computed)

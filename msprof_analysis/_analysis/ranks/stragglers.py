@@ -18,6 +18,7 @@ from .alignment import FEWEST_COLLECTIVES
 from .lateness import lateness
 from .matching import Matching
 from .medians import medians_of_others
+from .waits import Wait, Waits
 
 _NOTABLE_SHARE, _NOTABLE_NS = 0.01, 100_000
 _GROSS_SHARE = 0.05
@@ -44,15 +45,17 @@ class Verdict(NamedTuple):
     """False if there was only one rank, and it names no other."""
     late_starters: list[Record]
     """The ranks that were late at their first collective because they began later, by `start_ns`."""
+    waits: list[Wait]
 
 
 def judge(run: Run, matching: Matching) -> Verdict:
     """Among all ranks, selected or not."""
-    ranks = _present_ranks(matching)
+    waits = Waits()
+    ranks = _present_ranks(matching, waits)
     named: list[Record] = [
         rank | _explanation(run, rank) | {"in_input": True} for rank in ranks if rank["is_straggler"]
     ]
-    absent = absent_ranks(matching, ranks, named)
+    absent = absent_ranks(matching, ranks, named, waits)
     named += [rank | {"run": run.label} for rank in absent if rank["is_straggler"]]
     named.sort(key=lambda rank: -rank["late_ns"])
     if named:
@@ -68,14 +71,16 @@ def judge(run: Run, matching: Matching) -> Verdict:
     late_starters = [rank for rank in ranks if rank["start_ns"] and rank["has_kernels"]]
     late_starters.sort(key=lambda rank: -rank["start_ns"])
     has_peers = len(matching.participants) > 1 or bool(named)
-    return Verdict(outcome, reason, device_rows(named, **_COLUMNS), has_peers, late_starters)
+    return Verdict(
+        outcome, reason, device_rows(named, **_COLUMNS), has_peers, late_starters, waits.longest(run)
+    )
 
 
-def _present_ranks(matching: Matching) -> list[Record]:
+def _present_ranks(matching: Matching, waits: Waits) -> list[Record]:
     """Those with matched collectives, the latest first."""
     if len(participants := list(matching.participants)) < 2:
         return []
-    columns = lateness(matching)
+    columns = lateness(matching, waits)
     weighed = _weighed(
         _without_start({name: own[columns["collectives"] > 0] for name, own in columns.items()})
     )

@@ -27,12 +27,9 @@ function drawWaterfall({ first, changes, last }, parent) {
     hoverinfo: "text",
     hovertext: bars.map(({ label, figure }) => hoverText(label, figure)),
   };
-  const ticktext = bars.map(({ label }) => plain(shortened(label, 60)));
   plot(parent, [trace], {
-    height: 64 + 28 * bars.length,
-    bargap: 0.3,
+    ...lyingBars(bars.map(({ label }) => label), parent),
     xaxis: { ...time.axis, range: [0, time.scale(1.2 * largest(ends))] },
-    yaxis: { tickvals: places, ticktext, automargin: true, autorange: "reversed", fixedrange: true, zeroline: false },
     annotations: bars.map(({ figure }, place) => ({
       ...{ text: figure, x: time.scale(ends[place]), y: place },
       ...{ xanchor: "left", xshift: 4, showarrow: false },
@@ -61,12 +58,6 @@ function drawVariants({ cells }, parent) {
       hoverinfo: "text",
       hovertext: own.map((cell) => hoverText(cell.variant, FORMATS.ns(cell.step_ns))),
     };
-    const ticktext = own.map((cell) => plain(shortened(cell.variant, 32)));
-    plot(panel, [trace], {
-      height: 64 + 24 * own.length,
-      bargap: 0.3,
-      xaxis: time.axis,
-      yaxis: { tickvals: places, ticktext, automargin: true, autorange: "reversed", fixedrange: true, zeroline: false },
-    });
+    plot(panel, [trace], { ...lyingBars(own.map((cell) => cell.variant), panel), xaxis: time.axis });
   }
 }

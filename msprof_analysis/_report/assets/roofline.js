@@ -15,7 +15,7 @@ function drawRoofline({ bytes_per_s, roofs, points }, parent) {
     return {
       type: "scatter",
       mode: "lines",
-      name: `${name}: ${FORMATS.flops(flops_per_s)}`,
+      meta: { entry: `${name}: ${FORMATS.flops(flops_per_s)}` },
       x,
       y: x.map((own) => Math.min(flops_per_s, own * (bytes_per_s ?? Infinity)) / TERA),
       line: { color: colour(name), width: 1.5 },
@@ -26,7 +26,6 @@ function drawRoofline({ bytes_per_s, roofs, points }, parent) {
   const markers = {
     type: "scatter",
     mode: "markers",
-    showlegend: false,
     x: points.map((point) => point.flops_per_byte),
     y: points.map((point) => point.flops_per_s / TERA),
     marker: {
@@ -40,13 +39,12 @@ function drawRoofline({ bytes_per_s, roofs, points }, parent) {
   };
   const axis = (title, least, most) => {
     const range = [least, most].map(Math.log10);
-    const dtick = range[1] - range[0] > 4 ? 1 : "D2"; // "D2" is 1, 2 and 5 of each decade.
+    const dtick = range[1] - range[0] > parent.clientWidth / 250 ? 1 : "D2"; // "D2" is 1, 2 and 5 of each decade.
     return { ...GRID, type: "log", title: { text: title }, range, dtick, tickformat: ",~g" };
   };
-  const slope = ridges.length ? ` (the slope is ${FORMATS.count(bytes_per_s / 1e9)} GB/s)` : "";
+  const slope = ridges.length ? ` (slope: ${FORMATS.count(bytes_per_s / 1e9)} GB/s)` : "";
   plot(parent, [...lines, markers], {
     height: 380,
-    showlegend: true,
     xaxis: axis(`FLOPs per byte${slope}`, left, right),
     yaxis: axis("TFLOP/s", Math.min(...upward) / 2, Math.max(...upward) * 1.6),
   });

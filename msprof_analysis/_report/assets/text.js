@@ -45,6 +45,7 @@ const FORMATS = {
   id: String,
   count: (value) => value.toLocaleString("en-US"),
   ns: (value) => (value ? scaled(value, TIME_UNITS) : "0"),
+  instant: (value) => `${(value / 1e6).toFixed(3)} ms`, // As --start-ms takes it.
   bytes: (value) => scaled(value, SIZE_UNITS),
   rate: (value) => `${scaled(value, SIZE_UNITS)}/s`,
   flops: (value) => `${scaled(value, FLOP_UNITS)}/s`,

@@ -1,153 +1,65 @@
-// The timeline. After each zoom, a lane is drawn span by span if few are in view, and else as shaded bins.
+// The timeline's parts: the trail that led here, the canvas, and the inspector. All follow the address.
 
-const MOST_DRAWN_SPANS = 4000;
-const MOST_SPANS_IN_LANE = 1500;
-const DRAWN_BINS = 600;
-const LANE_FILL = 0.72;
+// How much is shown on each side of a marked place, in its own lengths.
+const MARGINS = { step: 0.1, layer: 0.5, compute: 4, launch: 8, other: 1.5 };
 
-function drawTimeline({ range, lanes: stored }, parent) {
-  const lanes = stored.map((lane, place) => ({ ...lane, ...(lane.durations && decoded(lane)), place }));
-  const time = axisFor(largest(range), "ns");
-  const status = note();
+function drawTimeline(block, parent) {
+  const lanes = decodedLanes(block.lanes);
+  const canvas = element("canvas", { tabIndex: 0, role: "application", ariaLabel: `Timeline. ${KEYS_HELP}` });
+  const band = element("div", { className: "dragged", hidden: true });
+  const [trail, status] = [element("div", { className: "trail" }), note()];
+  const inspector = element("div", { className: "inspector", ariaLive: "polite" });
+  let scene;
+
+  const steering = steeringOf(() => scene, block);
+  steerByKeys(canvas, steering);
+  steerByPointer(canvas, band, steering);
+  const controls = element("div", { className: "controls" }, ...steeringButtons(steering));
+  const stage = element("div", { className: "stage" }, canvas, band);
+  const node = element("div", { className: "timeline" }, element("div", {}, controls, stage, status), inspector);
   status.classList.add("timeline-status");
+  parent.append(trail, node, note(KEYS_HELP));
 
-  function traces(view) {
-    let room = MOST_DRAWN_SPANS;
-    const crowded = [];
-    const drawn = lanes.map((lane) => {
-      if (!lane.durations) return binTrace(lane, mergedBins(lane, range[0], view), time);
-      const rows = rowsIn(lane, view);
-      if (rows.length <= Math.min(room, MOST_SPANS_IN_LANE)) {
-        room -= rows.length;
-        return spanTrace(lane, rows, view, time);
-      }
-      crowded.push(lane);
-      return binTrace(lane, binnedSpans(lane, rows, view), time);
-    });
-    status.textContent = explanation(lanes, crowded);
-    return drawn;
-  }
-
-  parent.append(status);
-  const node = plot(parent, traces(range), {
-    height: 60 + 30 * lanes.length,
-    barmode: "overlay",
-    showlegend: false,
-    xaxis: { ...time.axis, range: range.map(time.scale), zeroline: false, showgrid: true },
-    yaxis: {
-      range: [lanes.length - 0.5, -0.5],
-      tickvals: lanes.map((lane) => lane.place),
-      ticktext: lanes.map((lane) => plain(lane.label)),
-      ...{ fixedrange: true, automargin: true, showgrid: false, zeroline: false, ticks: "" },
-    },
+  watch(node, ["mark", "stop"], () => {
+    trail.replaceChildren(...trailParts());
+    inspector.replaceChildren(...inspection(lanes, parsedMark(lanes, field("mark"))));
   });
-  node.classList.add("timeline");
-  node.on("plotly_relayout", (change) => {
-    if (!Object.keys(change).some((key) => key.startsWith("xaxis"))) return;
-    Plotly.react(node, traces(node.layout.xaxis.range.map((edge) => edge * time.factor)), node.layout);
+  watch(node, ["mark", "view"], () => {
+    const mark = parsedMark(lanes, field("mark"));
+    scene = sceneOf(lanes, Math.max(stage.clientWidth, 1), wantedView(block, mark), mark);
+    paint(canvas, scene);
+    status.textContent = statusOf(scene);
   });
 }
 
-function explanation(lanes, crowded) {
-  const labels = (some) => some.map((lane) => lane.label).join(", ");
-  const binned = lanes.filter((lane) => !lane.durations);
-  const sentences = ["Drag to zoom, double-click to reset."];
-  if (!crowded.length && !binned.length) sentences.push("Each bar is one span; hover for its name.");
-  if (crowded.length) {
-    sentences.push(`Shaded by the share of time busy until you zoom in to single spans: ${labels(crowded)}.`);
-  }
-  if (binned.length) {
-    const width = FORMATS.ns(binned[0].bin_ns);
-    sentences.push(`Too many spans to store, so shaded by the share busy in bins of ${width}: ${labels(binned)}.`);
+function wantedView({ range, extent }, mark) {
+  const [from, to] = field("view").split("_").map(Number);
+  if (Number.isSafeInteger(from) && Number.isSafeInteger(to) && from < to) return viewWithin([from, to], extent);
+  if (!mark) return range;
+  const [start, end] = mark.time;
+  const margin = (end - start) * (MARGINS[mark.span?.lane.role] ?? MARGINS.other) || (range[1] - range[0]) / 200;
+  return viewWithin([Math.max(start - margin, extent[0]), Math.min(end + margin, extent[1])], extent);
+}
+
+// The finding that led here, what this place has to do with it, and its other places.
+function trailParts() {
+  const [id, index] = field("stop").split("_");
+  if (!TRAILS.has(id)) return [];
+  const { text, stops } = TRAILS.get(id);
+  const [stop, links] = [stops[Number(index)], trailLinks(id)];
+  const isThere = stop?.mark === field("mark") && stop.device === chosenDevice().label;
+  if (isThere) links.children[Number(index)].ariaCurrent = "true";
+  return [element("p", { className: "detail" }, text), element("p", {}, isThere ? stop.caption : ""), links];
+}
+
+function statusOf({ lanes, view }) {
+  const sentences = [`In view: ${view.map(FORMATS.instant).join(" to ")}.`];
+  const binned = new Set(lanes.filter((lane) => !isStored(lane, view)).map((lane) => lane.label));
+  if (binned.size) {
+    sentences.push(
+      `Too many spans to store: ${[...binned].join(", ")}. Away from the places that links lead to, these are pale`,
+      "bins, as high as they are busy. For all spans of a time, make a report with --start-ms and --end-ms.",
+    );
   }
   return sentences.join(" ");
-}
-
-function decoded({ start_deltas }) {
-  let start = 0;
-  return { starts: start_deltas.map((delta) => (start += delta)) };
-}
-
-function rowsIn({ starts, durations }, [from, to]) {
-  const rows = [];
-  for (let row = 0; row < starts.length && starts[row] <= to; row++) {
-    if (starts[row] + durations[row] >= from) rows.push(row);
-  }
-  return rows;
-}
-
-// Spans that overlap count once.
-function binnedSpans({ starts, durations }, rows, [from, to]) {
-  const width = (to - from) / DRAWN_BINS;
-  const shares = new Array(DRAWN_BINS).fill(0);
-  let reached = 0;
-  for (const row of rows) {
-    const start = Math.max(reached, (starts[row] - from) / width);
-    const end = Math.min(DRAWN_BINS, (starts[row] + durations[row] - from) / width);
-    for (let bin = Math.floor(start); start < end && bin < end; bin++) {
-      shares[bin] += Math.min(end, bin + 1) - Math.max(start, bin);
-    }
-    reached = Math.max(reached, end);
-  }
-  return { from, width, shares };
-}
-
-// The stored bins that are in view, merged until they are few enough to draw.
-function mergedBins({ bin_ns, busy_permille }, origin, [from, to]) {
-  const first = Math.min(Math.max(0, Math.floor((from - origin) / bin_ns)), busy_permille.length - 1);
-  const stop = Math.max(first + 1, Math.min(busy_permille.length, Math.ceil((to - origin) / bin_ns)));
-  const merged = Math.ceil((stop - first) / DRAWN_BINS);
-  const shares = [];
-  for (let bin = first; bin < stop; bin += merged) {
-    shares.push(busy_permille.slice(bin, bin + merged).reduce((sum, busy) => sum + busy, 0) / merged / 1000);
-  }
-  return { from: origin + first * bin_ns, width: merged * bin_ns, shares };
-}
-
-function binTrace({ role, place }, { from, width, shares }, time) {
-  return {
-    type: "heatmap",
-    x: [...shares.keys(), shares.length].map((edge) => time.scale(from + edge * width)),
-    y: [place - LANE_FILL / 2, place + LANE_FILL / 2],
-    z: [shares.map((share) => share || null)],
-    zmin: 0,
-    zmax: 1,
-    colorscale: [[0, lighter(COLOURS[role], 0.88)], [1, COLOURS[role]]],
-    showscale: false,
-    hoverongaps: false,
-    hoverinfo: "text",
-    text: [shares.map((share) => hoverText(`busy for ${FORMATS.share(share)} of ${FORMATS.ns(width)}`))],
-  };
-}
-
-function spanTrace({ role, place, starts, durations, names, name_codes }, rows, [from, to], time) {
-  const name = (row) => names[name_codes[row]];
-  // Cut to the view, so that the name and the hover label of a long span stay in it.
-  const left = (row) => Math.max(starts[row], from);
-  const length = (row) => Math.min(starts[row] + durations[row], to) - left(row);
-  const letters = (row) => Math.floor((120 * length(row)) / (to - from));
-  const shades = [COLOURS[role], lighter(COLOURS[role], 0.22)]; // So that neighbours can be told apart.
-  return {
-    type: "bar",
-    orientation: "h",
-    base: rows.map((row) => time.scale(left(row))),
-    x: rows.map((row) => time.scale(length(row))),
-    y: rows.map(() => place),
-    width: LANE_FILL,
-    marker: { color: rows.map((row) => shades[row % 2]), line: { width: 0 } },
-    text: rows.map((row) => (letters(row) < 6 ? "" : plain(shortened(name(row), letters(row))))),
-    textposition: "inside",
-    insidetextanchor: "middle",
-    textangle: 0,
-    textfont: { color: "white", size: 11 },
-    hoverinfo: "text",
-    hovertext: rows.map((row) =>
-      hoverText(shortened(name(row), 100), `${FORMATS.ns(durations[row])}, from ${FORMATS.count(starts[row])} ns`),
-    ),
-  };
-}
-
-function lighter(colour, amount) {
-  const channels = colour.match(/\w\w/g).map((hex) => parseInt(hex, 16));
-  return `rgb(${channels.map((value) => Math.round(value + (255 - value) * amount))})`;
 }
