@@ -1,4 +1,4 @@
-"""What a report holds. test_report_browser.py tests how it is drawn."""
+"""What a report holds. test_report_browser.py and test_links.py test it in a browser."""
 
 import json
 import re
@@ -13,6 +13,7 @@ import msprof_analysis as ma
 from fixtures.samples import capture_path
 from msprof_analysis._report import write
 from msprof_analysis._report.budget import Budget
+from msprof_analysis._report.page import is_report
 from msprof_analysis._report.thinning import peak_rows
 from msprof_analysis.errors import CaptureWarning, OutputError
 
@@ -46,9 +47,9 @@ def contents(tmp_path):
     )
 
 
-def test_the_figures_are_those_of_the_analyses(tmp_path):
+def test_the_figures_are_those_of_the_analyses(demo):
     inventory = ma.open(capture_path("synthetic-910b-training"))
-    page, summary = read(ma.report(inventory, tmp_path / "report.html")), ma.summary(inventory).to_dict()
+    page, summary = read(demo), ma.summary(inventory).to_dict()
     assert blocks(page, "Findings")[0]["items"][0]["text"] == f"{summary['finding']}."
     for title in ("Devices", "Steps"):
         exposed = [row["exposed_communication_ns"] for row in summary[title.lower()]]
@@ -125,6 +126,52 @@ def test_of_many_devices_those_that_stand_out_get_details(contents):
     labels = {device["label"]: device["is_default"] for device in page["devices"]}
     assert (len(labels), labels["rank 9 device 0"], labels["rank 10 device 0"]) == (8, False, True)
     assert page["devices_cut"].startswith("8 of 11 devices")
+
+
+def test_the_waits_add_up_to_the_lateness_of_the_straggler(job):
+    late, waits = (blocks(read(job), title)[1] for title in ("Stragglers", "Who waits"))
+    pairs = zip(column(waits, "Wait for"), column(waits, "In all"), strict=True)
+    assert [sum(ns for device, ns in pairs if device in column(late, "Device"))] == column(late, "Late")
+
+
+@pytest.mark.parametrize("name", ["demo", "torch", "job", "binned"])
+def test_every_link_to_a_span_finds_it_stored(name, request):
+    page = read(request.getfixturevalue(name))
+    stops = [stop for trail in page["trails"].values() for stop in trail["stops"]]
+    for device in page["devices"]:
+        stored = {
+            f"{kind}_{start}_{start + length}"
+            for lane in blocks(device, "Timeline")[0]["lanes"]
+            for start, length in zip(accumulate(lane["start_deltas"]), lane["durations"], strict=True)
+            for kind in (lane["id"], "any")
+        }
+        own = json.dumps([device, [stop for stop in stops if stop["device"] == device["label"]]])
+        marks = set(re.findall(r'"mark": "((?!time)[a-z]+_\d+_\d+)', own))
+        assert marks
+        assert marks <= stored
+
+
+def test_the_timeline_has_the_host_the_steps_and_the_layers(torch, job):
+    labels = [
+        [own["label"] for own in blocks(read(path)["devices"][0], "Timeline")[0]["lanes"]]
+        for path in (torch, job)
+    ]
+    assert labels[0] == [
+        "Compute",
+        "Launches",
+        "Task queue",
+        "CANN calls",
+        "Task queue",
+        "Operators",
+        "Python",
+        "Stream 1",
+    ]
+    assert labels[1][:5] == ["Steps", "Layers", "Compute", "Communication", "Launches"]
+
+
+def test_an_earlier_release_s_report_is_known():
+    head = '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
+    assert is_report(f'{head}<meta name="generator" content="msprof-analysis report">\n'.encode())
 
 
 def test_devices_of_unknown_rank_are_told_apart(contents):
