@@ -13,7 +13,7 @@ from .._base.index import Index, occurrence
 from .._base.records import Record
 from .._view import on_ai_cpu
 from .blocks import SPREAD, TOTALS, Block, Links, note, or_text, table, tabs, text
-from .links import Link, longest_rows, to_rows
+from .links import Link, longest_by_total, longest_rows, to_rows
 from .subjects import NOT_ATTRIBUTED, DeviceSubject, marked_names
 
 _LIMIT = {"limit": "Busiest pipe", "limit_ratio": "Busy"}
@@ -37,8 +37,7 @@ def kernels(subject: DeviceSubject) -> Iterator[Block]:
 def _kernels_by(subject: DeviceSubject, by: str) -> Iterator[Block]:
     device, titles = subject.device, _KERNEL_COLUMNS[by]
     rows = analysis.kernel_limits(device, by, with_spread=True)
-    # The same groups in the same order.
-    longest = ints(_totals(subject, analysis.kernel_groups(device, by))["longest"])
+    longest = longest_by_total(analysis.kernel_groups(device, by), ints(device.kernels["duration_ns"]))
     rows = arrays.with_columns(
         rows, longest=longest, op_type=arrays.take_column(device.kernels["op_type"], longest)
     )
@@ -63,7 +62,9 @@ def _kernels_by(subject: DeviceSubject, by: str) -> Iterator[Block]:
         yield note("A pipe that is nearly always busy limits a kernel, but a matmul's loads are busy anyway.")
 
 
-def _totals(subject: DeviceSubject, groups: Groups) -> pa.RecordBatch:
+def _time_by(subject: DeviceSubject, *keys: str) -> pa.RecordBatch:
+    """Kernel time by some of `op_name`, `operator` and `module`, the largest first."""
+    groups = Groups(arrays.batch_of(op_name=subject.kernel_names, **subject.callers), keys)
     durations = ints(subject.device.kernels["duration_ns"])
     totals = groups.sums(durations)
     rows = arrays.with_columns(
@@ -76,13 +77,9 @@ def _totals(subject: DeviceSubject, groups: Groups) -> pa.RecordBatch:
     return analysis.largest_first(rows)
 
 
-def _pairs(subject: DeviceSubject, *keys: str) -> pa.RecordBatch:
-    return _totals(subject, Groups(arrays.batch_of(op_name=subject.kernel_names, **subject.callers), keys))
-
-
 def _main(subject: DeviceSubject, rows: pa.RecordBatch, key: str, other: str) -> pa.Array:
     """For the `key` of each row, the `other` with which it has the most time, and how many more there are."""
-    pairs = _pairs(subject, key, other)
+    pairs = _time_by(subject, key, other)
     groups = Groups(arrays.concat(own.select([key]) for own in (pairs, rows)), [key])
     of_pair, of_row = np.split(groups.of_row, [len(pairs)])
     shown = of_row[: subject.budget.rows]
@@ -95,7 +92,7 @@ def _main(subject: DeviceSubject, rows: pa.RecordBatch, key: str, other: str) ->
 def launchers(subject: DeviceSubject) -> Iterator[Block]:
     device, most, found = subject.device, subject.budget.rows, {}
     if "operator" in subject.callers:
-        rows = _pairs(subject, "operator")
+        rows = _time_by(subject, "operator")
         rows = arrays.with_columns(rows, kernels=_main(subject, rows, "operator", "op_name"))
         links: Links = {
             "operator": subject.to_longest,
@@ -127,7 +124,7 @@ def _to_launches_of(node: Record) -> Link:
 def launches(subject: DeviceSubject) -> Iterator[Block]:
     if not subject.callers:
         return
-    rows, most = _pairs(subject, "op_name", *subject.callers), 3 * subject.budget.rows
+    rows, most = _time_by(subject, "op_name", *subject.callers), 3 * subject.budget.rows
     count = len(rows)
     if count > most:
         # So that a link from any kernel, operator or module still finds its largest row.

@@ -51,3 +51,8 @@ def longest_rows(groups: Groups, durations: Ints) -> Ints:
     rows = np.flatnonzero(durations == longest[groups.of_row])[::-1]
     found[groups.of_row[rows]] = rows
     return np.asarray(found)
+
+
+def longest_by_total(groups: Groups, durations: Ints) -> Ints:
+    """The same in the order of `largest_first`, which is that of the analyses' rows."""
+    return longest_rows(groups, durations)[np.argsort(-groups.sums(durations), kind="stable")]

@@ -4,10 +4,13 @@ from collections.abc import Iterator
 from functools import partial
 
 from .. import _analysis as analysis
+from .._base import arrays
+from .._base.arrays import span
+from .._base.groups import Groups
 from .._base.records import Record
 from .blocks import SPREAD, TOTALS, Block, Links, note, table, tabs
 from .instances import most_exposed
-from .links import NO_LANE, Link, Place
+from .links import ANY_LANE, NO_LANE, Link, Place, longest_by_total
 from .subjects import DeviceSubject
 
 _MOST_GAPS = 100
@@ -75,7 +78,17 @@ def gaps(subject: DeviceSubject) -> Iterator[Block]:
 
 
 def host_calls(subject: DeviceSubject) -> Iterator[Block]:
-    if len(subject.profile.calls):
-        yield note("Of the whole process. The levels nest, so each share is of its own level.")
-        keys = {"name": "Call", "level": "Level"}
-        yield table(analysis.host_call_stats(subject.profile), keys | TOTALS | SPREAD, subject.budget.rows)
+    if not len(calls := subject.profile.calls):
+        return
+    starts, ends = (side - subject.device.clock_skew.ns for side in span(calls))
+    groups = Groups(calls, ["level", "name"])
+    rows = arrays.with_columns(
+        analysis.host_call_stats(subject.profile), longest=longest_by_total(groups, ends - starts)
+    )
+
+    def to_longest(row: Record) -> Link | None:
+        return subject.to_place(Place(ANY_LANE, int(starts[row["longest"]]), int(ends[row["longest"]])), 0)
+
+    yield note("Of the whole process. The levels nest, so each share is of its own level.")
+    keys = {"name": "Call", "level": "Level"}
+    yield table(rows, keys | TOTALS | SPREAD, subject.budget.rows, links={"name": to_longest})

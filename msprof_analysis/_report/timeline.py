@@ -47,6 +47,8 @@ def _remarks(subject: DeviceSubject, threads: int, streams: int) -> Iterator[str
         yield "The clocks of different hosts may differ."
     if threads and (skew := subject.device.clock_skew.ns):
         yield f"The host's lanes are moved {duration(skew)} earlier, since its clock is ahead."
+    if threads and len(subject.device.reader.ranks) > 1:
+        yield "The host's calls are of the whole process, and its launches of this device."
     if subject.device.period:
         yield "The device's lanes have only the selected work."
     if streams:

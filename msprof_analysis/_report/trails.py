@@ -8,7 +8,7 @@ from .._analysis import Wait, imbalance_of, rank_label
 from .._base.intervals import Intervals
 from .._base.records import Record, records
 from .._base.wording import duration
-from .._summary import Finding, capitalized
+from .._summary import Finding, capitalized, extra_compute_line
 from .._view import Identity
 from . import instances
 from .instances import Instance
@@ -43,6 +43,8 @@ class Trail(NamedTuple):
     stops: list[Stop]
     tables: dict[str, Link]
     """By title. The page leaves out those whose section it lacks."""
+    is_minor: bool = False
+    """One of many, each for a row of a table."""
 
 
 def trail_id(run: RunSubject, kind: str, index: int) -> str:
@@ -63,7 +65,7 @@ def trails_of_waits(run: RunSubject) -> Iterator[Trail]:
     for index, wait in enumerate(run.evidence.verdict.waits):
         late = capitalized(rank_label(run.evidence.run, wait.awaited))
         text = f"{late} is {duration(wait.late_ns)} late in all, in one of its groups."
-        yield Trail(trail_id(run, "wait", index), text, list(_of_wait(run, wait)), {})
+        yield Trail(trail_id(run, "wait", index), text, list(_of_wait(run, wait)), {}, is_minor=True)
 
 
 def _tables(run: RunSubject, cause: str, device: Identity | None) -> dict[str, Link]:
@@ -80,6 +82,8 @@ def _tables(run: RunSubject, cause: str, device: Identity | None) -> dict[str, L
         ("collective", "collectives")
     ):
         title, link = "All collectives", {"section": "collectives"}
+    elif cause in ("garbage_collection", "allocation_churn", "online_compilation", "aclop_path"):
+        title, link = "All host calls", {"section": "host-calls"}
     elif cause in ("unequal_blocks", "one_block"):
         title, link = "Its blocks", {"section": "blocks"}
     return {title: link | {"device": run.key(device)}}
@@ -118,7 +122,11 @@ def _of_clues(run: RunSubject, cause: str, device: Identity) -> Iterator[Stop]:
 def _of_advice(run: RunSubject, row: Record) -> Iterator[Stop]:
     rule, example = row["id"], run.advice.examples.get(row["id"])
     if rule == "late_rank":
-        yield from _of_late_rank(run, row)
+        absent = (own for own in records(run.evidence.verdict.stragglers) if not own["in_input"])
+        yield from _of_late_rank(
+            run,
+            row if row["profile_id"] else next((own for own in absent if own["rank"] == row["rank"]), row),
+        )
     elif rule.startswith("pipeline"):
         yield from _of_pipeline(run, rule)
     elif example and (part := _GAP_PART_BY_CAUSE.get(rule)):
@@ -138,11 +146,16 @@ def _of_late_rank(run: RunSubject, rank: Record) -> Iterator[Stop]:
     if not rank["profile_id"] or not first or (device := Identity.of(rank)) != Identity.of(first[0]):
         return
     if extra := evidence.extra_compute:
-        find = partial(instances.longest_call, extra["op_name"], None)
-        yield Stop("The kernel that loses most", device, find)
+        yield Stop("The kernel that loses most", device, partial(_slower_kernel, extra))
     elif first[0]["cause"] in ("host", "idle"):
         part = "host_ns" if first[0]["cause"] == "host" else "unknown_ns"
         yield Stop("A typical gap", device, partial(instances.typical_gap, part, None))
+
+
+def _slower_kernel(extra: Record, subject: DeviceSubject) -> Instance | None:
+    found = instances.longest_call(extra["op_name"], None, subject)
+    line = capitalized(extra_compute_line(subject.run, extra))
+    return found and Instance(found.place, f"{line}. This is its longest call.")
 
 
 def is_about(wait: Wait, rank: Record) -> bool:
@@ -163,9 +176,9 @@ def _of_wait(run: RunSubject, wait: Wait) -> Iterator[Stop]:
         else:
             place = Place(ANY_LANE, own.start_ns, own.end_ns)
             caption = f"{capitalized(late)} comes {by} late to this collective."
-        yield _known("Where it is latest", own.device, place, caption)
+        yield _known("Where it is late", own.device, place, caption)
     if own := wait.waiter:
-        caption = f"It waits here for {late}, which comes {by} late"
+        caption = f"This device waits here for {late}, which comes {by} late"
         caption += "." if wait.latecomer else " and is not in the input."
         yield _known("The wait for it", own.device, Place(ANY_LANE, own.start_ns, own.end_ns), caption)
 

@@ -7,7 +7,7 @@ import numpy as np
 from .._base.arrays import span
 from .._base.intervals import Intervals
 from .lanes import Lane
-from .links import Place
+from .links import ANY_LANE, Place
 
 TRAIL_CLAIM = 25
 """Of a stop on the way from a finding. A table's large rows claim 1; the others 0, a little of one lane."""
@@ -16,7 +16,8 @@ _MOST_NEIGHBOURS, _FEW_NEIGHBOURS = 1_000, 10
 
 def windows(lane: Lane, claims: Mapping[Place, int], room: int) -> Intervals:
     """The time for which all of its spans are stored. About `room` of them begin in it."""
-    claims = {place: claim for place, claim in claims.items() if claim or place.lane == lane.id}
+    names = (lane.id, ANY_LANE) if lane.role in ("call", "launch") else (lane.id,)
+    claims = {place: claim for place, claim in claims.items() if claim or place.lane in names}
     starts, ends = span(lane.rows)
     # Both ends, so that a long place shows how it begins and what follows it.
     instants = np.array([[own.start_ns for own in claims], [own.end_ns for own in claims]], np.int64)

@@ -19,6 +19,10 @@ _SCENE = """const canvas = document.querySelector('canvas');
     const scene = sceneOf(lanes, canvas.clientWidth, wantedView(block, mark), mark);
     const band = scene.bands.find(({lane}) => lane.id === arguments[0]);
     const [x, y] = [scene.xOf(arguments[1]), band.top + band.rows * ROW_HEIGHT - 3];"""
+# From a copy, since Chromium warns of a canvas that is read often.
+_OPACITY = """const pen = new OffscreenCanvas(1, 1).getContext('2d');
+    pen.drawImage(canvas, -Math.floor(x), -y);
+    return pen.getImageData(0, 0, 1, 1).data[3] / 255"""
 
 
 class Page:
@@ -36,6 +40,13 @@ class Page:
             set_viewport(self.driver, width)
             self.driver.get(f"{path.as_uri()}#{urlencode(fields)}")
         self._loaded = path, width
+
+    def draw_plots(self, within="body"):
+        """As if each had been scrolled to."""
+        self.run(
+            "document.querySelectorAll(arguments[0]).forEach((own) => undrawn.get(own)?.())",
+            f"{within} .plot",
+        )
 
     def complaints(self):
         events = (json.loads(entry["message"])["message"] for entry in self.driver.get_log("performance"))
@@ -112,5 +123,4 @@ class Page:
         return actions
 
     def opacity_at(self, lane, instant):
-        script = f"{_SCENE} return canvas.getContext('2d').getImageData(x, y, 1, 1).data[3] / 255"
-        return self.run(script, lane, instant)
+        return self.run(_SCENE + _OPACITY, lane, instant)

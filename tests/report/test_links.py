@@ -61,6 +61,12 @@ def test_kernels_operators_and_modules_lead_to_each_other(page, torch):
     assert page.column("launches", "Kernel") == ["MatMul", "Add"]  # Without those of Linear_10.
 
 
+def test_a_host_call_leads_to_its_longest(page, torch):
+    page.open(torch)
+    page.click("#host-calls td", "aclrtMalloc")
+    assert page.marked.startswith("aclrtMalloc\n\nCANN calls: 2.00 ms, from 0.330 ms")
+
+
 def test_a_gap_is_marked_from_its_table_and_by_a_click(page, torch):
     page.open(torch)
     page.click("#idle-time td", "2.18 ms")
@@ -84,7 +90,7 @@ def test_the_tree_unfolds_down_to_a_kernel(page, torch):
 def test_advice_leads_to_its_kernel(page, demo):
     page.open(demo)
     page.click(".advice", "The longest kernel")
-    assert page.marked.startswith("aclnnNonzero")
+    assert page.marked.startswith("aclnnNonZero")
     assert "fall back to the AI CPU" in page.text(".trail")
 
 
@@ -100,12 +106,12 @@ def test_a_collective_and_a_shape_of_the_roofline_lead_to_their_places(page, dem
 
 def test_a_straggler_leads_to_its_work_and_to_the_wait_for_it(page, job):
     page.open(job)
-    page.click(".finding", "Where it is latest")
+    page.click(".finding", "Where it is late")
     assert (page.device, "Compute: " in page.marked) == (LATE, True)
     page.click(".trail", "The wait for it")
     assert (page.device != LATE, page.marked[:5]) == (True, "hcom_")
     page.click(".trail", "The kernel that loses most")
-    assert page.device == LATE
+    assert (page.device, "times as long" in page.text(".trail")) == (LATE, True)
     page.click(".trail", "Who waits")
     assert page.column("who-waits", "Wait for")[0] == LATE
     page.click("#who-waits td.ns")
@@ -138,7 +144,7 @@ def test_links_into_bins_find_their_spans(page, binned):
     page.click(".finding", "Its longest call")
     assert page.marked.startswith("k5")
     assert "launched 2.00 us before" in page.marked
-    assert "Too many" not in page.text(".timeline-status")
+    assert page.opacity_at("compute", 28_895 * US) > 0.8  # Its neighbour.
     page.click(".finding", "The longest gap")
     assert all(words in page.marked for words in ("aclrtMalloc 890 us", "Next on the device\nk6"))
     page.click(".controls", "All")

@@ -21,6 +21,7 @@ _NOTE_UNSEEN_STOPS = """window.stops = []; addEventListener('focusin', ({target}
 
 
 def plotted(page, section, *keys):
+    page.draw_plots(f"#{section}")
     script = "return [...document.querySelectorAll(arguments[0])].map((plot) => plot.data[0])"
     return [[trace[key] for key in keys] for trace in page.run(script, f"#{section} .plot")]
 
@@ -52,7 +53,20 @@ def test_evidence_names_its_device(page, demo):
     assert page.texts(".finding .badge") == ["device 0", "device 0", "device 1"]
     assert page.texts("#advice h3") == ["ai_cpu: up to 1.4% (265 us)device 0", "The replaydevice 0"]
     assert "Of device 0" in page.text("#roofline")
-    assert all(page.texts(f"#{section} .trace") for section in ("devices", "roofline", "queue-depth"))
+
+
+def test_a_plot_is_drawn_when_it_is_reached_and_leads_to_the_timeline(page, demo):
+    page.open(demo)
+    page.click("#device-links", "Queue depth")
+    page.wait_for(lambda: page.texts("#queue-depth .trace"))
+    assert all(tick.endswith(" ms") for tick in page.texts("#queue-depth .xtick"))
+    page.run(
+        "document.querySelector('#queue-depth .plot').emit('plotly_click', {points: [arguments[0]]})",
+        {"curveNumber": 0, "pointIndex": 9},
+    )
+    assert "Next on the device" in page.marked
+    page.draw_plots()
+    assert all(page.texts(f"#{section} .trace") for section in ("devices", "steps", "roofline"))
 
 
 def test_tables_sort_by_value_and_show_more(page, demo):
@@ -72,6 +86,7 @@ def test_tables_sort_by_value_and_show_more(page, demo):
 
 def test_the_tab_key_stops_only_on_what_can_be_seen(page, demo):
     page.open(demo)
+    page.draw_plots()
     page.run(_NOTE_UNSEEN_STOPS)
     count = page.run("return document.querySelectorAll('a, button, input, select, canvas').length")
     page.press(Keys.TAB * count)
@@ -101,12 +116,14 @@ def test_a_job_has_a_heat_map_and_its_stages(page, job):
     page.open(job)
     [[values]] = plotted(page, "ranks-by-step", "z")
     assert {column.index(max(column)) for column in zip(*values, strict=True)} == {10}
+    page.draw_plots("#pipeline")
     assert page.texts("#pipeline .ytick") == ["stage 0 (ranks 0-5)", "stage 1 (ranks 6-11)"]
 
 
 def test_nothing_is_clipped_or_covered_in_a_narrow_window(page, job, torch):
     for report in (job, torch):
         page.open(report, NARROW)
+        page.draw_plots()
         assert page.run("return document.documentElement.scrollWidth") == NARROW
         assert [page.run(own) for own in (_OVERFLOWING, _OUTSIDE_THEIR_PLOTS, _COVERING)] == [[], [], 0]
         assert page.texts("div.legend span")
@@ -157,6 +174,7 @@ def test_a_device_without_a_number_is_there(page, odd):
 
 def test_names_stay_text_also_in_the_address(page, odd):
     page.open(odd)
+    page.draw_plots("#devices")
     assert page.texts("#bandwidth .legend span") == [MARKUP]
     assert page.texts("#devices .ytick")[0] == "device 0 on <b>p"
     page.click("#kernels td")

@@ -11,7 +11,7 @@ function drawFindings({ items }, parent) {
       { className: "finding" },
       element("p", {}, text, ...deviceBadge(device)),
       ...evidence.map((line) => element("p", { className: "detail" }, line)),
-      trailLinks(trail),
+      trailLinks(trail, device),
     ),
   );
   parent.append(element("div", {}, ...findings));
@@ -23,7 +23,7 @@ function drawAdvice({ headline, items, device, facts, notes }, parent) {
   for (const { title, text, place, fix, risk, device: own, trail } of items) {
     const parts = [element("p", {}, text), ...detail("Where", place), element("pre", {}, fix), ...detail("Risk", risk)];
     const heading = element("h3", {}, title, ...deviceBadge(own));
-    parent.append(element("div", { className: "advice" }, heading, ...parts, trailLinks(trail)));
+    parent.append(element("div", { className: "advice" }, heading, ...parts, trailLinks(trail, own)));
   }
   if (facts.length) {
     const list = element("ul", { className: "replayed" }, ...facts.map((line) => element("li", {}, line)));

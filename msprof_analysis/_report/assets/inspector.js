@@ -1,24 +1,22 @@
 // What is known of the marked place: what launched it or what it launches, and what runs meanwhile.
 
 const MOST_LISTED = 3;
+const LEAST_LISTED_SHARE = 0.02;
 
 function inspection(lanes, mark) {
   if (!mark) return [note("Mark a span to see what launched it, or a gap between kernels to see what the host did.")];
   const { span, time } = mark;
   const [start, end] = time;
-  const head = [
-    element("h3", {}, span ? nameOf(span) : start < end ? "The marked time" : "The marked instant"),
-    note(`${span ? `${span.lane.label}: ` : ""}${start < end ? `${FORMATS.ns(end - start)}, from ` : ""}`),
-  ];
-  head[1].append(FORMATS.instant(start));
+  const when = `${start < end ? `${FORMATS.ns(end - start)}, from` : "at"} ${FORMATS.instant(start)}`;
+  const head = [element("h3", {}, span ? nameOf(span) : "The marked time"), note(span ? `${span.lane.label}: ` : "", when)];
   if (span?.lane.isOnHost) return [...head, ...callersOf(span), ...launchesOf(lanes, span)];
   if (span?.lane.role === "compute") return [...head, ...originsOf(lanes, span), tablesOf(span)];
   const next = !span && nextWork(lanes, end);
   return [
     ...head,
     ...(span ? originsOf(lanes, span) : []),
-    ...(next ? entries("Next on the device", [[spanLink(next), launchTime(lanes, next)]]) : []),
     ...(start < end ? meanwhile(lanes, mark) : []),
+    ...(next ? entries("Next on the device", [[spanLink(next), launchTime(lanes, next)]]) : []),
   ];
 }
 
@@ -87,9 +85,9 @@ function meanwhile(lanes, { time, span }) {
   const unstored = shown.filter((lane) => shareOf(lane) === null).map((lane) => lane.label);
   return [
     ...(isIdle ? [note("No kernel or collective runs.")] : []),
-    ...shown.filter(shareOf).flatMap((lane) => {
-      const thread = lane.isOnHost ? ` (${lane.group.replace("Host ", "")})` : "";
-      return entries(`${lane.label}${thread}: ${FORMATS.share(shareOf(lane))} of it`, largestIn(lane, time));
+    ...shown.filter((lane) => shareOf(lane) >= LEAST_LISTED_SHARE).flatMap((lane) => {
+      const thread = lane.isOnHost ? `, ${lane.group.replace("Host thread", "thread")}` : "";
+      return entries(`${lane.label}${thread}: ${FORMATS.share(shareOf(lane))}`, largestIn(lane, time));
     }),
     ...(unstored.length ? [note(`Not all spans of this time are stored: ${[...new Set(unstored)].join(", ")}.`)] : []),
   ];

@@ -39,11 +39,13 @@ function toRows(section, cells) {
   return { section, [`${section}.tab`]: "", [`${section}.filter`]: words.join(" ") };
 }
 
-function trailLinks(id) {
+// `known` is the device that the text around the links names already.
+function trailLinks(id, known) {
   const { stops = [], tables = {} } = TRAILS.get(id) ?? {};
   const hasOthers = CONTENTS.devices.length + CONTENTS.other_devices?.length > 1;
+  const titleOf = ({ title, device }) => (hasOthers && device !== known ? `${title}, on ${device}` : title);
   const links = [
-    ...stops.map(({ title, device }, index) => link(toStop(id, index), hasOthers ? `${title}, on ${device}` : title)),
+    ...stops.map((stop, index) => link(toStop(id, index), titleOf(stop))),
     ...Object.entries(tables)
       .filter(([, changes]) => hasSection(changes))
       .map(([title, changes]) => link(changes, title)),

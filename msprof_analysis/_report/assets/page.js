@@ -55,7 +55,7 @@ function drawNoDetails({ label, options }, parent) {
 // The parent keeps its height meanwhile, or the page would scroll.
 function redraw(parent, draw) {
   parent.style.minHeight = `${parent.offsetHeight}px`;
-  parent.querySelectorAll(".plot").forEach((node) => Plotly.purge(node));
+  parent.querySelectorAll(".plot").forEach(dropPlot);
   parent.replaceChildren();
   draw();
   parent.style.minHeight = "";

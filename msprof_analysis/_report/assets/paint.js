@@ -8,6 +8,7 @@ const LABEL_WIDTH = 104;
 const NARROW_CANVAS = 520; // Below this, a lane's label stands above it.
 const LABEL_HEIGHT = 13;
 const TICK_DISTANCE = 110;
+const FEWEST_LETTERS = 8;
 const MARK_COLOUR = "#d4145a";
 
 // Where everything lies for this width, view and mark. Each band is a lane on the canvas.
@@ -125,9 +126,10 @@ function paintSpan(pen, span, start, end, top) {
   pen.fillStyle = span.lane.colour;
   pen.fillRect(start, top, end - start - (end - start > 6 ? 0.5 : 0), ROW_HEIGHT - 1);
   const room = end - start - 6;
-  if (room < 30) return;
+  if (room < 16) return;
   const name = nameOf(span);
   const letters = Math.floor((name.length * room) / pen.measureText(name).width);
+  if (letters < Math.min(name.length, FEWEST_LETTERS)) return;
   pen.globalAlpha = 1;
   pen.fillStyle = "white";
   pen.fillText(shortened(name, letters < name.length ? letters - 1 : letters), start + 3, top + ROW_HEIGHT / 2, room);

@@ -14,7 +14,20 @@ const MOST_LYING_BARS = 16;
 const LONGEST_LABEL = 80;
 const LONGEST_TICK = 28;
 
-function plot(parent, traces, layout) {
+// A plot takes long to draw, so it waits until it is nearly on the screen.
+const undrawn = new Map();
+const nearScreen = new IntersectionObserver(
+  (changes) => changes.filter((own) => own.isIntersecting).forEach(({ target }) => undrawn.get(target)?.()),
+  { rootMargin: "300px" },
+);
+addEventListener("beforeprint", () => undrawn.forEach((draw) => draw()));
+
+function dropPlot(node) {
+  nearScreen.unobserve(node);
+  if (!undrawn.delete(node)) Plotly.purge(node);
+}
+
+function plot(parent, traces, layout, onClick) {
   const node = element("div", { className: "plot" });
   node.style.height = `${layout.height}px`;
   parent.append(legend(node, traces), node);
@@ -27,8 +40,12 @@ function plot(parent, traces, layout) {
   };
   // Plotly's buttons are invisible until the pointer comes, but the Tab key would stop on them.
   const config = { displayModeBar: false, responsive: true, showTips: false, doubleClick: "reset" };
-  Plotly.newPlot(node, traces, { ...shared, ...layout }, config);
-  return node;
+  undrawn.set(node, () => {
+    undrawn.delete(node);
+    Plotly.newPlot(node, traces, { ...shared, ...layout }, config);
+    if (onClick) node.on("plotly_click", onClick);
+  });
+  nearScreen.observe(node);
 }
 
 // Of the traces whose `meta` names an entry. Plotly's own legend covers the plot when it wraps.
@@ -43,6 +60,7 @@ function legend(node, traces) {
     const button = element("button", { ariaPressed: true }, swatch, name);
     button.onclick = () => {
       button.ariaPressed = button.ariaPressed !== "true";
+      undrawn.get(node)?.();
       Plotly.restyle(node, { visible: button.ariaPressed === "true" }, own);
     };
     return button;
@@ -168,8 +186,7 @@ function drawLines({ title, unit, holds, lines, cut }, parent) {
   const yaxis = { ...height.axis, rangemode: "tozero", fixedrange: true };
   if (unit === "count" && lines.every((line) => largest(line.values) < 6)) yaxis.dtick = 1;
   const xaxis = { ...GRID, ticksuffix: " ms", exponentformat: "none", zeroline: false };
-  const node = plot(parent, traces, { height: 220, xaxis, yaxis });
-  node.on("plotly_click", ({ points: [{ curveNumber, pointIndex }] }) => {
+  plot(parent, traces, { height: 220, xaxis, yaxis }, ({ points: [{ curveNumber, pointIndex }] }) => {
     const instant = lines[curveNumber].instants[pointIndex];
     const changes = { section: "timeline", mark: markOfTime([instant, instant]), view: "", stop: "" };
     if (hasSection(changes)) go(changes);

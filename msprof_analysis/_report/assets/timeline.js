@@ -46,7 +46,7 @@ function trailParts() {
   const [id, index] = field("stop").split("_");
   if (!TRAILS.has(id)) return [];
   const { text, stops } = TRAILS.get(id);
-  const [stop, links] = [stops[Number(index)], trailLinks(id)];
+  const [stop, links] = [stops[Number(index)], trailLinks(id, chosenDevice().label)];
   const isThere = stop?.mark === field("mark") && stop.device === chosenDevice().label;
   if (isThere) links.children[Number(index)].ariaCurrent = "true";
   return [element("p", { className: "detail" }, text), element("p", {}, isThere ? stop.caption : ""), links];
