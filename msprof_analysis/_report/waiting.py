@@ -21,10 +21,10 @@ _WAITS = {
     "waiting": "These",
     "device": "Wait for",
     "late_ns": "In all",
+    "inherited_ns": "Inherited",
     "share": "Share",
     "times_last": "Times",
     "longest_ns": "Longest",
-    "inherited_ns": "Inherited",
 }
 
 

@@ -8,7 +8,8 @@ function inspection(lanes, mark) {
   const { span, time } = mark;
   const [start, end] = time;
   const when = `${start < end ? `${FORMATS.ns(end - start)}, from` : "at"} ${FORMATS.instant(start)}`;
-  const head = [element("h3", {}, span ? nameOf(span) : "The marked time"), note(span ? `${span.lane.label}: ` : "", when)];
+  const [title, kind] = span ? [nameOf(span), `${span.lane.label}: `] : ["The marked time", ""];
+  const head = [element("h3", {}, title), note(kind, when)];
   if (span?.lane.isOnHost) return [...head, ...callersOf(span), ...launchesOf(lanes, span)];
   if (span?.lane.role === "compute") return [...head, ...originsOf(lanes, span), tablesOf(span)];
   const next = !span && nextWork(lanes, end);

@@ -82,9 +82,10 @@ function lyingBars(labels, parent) {
 }
 
 // As many of the labels as fit side by side.
-function spacedTicks(labels, width) {
+function spacedTicks(whole, width) {
+  const labels = whole.map((label) => label.replace(/^(rank \d+) device \d+$/, "$1"));
   const longest = Math.min(largest(labels.map((label) => label.length)), LONGEST_TICK);
-  const every = Math.ceil(labels.length / Math.max(Math.floor((width - 120) / (8 * longest + 16)), 1));
+  const every = Math.ceil(labels.length / Math.max(Math.floor((width - 80) / (7 * longest + 12)), 1));
   const tickvals = [...labels.keys()].filter((place) => place % every === 0);
   const ticktext = tickvals.map((place) => plain(shortened(labels[place], LONGEST_TICK)));
   return { tickvals, ticktext, tickangle: 0, automargin: true, zeroline: false, showgrid: false, ticks: "" };

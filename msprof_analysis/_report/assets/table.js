@@ -79,9 +79,10 @@ function byColumn(column, descending) {
 function tableCell(value, unit, changes) {
   const node = element("td", { className: unit });
   if (value === null) return node;
-  node.append(linkOrText(changes, FORMATS[unit](value)));
   // A long name wraps, so that all of it can be read at any width.
-  if (unit === "text" && value.length > WIDEST_UNBROKEN_TEXT) node.classList.add("long");
+  const isLong = unit === "text" && value.length > WIDEST_UNBROKEN_TEXT;
+  node.classList.toggle("long", isLong);
+  node.append(linkOrText(changes, isLong ? breakable(value) : FORMATS[unit](value)));
   if (unit in EXACT_UNITS) node.title = `${FORMATS.count(value)} ${EXACT_UNITS[unit]}`;
   if (unit === "share") node.style.setProperty("--share", `${100 * value}%`);
   return node;

@@ -8,6 +8,11 @@ function element(tag, properties, ...children) {
   return node;
 }
 
+// It wraps between its parts, and not within a number of a shape.
+function breakable(text) {
+  return element("span", {}, ...text.split(/(?<=[_/;,])/).flatMap((part) => [part, element("wbr")]));
+}
+
 function note(...children) {
   return element("p", { className: "note" }, ...children);
 }
