@@ -17,6 +17,8 @@ from .blocks import step_names
 from .links import COMMUNICATION, COMPUTE, LAYERS, STEPS
 from .subjects import DeviceSubject
 
+LAUNCH = "launch"
+"""The name of the calls that have a lane of their own."""
 _COLUMNS = ["start_ns", "end_ns", "name"]
 _HOST_LANES = {
     "launch": "Launches",
@@ -127,7 +129,7 @@ def _host_rows(subject: DeviceSubject) -> Iterator[tuple[str, pa.RecordBatch]]:
         wanted &= time.overlaps(starts, ends) if time else True
         return arrays.filter(rows.select([*_COLUMNS, "thread_id"]), wanted)
 
-    yield "call", shown(reader.calls, ~arrays.is_any(reader.calls["name"], "launch"))
+    yield "call", shown(reader.calls, ~arrays.is_any(reader.calls["name"], LAUNCH))
     kinds = reader.operators["kind"]
     yield "queue", shown(reader.operators, arrays.is_any(kinds, "queue"))
     yield "operator", shown(reader.operators, ~arrays.is_any(kinds, "queue", "trace"))

@@ -10,7 +10,7 @@ import pyarrow as pa
 from .._advice import RunAdvice
 from .._analysis import Queues
 from .._base import arrays
-from .._base.arrays import ints
+from .._base.arrays import MISSING, ints
 from .._base.records import Record, records
 from .._summary import Evidence, Finding, findings
 from .._view import Device, Identity, Launchers, Profile, Run, RunProblem, on_ai_cpu
@@ -106,9 +106,16 @@ class DeviceSubject:
         """Instants go to the page less this, since JavaScript's numbers cannot hold an epoch time."""
         return self.run.zero_ns
 
-    @property
+    @cached_property
     def has_timeline(self) -> bool:
-        return self.device.is_measured and self.device.has_timeline
+        device = self.device
+        if not device.is_measured or not device.has_timeline:
+            return False
+        return bool(
+            len(device.kernels)
+            or len(device.collectives)
+            or (ints(self.queues.work["stream_id"]) != MISSING).any()
+        )
 
     @cached_property
     def queues(self) -> Queues:

@@ -10,6 +10,7 @@ from .._base.groups import Groups
 from .._base.records import Record
 from .blocks import SPREAD, TOTALS, Block, Links, note, table, tabs
 from .instances import most_exposed
+from .lanes import LAUNCH
 from .links import ANY_LANE, NO_LANE, Link, Place, longest_by_total
 from .subjects import DeviceSubject
 
@@ -87,6 +88,8 @@ def host_calls(subject: DeviceSubject) -> Iterator[Block]:
     )
 
     def to_longest(row: Record) -> Link | None:
+        if row["name"] == LAUNCH:  # The longest may be of another device.
+            return None
         return subject.to_place(Place(ANY_LANE, int(starts[row["longest"]]), int(ends[row["longest"]])), 0)
 
     yield note("Of the whole process. The levels nest, so each share is of its own level.")

@@ -25,9 +25,7 @@ def timeline(subject: DeviceSubject) -> Iterator[Block]:
     """Make it after the other sections, since it stores the spans that their links lead to."""
     if not subject.has_timeline:
         return
-    streams, zero = stream_lanes(subject), subject.zero_ns
-    if not (on_device := device_lanes(subject)) and not streams:
-        return
+    on_device, streams, zero = device_lanes(subject), stream_lanes(subject), subject.zero_ns
     threads, shown = host_lanes(subject), _hull([*on_device, *streams[:_MOST_STREAMS]])
     if (window := subject.device.period and subject.device.period.window) and len(window & shown):
         shown &= window

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from plotly.offline import get_plotlyjs
 
 import msprof_analysis as ma
 from fixtures.samples import capture_path
@@ -112,10 +113,11 @@ def test_thinning_keeps_the_ends_and_the_extremes(samples, most):
     assert (values[rows].min(), values[rows].max()) == (values.min(), values.max())
 
 
-def test_very_many_long_names_still_fit(contents, tmp_path):
-    page = contents(ops=[kernel(2 * i, 2 * i + 1, f"{i:0400}") for i in range(15_000)])
-    assert (tmp_path / "report.html").stat().st_size < 15_000_000
-    assert "of 15,000 rows" in kernel_table(page["devices"][0])["cut"]
+def test_very_many_long_names_still_fit(contents, tmp_path, monkeypatch):
+    monkeypatch.setattr(write, "MOST_BYTES", most := len(get_plotlyjs()) + 1_500_000)
+    page = contents(ops=[kernel(2 * i, 2 * i + 1, f"{i:0400}") for i in range(1_000)])
+    assert (tmp_path / "report.html").stat().st_size < most
+    assert "of 1,000 rows" in kernel_table(page["devices"][0])["cut"]
 
 
 def test_of_many_devices_those_that_stand_out_get_details(contents):
@@ -167,6 +169,12 @@ def test_the_timeline_has_the_host_the_steps_and_the_layers(torch, job):
         "Stream 1",
     ]
     assert labels[1][:5] == ["Steps", "Layers", "Compute", "Communication", "Launches"]
+
+
+def test_without_a_timeline_nothing_links_to_one(contents):
+    page = contents(api_calls=[at(0, 9, name="aclrtMalloc", level="acl", thread_id=1)])
+    assert column(blocks(page["devices"][0], "Host calls")[1], "Call") == ["aclrtMalloc"]
+    assert '"mark"' not in json.dumps(page)
 
 
 def test_an_earlier_release_s_report_is_known():

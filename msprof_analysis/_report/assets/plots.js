@@ -22,6 +22,11 @@ const nearScreen = new IntersectionObserver(
 );
 addEventListener("beforeprint", () => undrawn.forEach((draw) => draw()));
 
+// Not before it is needed, since it takes longer than the rest of the page. The policy knows it by its hash.
+function startPlotly() {
+  if (!window.Plotly) document.head.append(element("script", {}, document.getElementById("plotly").textContent));
+}
+
 function dropPlot(node) {
   nearScreen.unobserve(node);
   if (!undrawn.delete(node)) Plotly.purge(node);
@@ -42,6 +47,7 @@ function plot(parent, traces, layout, onClick) {
   const config = { displayModeBar: false, responsive: true, showTips: false, doubleClick: "reset" };
   undrawn.set(node, () => {
     undrawn.delete(node);
+    startPlotly();
     Plotly.newPlot(node, traces, { ...shared, ...layout }, config);
     if (onClick) node.on("plotly_click", onClick);
   });
