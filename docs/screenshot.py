@@ -9,7 +9,7 @@ from selenium.webdriver.common.by import By
 import msprof_analysis as ma
 from tests.browser import set_viewport, start_browser
 
-WIDTH = 1280
+WIDTH, _LEAST_HEIGHT = 1280, 720
 _HEIGHT_OF_TIMELINE = "return document.getElementById('timeline').offsetHeight"
 
 
@@ -19,7 +19,7 @@ def main(capture: str, picture: str) -> None:
         set_viewport(browser, WIDTH)
         browser.get(ma.report(capture, Path(scratch, "report.html")).as_uri())
         browser.find_element(By.PARTIAL_LINK_TEXT, "The longest gap").click()
-        set_viewport(browser, WIDTH, browser.execute_script(_HEIGHT_OF_TIMELINE) + 24)
+        set_viewport(browser, WIDTH, max(browser.execute_script(_HEIGHT_OF_TIMELINE) + 24, _LEAST_HEIGHT))
         browser.save_screenshot(picture)
 
 

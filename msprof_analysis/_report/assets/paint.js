@@ -7,7 +7,7 @@ const GROUP_HEIGHT = 20;
 const LABEL_WIDTH = 104;
 const NARROW_CANVAS = 520; // Below this, a lane's label stands above it.
 const LABEL_HEIGHT = 13;
-const TICK_DISTANCE = 110;
+const TICK_DISTANCE = 90;
 const FEWEST_LETTERS = 8;
 const MARK_COLOUR = "#d4145a";
 

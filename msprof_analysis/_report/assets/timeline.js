@@ -49,7 +49,9 @@ function trailParts() {
   const [stop, links] = [stops[Number(index)], trailLinks(id, chosenDevice().label)];
   const isThere = stop?.mark === field("mark") && stop.device === chosenDevice().label;
   if (isThere) links.children[Number(index)].ariaCurrent = "true";
-  return [element("p", { className: "detail" }, text), element("p", {}, isThere ? stop.caption : ""), links];
+  const caption = element("p", {}, stop?.caption ?? "");
+  caption.style.visibility = isThere ? "" : "hidden"; // It keeps its room, or a click would move the canvas.
+  return [element("p", { className: "detail" }, text), caption, links];
 }
 
 function statusOf({ lanes, view }) {
