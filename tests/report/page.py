@@ -36,7 +36,8 @@ class Page:
             self.run("go(Object.fromEntries([...address.keys()].map((name) => [name, '']))); scrollTo(0, 0)")
             self.run("document.querySelector('nav a').focus()")
         else:
-            self.driver.get("about:blank")
+            if self._loaded and self._loaded[0] == path:
+                self.driver.get("about:blank")
             set_viewport(self.driver, width)
             self.driver.get(f"{path.as_uri()}#{urlencode(fields)}")
         self._loaded = path, width

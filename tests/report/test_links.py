@@ -146,6 +146,6 @@ def test_links_into_bins_find_their_spans(page, binned):
     assert "launched 2.00 us before" in page.marked
     assert page.opacity_at("compute", 28_895 * US) > 0.8  # Its neighbour.
     page.click(".finding", "The longest gap")
-    assert all(words in page.marked for words in ("aclrtMalloc 890 us", "Next on the device\nk6"))
+    assert all(words in page.marked for words in ("aclrtMalloc 890 us", "Next kernel or collective\nk6"))
     page.click(".controls", "All")
     assert page.opacity_at("compute", 35_300 * US) == pytest.approx(0.4, abs=0.01)

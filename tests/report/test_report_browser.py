@@ -1,5 +1,7 @@
 """How a report is drawn and handled, in headless Chromium."""
 
+import re
+
 import pytest
 from selenium.webdriver import Keys
 
@@ -64,7 +66,7 @@ def test_a_plot_is_drawn_when_it_is_reached_and_leads_to_the_timeline(page, demo
         "document.querySelector('#queue-depth .plot').emit('plotly_click', {points: [arguments[0]]})",
         {"curveNumber": 0, "pointIndex": 9},
     )
-    assert "Next on the device" in page.marked
+    assert "Next kernel or collective" in page.marked
     page.draw_plots()
     assert all(page.texts(f"#{section} .trace") for section in ("devices", "steps", "roofline"))
 
@@ -188,15 +190,13 @@ def test_names_stay_text_also_in_the_address(page, odd):
 
 
 def test_reports_of_folders_of_one_name_have_different_titles(page, tmp_path):
-    titles = set()
     for length, parent in enumerate(["alice", "bob"], 1):
         (tmp_path / parent).mkdir()
         inventory = inventory_of(tmp_path / parent / "capture", ops=[kernel(0, length)])
-        page.open(ma.report(inventory, tmp_path / f"{length}.html"))
-        assert page.driver.title.startswith("capture · 20")
-        assert parent not in page.driver.title
-        titles.add(page.driver.title)
-    assert len(titles) == 2
+        report = ma.report(inventory, tmp_path / f"{length}.html")
+    page.open(report)
+    assert re.fullmatch(r"capture · [-0-9]+ [:0-9]+ UTC, rank 0 device 0 · \w{4}", page.driver.title)
+    assert page.driver.title not in (tmp_path / "1.html").read_text(encoding="utf-8")
 
 
 def diff_of(folder, *durations):

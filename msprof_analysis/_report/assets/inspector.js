@@ -17,7 +17,7 @@ function inspection(lanes, mark) {
     ...head,
     ...(span ? originsOf(lanes, span) : []),
     ...(start < end ? meanwhile(lanes, mark) : []),
-    ...(next ? entries("Next on the device", [[spanLink(next), launchTime(lanes, next)]]) : []),
+    ...(next ? entries("Next kernel or collective", [[spanLink(next), launchTime(lanes, next)]]) : []),
   ];
 }
 
