@@ -1,6 +1,7 @@
 """The sections of the page, in order. Each is a function that yields blocks, or none to be left out."""
 
 from collections.abc import Callable, Iterable, Mapping
+from datetime import datetime, timezone
 from pathlib import PurePath
 from typing import Any, TypeVar
 
@@ -8,26 +9,29 @@ from .._advice import RunAdvice
 from .._base.version import __version__
 from .._base.wording import listed
 from .._summary import Evidence, run_facts
-from .._view import RunProblem, View
-from . import advice, cluster, launches, overview, samples, tables, timeline
+from .._view import RunProblem, View, has_start_times
+from . import advice, cluster, kernels, launches, overview, samples, tables, timeline, tree, waiting
 from .blocks import Block, text
-from .budget import MOST_DEVICES, Budget
+from .budget import Budget
+from .details import details
 from .subjects import DeviceSubject, RunSubject
 
 Subject = TypeVar("Subject")
 Sections = Mapping[str, Callable[[Subject], Iterable[Block]]]
 
 RUN_SECTIONS: Sections[RunSubject] = {
-    "Advice": advice.advice,
     "Findings": overview.main_findings,
+    "Advice": advice.advice,
     "Problems": overview.problems,
     "Stragglers": cluster.stragglers,
-    "Pipeline": cluster.pipeline,
+    "Who waits": waiting.who_waits,
+    "Pipeline": waiting.pipeline,
     "Outliers": cluster.outliers,
     "Slow links": cluster.slow_links,
     "Devices": overview.by_device,
     "Steps": overview.by_step,
     "Ranks by step": cluster.heat_maps,
+    "Roofline": advice.roofline,
 }
 SUITE_SECTIONS: Sections[list[RunSubject]] = {
     "Advice": advice.advice_of_runs,
@@ -36,51 +40,51 @@ SUITE_SECTIONS: Sections[list[RunSubject]] = {
 }
 """In place of those, if there are several runs."""
 DEVICE_SECTIONS: Sections[DeviceSubject] = {
-    "Timeline": timeline.timeline,
-    "Kernels": tables.kernels,
+    "Time tree": tree.time_tree,
+    "Kernels": kernels.kernels,
     "Blocks": launches.blocks,
+    "Operators": kernels.launchers,
+    "Launches": kernels.launches,
     "Layers": tables.layers,
     "Collectives": tables.collectives,
-    "Operators": tables.launchers,
     "Idle time": tables.gaps,
     "Queue depth": samples.queue_depth,
     "Host calls": tables.host_calls,
     "Memory": samples.memory,
     "Bandwidth": samples.bandwidth,
 }
-_CHOSEN_IN_A_RUN = (
-    "the latest stragglers, those with the most compute, the most free time, the most and the least exposed "
-    "communication, and the first others"
-)
+"""They follow the timeline."""
 
 
 def contents(
     view: View, evidence: list[Evidence], advised: list[RunAdvice], problems: list[RunProblem], budget: Budget
 ) -> dict[str, Any]:
-    runs = [RunSubject(*own, problems, budget) for own in zip(evidence, advised, strict=True)]
-    is_single = len(runs) == 1
-    chosen = [run.notable_devices[: max(MOST_DEVICES // len(runs), 1)] for run in runs[:MOST_DEVICES]]
-    detailed, count = sum(map(len, chosen)), sum(len(run.all_devices) for run in runs)
-    devices = [
-        {
-            "label": run.label(own) if is_single else text(f"{own.run}: {run.label(own)}"),
-            "is_default": own == chosen[0][0],
-            "sections": sections,
-        }
-        for run, wanted in zip(runs, chosen, strict=False)
-        for subject in run.devices(wanted, budget.divided(detailed))
-        for own in [subject.device.identity]
-        if (sections := _filled(DEVICE_SECTIONS, subject))
+    is_single = len(evidence) == 1
+    runs = [
+        RunSubject(*own, problems, budget, None if is_single else number)
+        for number, own in enumerate(zip(evidence, advised, strict=True))
     ]
-    which = _CHOSEN_IN_A_RUN if is_single else "the most notable of the first runs"
     return {
         "title": text(listed(PurePath(inventory.manifest.input).name for inventory in view.inventories)),
+        "subtitle": _subtitle(view, runs[0]),
         "facts": text(run_facts(view, evidence)),
         "version": __version__,
         "sections": _filled(RUN_SECTIONS, runs[0]) if is_single else _filled(SUITE_SECTIONS, runs),
-        "devices": devices,
-        "devices_cut": f"{detailed} of {count:,} devices have details: {which}." if detailed < count else "",
+        **details(runs, _of_device, budget),
     }
+
+
+def _subtitle(view: View, run: RunSubject) -> str:
+    """What tells it from the report of another input of the same name."""
+    parts = [run.label(run.all_devices[0])] if len(run.all_devices) == 1 and run.number is None else []
+    if has_start_times(run.evidence.run) and (zero := run.evidence.run.zero_ns) > 0:
+        parts.insert(0, f"{datetime.fromtimestamp(zero // 10**9, timezone.utc):%Y-%m-%d %H:%M:%S} UTC")
+    return text(", ".join([*parts, *([] if view.is_whole else [str(view.selection)])]))
+
+
+def _of_device(subject: DeviceSubject) -> list[dict[str, Any]]:
+    others = _filled(DEVICE_SECTIONS, subject)
+    return [*_filled({"Timeline": timeline.timeline}, subject), *others]
 
 
 def _filled(sections: Sections[Subject], subject: Subject) -> list[dict[str, Any]]:

@@ -8,6 +8,11 @@ function element(tag, properties, ...children) {
   return node;
 }
 
+// It wraps between its parts, and not within a number of a shape.
+function breakable(text) {
+  return element("span", {}, ...text.split(/(?<=[_/;,])/).flatMap((part) => [part, element("wbr")]));
+}
+
 function note(...children) {
   return element("p", { className: "note" }, ...children);
 }
@@ -45,6 +50,7 @@ const FORMATS = {
   id: String,
   count: (value) => value.toLocaleString("en-US"),
   ns: (value) => (value ? scaled(value, TIME_UNITS) : "0"),
+  instant: (value) => `${(value / 1e6).toFixed(3)} ms`, // As --start-ms takes it.
   bytes: (value) => scaled(value, SIZE_UNITS),
   rate: (value) => `${scaled(value, SIZE_UNITS)}/s`,
   flops: (value) => `${scaled(value, FLOP_UNITS)}/s`,
