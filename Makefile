@@ -3,16 +3,27 @@ VENV := .venv
 BIN := $(VENV)/bin
 HUAWEI_VENV ?= $(VENV)/huawei
 DEMO := fixtures/captures/synthetic-910b-training
+ON_ALL_CORES := -n auto --maxprocesses 8 --dist worksteal
+# pip compiles on one core, and also the libraries' own tests, which takes most of an install.
+INSTALL := $(BIN)/pip install --quiet --no-compile -e
+COMPILE := $(BIN)/python -W ignore -m compileall -qq -j 0 -x '/(tests|plotly/graph_objs/.*)/' $(VENV)/lib || true
 
-.PHONY: demo test lint docs screenshot benchmark test-oldest test-install test-gate test-huawei
+# Many images set this. Each of the commands that the tests start would then compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test test-slow lint docs screenshot benchmark test-oldest test-install test-gate test-huawei
 
 demo: $(VENV)/.product
 	$(BIN)/msprof-analyze export $(DEMO) -o demo.inventory
 
-test: $(VENV)/.tools
-	$(BIN)/pytest -n auto --maxprocesses 8
+test: $(VENV)/.tests
+	$(BIN)/pytest $(ON_ALL_CORES) -m "not slow"
 
-# Needs Node 20 and npm.
+# The cores are busy anyway, so a test gets threads only if it asks for them.
+test-slow: $(VENV)/.tests
+	MSPROF_ANALYSIS_JOBS=1 $(BIN)/pytest $(ON_ALL_CORES) -m slow
+
+# Needs Node 20.19 or later, and npm.
 lint: $(VENV)/.tools node_modules/.package-lock.json
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -34,12 +45,12 @@ screenshot: $(VENV)/.tools
 benchmark: $(VENV)/.product
 	$(BIN)/python -m benchmarks.export tasks
 
-# The tests on the lower bounds in pyproject.toml, and on the oldest Python that can be found.
+# The quick tests on the lower bounds in pyproject.toml, and on the oldest Python that can be found.
 test-oldest: $(VENV)/.tools
 	$(BIN)/uv venv --quiet --clear --python "$$(.ci/oldest-python)" .venv-oldest
 	$(BIN)/uv pip install --quiet --python .venv-oldest --resolution lowest-direct -e ".[test]"
 	.venv-oldest/bin/python --version
-	.venv-oldest/bin/pytest -n auto --maxprocesses 8
+	.venv-oldest/bin/pytest $(ON_ALL_CORES) -m "not slow"
 
 test-gate: $(VENV)/.product
 	BIN=$(BIN) .ci/check-gate
@@ -55,9 +66,14 @@ test-install:
 
 $(VENV)/.product: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet -e .
+	$(INSTALL) .
+	$(COMPILE)
 	touch $@
 
-$(VENV)/.tools: $(VENV)/.product
-	$(BIN)/pip install --quiet -e ".[test,dev]"
+$(VENV)/.tests: $(VENV)/.product
+	$(INSTALL) ".[test]"
+	touch $@
+
+$(VENV)/.tools: $(VENV)/.tests
+	$(INSTALL) ".[dev]"
 	touch $@

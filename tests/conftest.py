@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from hypothesis import settings
 
@@ -7,6 +9,12 @@ from .support import copy_writable, export
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    # As the command does. Otherwise each collection goes through all modules and all tests.
+    gc.freeze()
+    gc.set_threshold(200_000)
 
 
 @pytest.fixture

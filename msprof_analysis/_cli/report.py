@@ -30,8 +30,8 @@ def report(
 ) -> None:
     """Write one HTML page that works offline.
 
-    It has the advice, the findings, the time by device and step, a zoomable timeline, sortable tables of
-    kernels, and plots of memory and bandwidth. Exits 4 if a part of the input could not be read.
+    Its findings, advice and tables link to a timeline of the device and the host. It also has the time by
+    step, layer and module, and plots of memory and bandwidth. Exits 4 if a part of the input could not be read.
     """
     from .. import _report
     from .._analysis import check_chip

@@ -16,6 +16,8 @@ from ..inventories import at, inventory_of, kernel
 from ..support import run
 from .runs import US, distinct, eager, ids
 
+pytestmark = pytest.mark.slow
+
 NORM = ["Pows", "ReduceMean", "Add", "Rsqrt", "Mul", "Mul"]
 
 

@@ -5,6 +5,8 @@ import pytest
 import msprof_analysis as ma
 from fixtures.faults import FAULTS, write_run
 
+pytestmark = pytest.mark.slow
+
 WITHOUT_GAIN = ("host_settings", "profiler_overhead")
 
 

@@ -7,6 +7,8 @@ import pytest
 import msprof_analysis as ma
 from fixtures.text_export import GROUP, KERNEL_NS, Job, write_job
 
+pytestmark = pytest.mark.slow
+
 
 def job_without_kernels(path, job, ranks, kept="*.json"):
     write_job(path, job)

@@ -14,6 +14,8 @@ from msprof_analysis import analysis
 from ..inventories import at, cells, inventory_of, kernel
 from ..support import START_NS, run
 
+pytestmark = pytest.mark.slow
+
 US, MS = 10**3, 10**6
 SMALL = {"ranks": 6, "tensor_ranks": 2, "ranks_per_host": 2, "tasks": 300}
 

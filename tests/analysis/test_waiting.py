@@ -16,6 +16,8 @@ from ..inventories import at, cells, inventory_of, kernel
 from ..view.test_structure import forward, ops_of
 from .test_stragglers import MS, US, jittered, judged, lockstep
 
+pytestmark = pytest.mark.slow
+
 SMALL = {"micro_batches": 2, "steps": 1}
 
 

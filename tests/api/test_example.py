@@ -1,9 +1,12 @@
 """The example notebook runs, and reaches its answer."""
 
 import nbformat
+import pytest
 from nbclient import NotebookClient
 
 from ..support import ROOT, snapshot
+
+pytestmark = pytest.mark.slow
 
 EXAMPLES = ROOT / "examples"
 

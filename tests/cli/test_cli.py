@@ -10,6 +10,8 @@ import pytest
 
 from ..support import COMMAND, TASK_DB, run, snapshot
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_log_gets_the_closing_table_and_no_bar(capture, out):
     result = run("export", capture, "-o", out, "--tables", "tasks", "--strict")

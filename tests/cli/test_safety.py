@@ -15,6 +15,8 @@ from msprof_analysis.errors import UsageError
 from ..inventories import inventory_of, kernel
 from ..support import COMMAND, ROOT, TASK_DB, copy_writable, edit_json, run
 
+pytestmark = pytest.mark.slow
+
 ENDLESS = "SELECT sum(a.range * b.range) FROM range(1000000) a, range(1000000) b"
 
 

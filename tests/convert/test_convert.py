@@ -17,6 +17,8 @@ from ..inventories import inventory_of, kernel
 from ..support import TASK_DB, rows, run, run_on_full_disk, snapshot
 from .converting import convert
 
+pytestmark = pytest.mark.slow
+
 OUTPUTS = [("csv", "out"), ("trace", "out.json"), ("db", "out.db"), ("torch", "out")]
 
 

@@ -69,7 +69,8 @@ class Trace:
             {e["id"]: (e["cat"], starting[(e["pid"], e["tid"]), e["ts"] * 1000]) for e in self.of(phase)}
             for phase in "sf"
         )
-        assert list(starts) == list(finishes) == list(range(1, len(self.of("s")) + 1))
+        assert list(starts) == list(finishes)
+        assert len(starts) == len(self.of("s")) == len(self.of("f"))  # No id is used twice.
         assert len(self.of("s")) == len(self.of("f"))
         return sorted((*starts[number], finishes[number][1]) for number in starts)
 

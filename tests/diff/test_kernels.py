@@ -13,6 +13,8 @@ from msprof_analysis._diff import alignment
 from ..inventories import at, inventory_of
 from .runs import FUSED, NORM, US, lines, model, rows_of
 
+pytestmark = pytest.mark.slow
+
 NORM_TYPES = [name for name, _ in NORM]
 
 

@@ -4,8 +4,6 @@ import os
 import random
 import shutil
 import signal
-import subprocess
-import sys
 
 import pytest
 
@@ -15,8 +13,10 @@ from fixtures.spec import Spec
 from msprof_analysis._export import fingerprints
 from msprof_analysis.errors import InputError, OutputError, UsageError
 
-from ..storage.test_publication import SIGNALLED_EXPORT
+from ..forked import run_until_signal
 from ..support import ROOT, TASK_DB, content, edit_json, export, rows, run, sql
+
+pytestmark = pytest.mark.slow
 
 
 def add_rank(job, rank, **spec):
@@ -130,17 +130,8 @@ def test_an_export_that_is_killed_again_and_again_resumes(job, out, tmp_path, se
     add_rank(job, 3, raw=True).joinpath("device_0", TASK_DB).write_text("junk")
     chance, kills = random.Random(seed), 0
     while True:
-        command = [
-            sys.executable,
-            "-B",
-            "-c",
-            SIGNALLED_EXPORT,
-            str(signal.SIGKILL.value),
-            str(chance.randrange(20, 30 + 25 * kills)),
-        ]
-        if (
-            code := subprocess.run([*command, "export", job, "-o", out], capture_output=True).returncode
-        ) == 0:
+        moment = chance.randrange(20, 30 + 25 * kills)
+        if (code := run_until_signal(signal.SIGKILL, moment, "export", job, "-o", out).returncode) == 0:
             break
         assert code == -signal.SIGKILL
         kills += 1

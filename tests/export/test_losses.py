@@ -4,8 +4,6 @@ import json
 import random
 import shutil
 import signal
-import subprocess
-import sys
 from collections import Counter
 from contextlib import suppress
 
@@ -17,9 +15,12 @@ from fixtures.spec import Spec
 from msprof_analysis._view.problems import lacks_collectives
 from msprof_analysis.errors import InputError, MsprofError, OutputError
 
-from ..storage.test_publication import SIGNALLED_EXPORT, neighbours
+from ..forked import run_until_signal
+from ..storage.test_publication import neighbours
 from ..support import TASK_DB, bare_capture, content, edit_json, export, rows, run, snapshot, sql, task
 from .test_checkpoint import add_rank
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -233,10 +234,7 @@ def test_no_sequence_of_exports_loses_a_table(job, tmp_path, out, seed):
             "devices": chance.sample(range(2), chance.randrange(2)),
         }
         if step % 8 == 2:
-            kill = [SIGNALLED_EXPORT, str(signal.SIGKILL.value), str(chance.randrange(150))]
-            subprocess.run(
-                [sys.executable, "-B", "-c", *kill, "export", source, "-o", out], capture_output=True
-            )
+            run_until_signal(signal.SIGKILL, chance.randrange(150), "export", source, "-o", out)
         else:
             with suppress(MsprofError):
                 export(source, out, **options)

@@ -1,4 +1,5 @@
 import functools
+from pathlib import Path
 
 import pytest
 
@@ -6,6 +7,11 @@ import msprof_analysis as ma
 
 from ..support import copy_writable, rows
 from .captures import PARSED, SKIP_REASON, find_cases
+
+
+def pytest_itemcollected(item):
+    if item.path.is_relative_to(Path(__file__).parent):
+        item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session")

@@ -11,6 +11,8 @@ from msprof_analysis._processors import context
 
 from ..support import rows, without_checksums
 
+pytestmark = pytest.mark.slow
+
 
 def like(expected, actual):
     return [{name: row[name] for name in expected[0]} for row in actual]

@@ -9,6 +9,8 @@ import msprof_analysis as ma
 from fixtures.generate import write_capture
 from fixtures.spec import Spec
 
+pytestmark = pytest.mark.slow
+
 SOURCES = ("sqlite", "raw", "db", "csv")
 DAMAGES_OF_A_KIND = 14
 

@@ -16,6 +16,8 @@ from ..support import run
 from ..view.test_structure import forward, ops_of
 from .runs import MODEL, reasons, rows_of
 
+pytestmark = pytest.mark.slow
+
 
 def totals(comparison):
     return {own["name"]: (own["before"], own["after"]) for own in comparison.to_dict()["totals"]}

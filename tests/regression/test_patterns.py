@@ -10,6 +10,8 @@ from ..view.test_structure import forward, ops_of
 from .runs import MODEL, reasons, rows_of
 from .test_model import paced, totals, write_csv
 
+pytestmark = pytest.mark.slow
+
 
 def loop(make, step, count=30, set_up=()):
     return make(*set_up, *[step] * count, marked=False)

@@ -20,6 +20,8 @@ from ..inventories import at, inventory_of
 from ..support import ROOT, TASK_DB, export, run
 from .runs import DEMO, MODEL, reasons, rows_of
 
+pytestmark = pytest.mark.slow
+
 
 def without(step, name):
     return {key: durations for key, durations in step.items() if key != name}

@@ -13,6 +13,8 @@ from ..inventories import inventory_of
 from ..support import START_NS, run
 from .runs import reasons, rows_of
 
+pytestmark = pytest.mark.slow
+
 HOUR = 3_600 * 10**9
 BASE = ("small", 2_000), ("large", 90_000)
 

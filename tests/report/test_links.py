@@ -6,6 +6,8 @@ from selenium.webdriver import Keys
 from .page import NARROW, WIDE
 from .programs import LATE_RANK, US
 
+pytestmark = pytest.mark.slow
+
 LATE = f"rank {LATE_RANK} device 2"
 GAP = "time_250000_2430000"
 

@@ -21,6 +21,8 @@ from msprof_analysis.errors import CaptureWarning, OutputError
 from ..inventories import at, inventory_of, kernel
 from ..support import START_NS, TASK_DB, run
 
+pytestmark = pytest.mark.slow
+
 
 def read(path):
     return json.loads(re.search(r'id="contents">(.*?)</script>', path.read_text(encoding="utf-8"))[1])

@@ -11,6 +11,8 @@ from ..inventories import at, inventory_of, kernel
 from .page import NARROW
 from .programs import LONG_NAME, MARKUP, US
 
+pytestmark = pytest.mark.slow
+
 _OVERFLOWING = """return [...document.querySelectorAll('td, .name, .legend > *, h1, h2, pre, .links a')]
     .filter((node) => node.scrollWidth > node.clientWidth + 1).map((node) => node.textContent)"""
 _OUTSIDE_THEIR_PLOTS = """return [...document.querySelectorAll('.xtick, .ytick')].filter((node) => {

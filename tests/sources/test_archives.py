@@ -20,6 +20,8 @@ from ..csv_samples import SUMMARY, assert_is_the_summary, the_warning
 from ..support import ROOT, TASK_DB, content, export, run
 from ..workers.test_cluster import cluster_of
 
+pytestmark = pytest.mark.slow
+
 CSV = {"op_summary.csv": SUMMARY}
 
 

@@ -16,6 +16,8 @@ from msprof_analysis.errors import InputError
 
 from ..support import TASK_DB, bare_capture, copy_writable, edit_json, export, rows, run, snapshot, sql, task
 
+pytestmark = pytest.mark.slow
+
 
 def cut(size):
     return lambda path: path.write_bytes(path.read_bytes()[:size])

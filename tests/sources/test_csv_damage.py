@@ -19,6 +19,8 @@ from ..csv_samples import (
 )
 from ..support import counts, export, rows
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     "line",

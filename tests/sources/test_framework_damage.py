@@ -11,6 +11,8 @@ from msprof_analysis._sources.framework import records
 from ..framework_files import LAUNCHER, MAIN, new_files, ns, queued, wrapper_of
 from ..support import counts, export, rows
 
+pytestmark = pytest.mark.slow
+
 COUNT = 12
 TABLES = [
     "steps",

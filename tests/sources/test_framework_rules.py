@@ -16,6 +16,8 @@ from msprof_analysis.errors import InputError
 from ..framework_files import BACKWARD, LAUNCHER, MAIN, new_files, ns, queued, wrapper_of
 from ..support import START_NS, UPTIME_NS, counts, edit_json, export, rows, sql, store
 
+pytestmark = pytest.mark.slow
+
 TABLES = ["steps", "framework_ops", "framework_memory", "framework_allocations", "garbage_collections"]
 LINKS = (
     "SELECT f.name, f.start_ns, k.op_name, k.start_ns AS ran_ns FROM framework_ops f JOIN framework_launches"

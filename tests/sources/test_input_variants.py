@@ -13,6 +13,8 @@ from fixtures.samples import capture_path
 
 from ..support import TASK_DB, copy_writable, rows, run, snapshot, sql
 
+pytestmark = pytest.mark.slow
+
 METADATA = ("info.json*", "start_info*", "end_info*", "sample.json", "*_start.log*")
 
 

@@ -17,7 +17,7 @@ from ..csv_samples import T, names
 from ..official.captures import SKIP_REASON, VARIABLE
 from ..support import TASK_DB, bare_capture, export, sql, store, task
 
-pytestmark = pytest.mark.filterwarnings("ignore::msprof_analysis.errors.CaptureWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::msprof_analysis.errors.CaptureWarning")]
 any_tables = pytest.mark.parametrize("tables", [None, ["tasks"], ["api_calls"]], ids=str)
 HEADER = "Step Id,Device_id,Start Time(us),Name,Duration(us)\n"
 

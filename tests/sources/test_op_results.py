@@ -13,6 +13,8 @@ from msprof_analysis.processors import BlockPmuProcessor
 from ..csv_samples import SUMMARY, T, filled, the_warning
 from ..support import export, rows
 
+pytestmark = pytest.mark.slow
+
 NAME = "OPPROF_20260101000000_ABCDEFGH"
 UNEVEN = Launch(vector_us=(10.0, 30.0), overhead_us=2.300003, device=2)
 MIX = Launch("mm", (10.0, 10.0, 20.0, 40.0), (50.0, 70.0), {"cube": 0.5, "vec": 0.25}, overhead_us=30.0)

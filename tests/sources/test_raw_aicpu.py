@@ -15,6 +15,8 @@ from ..comparing import assert_same_frames, with_linked_calls
 from ..raw_capture import device_ns, ran, raw_capture
 from ..support import counts, export, rows
 
+pytestmark = pytest.mark.slow
+
 GROUP, KERNEL_STREAM, MAIN, OTHER = 7001, 19, 20, 21
 LEAD, SDMA = 20, 11  # Types of queue entries.
 

@@ -15,6 +15,8 @@ from fixtures.spec import Spec
 from ..raw_capture import ran, raw_capture
 from ..support import counts, export, rows
 
+pytestmark = pytest.mark.slow
+
 LOGS = b"".join(
     raw.task_log(2000 + number, task=number // 2, end=number % 2 == 1, sequence=number)
     for number in range(20)

@@ -21,6 +21,8 @@ from ..windowed import as_if_large, assert_same_in_windows
 from .test_raw_damage import mutated
 from .test_replays import MIX_BLOCKS, counter_records, damaged, graph_capture, logs, replayed, write_slices
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def generated(tmp_path_factory):

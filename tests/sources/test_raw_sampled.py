@@ -15,6 +15,8 @@ from ..comparing import assert_same_frames
 from ..sampled_capture import TABLES, decode, problems, sampled_capture, text
 from ..support import ROOT, UPTIME_NS, copy_writable, counts, export, rows
 
+pytestmark = pytest.mark.slow
+
 TEXT_FILES = ("host/data/host_*", "device_*/data/hccs.*", "device_*/data/n[ie]*", "device_*/data/roce.*")
 MEMORY = text(*(f"{UPTIME_NS + n} 999 {n} 1 1 0 1 0" for n in range(6)))  # 24 bytes each
 

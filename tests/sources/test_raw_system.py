@@ -17,6 +17,8 @@ from ..comparing import assert_same_frames, without_parser_defects
 from ..support import export
 from .test_raw_damage import mutated
 
+pytestmark = pytest.mark.slow
+
 EVERYWHERE = (
     "markers op_memory models fused_ops logical_streams npu_memory module_memory hbm llc pcie l2_cache"
 )

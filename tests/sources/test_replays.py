@@ -11,6 +11,8 @@ from fixtures.spec import NO_ID
 from ..raw_capture import DEVICE_TICK_NS, device_ns, raw_capture
 from ..support import OFFSET_NS, bare_capture, counts, export, rows, store, task
 
+pytestmark = pytest.mark.slow
+
 MIX_BLOCKS = 2
 
 

@@ -12,6 +12,8 @@ from msprof_analysis._sources import adbc, sqlite_constants, sqlite_shared
 
 from ..support import TASK_DB, export, rows, sql, without_checksums
 
+pytestmark = pytest.mark.slow
+
 ODD_CELLS = {
     "none": ("host/sqlite/ge_info.db", ""),
     "no number": ("host/sqlite/ge_info.db", "UPDATE TaskInfo SET batch_id = 'x' WHERE rowid = 3"),

@@ -12,6 +12,8 @@ from msprof_analysis.processors import TaskProcessor
 
 from ..support import TASK_DB, export, run, snapshot, sql
 
+pytestmark = pytest.mark.slow
+
 CSV = "Op Name,Task Start Time(us),Task Duration(us)\n{},1700000000000000.125,2.5\n"
 
 

@@ -19,6 +19,8 @@ from ..csv_samples import CAST, HEADER, MATMUL, names, the_warning
 from ..support import counts, export, rows
 from .test_text_export import STEP_TRACE, TASK_TIME
 
+pytestmark = pytest.mark.slow
+
 FILES = files_of(Job(ranks=2, steps=1, rounds=3), 1) | {
     "task_time.csv": TASK_TIME,
     "step_trace.csv": STEP_TRACE,

@@ -15,6 +15,8 @@ from msprof_analysis.errors import InputError
 
 from ..support import export, rows
 
+pytestmark = pytest.mark.slow
+
 # A name may look like the place between two events, and args may hold such places.
 EVENTS = [
     *trace.torch_events(12),

@@ -17,6 +17,8 @@ from msprof_analysis.errors import InputError
 
 from ..support import ROOT, copy_writable, edit_json, run
 
+pytestmark = pytest.mark.slow
+
 
 def converted(inventory, to):
     output = inventory.parent / f"converted.{to}"

@@ -7,7 +7,6 @@ import os
 import signal
 import stat
 import subprocess
-import sys
 
 import pytest
 
@@ -18,28 +17,13 @@ from msprof_analysis._storage import publish
 from msprof_analysis._storage.publish import publishing
 from msprof_analysis.errors import OutputError
 
+from ..forked import run_until_signal
 from ..support import bare_capture, content, run, run_on_full_disk, snapshot, task
 
+pytestmark = pytest.mark.slow
+
+
 # Runs the command, and signals itself just before its n-th change to the file system.
-SIGNALLED_EXPORT = """
-import itertools, os, signal, sys
-from msprof_analysis._cli import main
-
-signal_number, moment = int(sys.argv.pop(1)), int(sys.argv.pop(1))
-changes = itertools.count()
-signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
-
-def hook(event, arguments):
-    writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
-    writes = writes or event in ("os.mkdir", "os.link", "os.rename", "os.remove", "os.rmdir")
-    if writes and next(changes) == moment:
-        os.kill(os.getpid(), signal_number)
-
-sys.addaudithook(hook)
-main()
-"""
-
-
 def neighbours(out):
     return {path.name for path in out.parent.iterdir() if out.name in path.name}
 
@@ -59,9 +43,8 @@ def test_a_signal_at_any_moment(capture, old_capture, tmp_path, out, signal_numb
     for moment in itertools.count():
         ma.export(old_capture, out, force=True)  # The run after a kill.
         assert neighbours(out) == {out.name}
-        command = [sys.executable, "-B", "-c", SIGNALLED_EXPORT, str(int(signal_number)), str(moment)]
         arguments = ["export", capture, "-o", out, "--tables", "tasks", "--force"]
-        result = subprocess.run([*command, *arguments], capture_output=True, text=True, timeout=60)
+        result = run_until_signal(signal_number, moment, *arguments)
         if result.returncode == 0:
             break
         killed = signal_number == signal.SIGKILL

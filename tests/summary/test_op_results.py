@@ -13,6 +13,8 @@ from msprof_analysis.errors import InputError
 from ..csv_samples import SUMMARY
 from ..inventories import inventory_of, kernel
 
+pytestmark = pytest.mark.slow
+
 UNEVEN = Launch(vector_us=(99.0, 99.0, 99.0, 3.0), busy={"vec": 0.9})
 
 

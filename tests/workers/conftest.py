@@ -4,6 +4,11 @@ from fixtures.cluster import Job, write_job
 from msprof_analysis._workers import workers
 
 
+@pytest.fixture(autouse=True)
+def all_cores(monkeypatch):
+    monkeypatch.delenv("MSPROF_ANALYSIS_JOBS", raising=False)
+
+
 @pytest.fixture
 def eager(monkeypatch):
     """Any two tasks are worth two processes."""

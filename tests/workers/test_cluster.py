@@ -18,6 +18,8 @@ from msprof_analysis.errors import ClusterError
 
 from ..support import ROOT, TASK_DB, content, export, run
 
+pytestmark = pytest.mark.slow
+
 # Kills its worker as that opens a certain file: once, or every time.
 FATAL_FILE = """
 import os, signal, sys

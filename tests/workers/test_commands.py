@@ -29,6 +29,8 @@ from msprof_analysis.errors import CaptureWarning, UsageError
 from ..support import COMMAND, ROOT, content, export, run, snapshot, sql
 from .test_cluster import FATAL_FILE, cluster_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def inventory(tmp_path_factory):
