@@ -31,7 +31,8 @@ def report(
     """Write one HTML page that works offline.
 
     Its findings, advice and tables link to a timeline of the device and the host. It also has the time by
-    step, layer and module, and plots of memory and bandwidth. Exits 4 if a part of the input could not be read.
+    step, layer and module, and plots of memory and bandwidth. Exits 4 if a part of the input could not be
+    read.
     """
     from .. import _report
     from .._analysis import check_chip
