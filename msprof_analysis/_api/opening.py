@@ -42,9 +42,9 @@ def export(
 
     Args:
         input: The folder or file to read, or a zip or tar of it. Nothing in it is changed.
-        output: The folder to write. An inventory there is replaced, and what is unchanged in it is
-            kept. By default it is `<input name>.inventory` in the current directory, or beside the input
-            if that is inside it.
+        output: The folder to write. An inventory of the same capture there is updated, and any other
+            needs `force`. By default it is `<input name>.inventory` in the current directory, or beside the
+            input if that is inside it.
         tables: The tables to export; all by default.
         source: What to read the rows from: "sqlite", "db", "raw", "csv" or "trace". "auto" takes, for
             each profile, the first of these that is present and usable.

@@ -32,7 +32,8 @@ def export(
             "--output",
             "-o",
             metavar="DIR",
-            help="Where to write; an inventory there is replaced.  [default: <input name>.inventory in the "
+            help="Where to write. An inventory of the same capture there is updated, and any other needs "
+            "--force.  [default: <input name>.inventory in the "
             "current directory, or beside the input if that directory is inside it]",
         ),
     ] = None,

@@ -64,8 +64,9 @@ def contents(
         RunSubject(*own, problems, budget, None if is_single else number)
         for number, own in enumerate(zip(evidence, advised, strict=True))
     ]
+    names = [PurePath(inventory.manifest.input).name for inventory in view.inventories]
     return {
-        "title": text(listed(PurePath(inventory.manifest.input).name for inventory in view.inventories)),
+        "title": text(listed(names if len(set(names)) == len(names) else (run.label for run in view.runs))),
         "subtitle": _subtitle(view, runs[0]),
         "facts": text(run_facts(view, evidence)),
         "version": __version__,
@@ -76,7 +77,8 @@ def contents(
 
 def _subtitle(view: View, run: RunSubject) -> str:
     """What tells it from the report of another input of the same name."""
-    parts = [run.label(run.all_devices[0])] if len(run.all_devices) == 1 and run.number is None else []
+    is_told = view.selection.ranks is not None or view.selection.devices is not None or run.number is not None
+    parts = [run.label(run.all_devices[0])] if len(run.all_devices) == 1 and not is_told else []
     if has_start_times(run.evidence.run) and (zero := run.evidence.run.zero_ns) > 0:
         parts.insert(0, f"{datetime.fromtimestamp(zero // 10**9, timezone.utc):%Y-%m-%d %H:%M:%S} UTC")
     return text(", ".join([*parts, *([] if view.is_whole else [str(view.selection)])]))

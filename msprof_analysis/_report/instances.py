@@ -59,9 +59,8 @@ def most_exposed(like: Record, subject: DeviceSubject) -> Instance | None:
     starts, ends = span(ops)
     exposed = ends - starts - subject.device.whole.compute.covered(starts, ends)
     row = int(np.where(wanted, exposed, -1).argmax())
-    caption = (
-        f"The most exposed of {wanted.sum():,} like it: no kernel runs for {duration(exposed[row])} of it."
-    )
+    which = f"The most exposed of {wanted.sum():,} like it" if wanted.sum() > 1 else "The only one like it"
+    caption = f"{which}: no kernel runs for {duration(exposed[row])} of it."
     return Instance(Place.of(COMMUNICATION, ops, row), caption)
 
 

@@ -115,6 +115,7 @@ class DeviceSubject:
             len(device.kernels)
             or len(device.collectives)
             or (ints(self.queues.work["stream_id"]) != MISSING).any()
+            or (device.period and len(self.profile.calls))  # A time within a gap has only the host to show.
         )
 
     @cached_property

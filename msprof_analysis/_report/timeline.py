@@ -26,12 +26,16 @@ def timeline(subject: DeviceSubject) -> Iterator[Block]:
     if not subject.has_timeline:
         return
     on_device, streams, zero = device_lanes(subject), stream_lanes(subject), subject.zero_ns
-    threads, shown = host_lanes(subject), _hull([*on_device, *streams[:_MOST_STREAMS]])
-    if (window := subject.device.period and subject.device.period.window) and len(window & shown):
-        shown &= window
+    threads, period = host_lanes(subject), subject.device.period
     lanes = [*on_device, *(lane for own in threads[:_MOST_THREADS] for lane in own), *streams[:_MOST_STREAMS]]
+    if not lanes:
+        return
+    shown = _hull([*on_device, *streams[:_MOST_STREAMS]] or lanes)
+    if (window := period and period.window) and len(window & shown):
+        shown &= window
     yield {
         "kind": "timeline",
+        "is_selection": bool(period),
         "range": _edges(shown, zero),
         "extent": _edges(_hull(lanes), zero),
         "lanes": _stored(subject, lanes),

@@ -140,7 +140,11 @@ def _of_advice(run: RunSubject, row: Record) -> Iterator[Stop]:
 
 def _of_late_rank(run: RunSubject, rank: Record) -> Iterator[Stop]:
     evidence = run.evidence
-    if wait := next((own for own in evidence.verdict.waits if is_about(own, rank)), None):
+    waits = (own for own in evidence.verdict.waits if is_about(own, rank))
+    # Its worst case, in a group in which the lateness is mostly its own.
+    if wait := max(
+        waits, key=lambda own: (2 * (own.inherited_ns or 0) < own.late_ns, own.longest_ns), default=None
+    ):
         yield from _of_wait(run, wait)
     first = records(evidence.verdict.stragglers[:1])
     if not rank["profile_id"] or not first or (device := Identity.of(rank)) != Identity.of(first[0]):
@@ -178,8 +182,8 @@ def _of_wait(run: RunSubject, wait: Wait) -> Iterator[Stop]:
             caption = f"{capitalized(late)} comes {by} late to this collective."
         yield _known("Where it is late", own.device, place, caption)
     if own := wait.waiter:
-        caption = f"This device waits here for {late}, which comes {by} late"
-        caption += "." if wait.latecomer else " and is not in the input."
+        why = f"comes {by} late" if wait.latecomer else f"is not in the input. The ranks' median wait is {by}"
+        caption = f"This device waits here for {late}, which {why}."
         yield _known("The wait for it", own.device, Place(ANY_LANE, own.start_ns, own.end_ns), caption)
 
 

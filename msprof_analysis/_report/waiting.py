@@ -49,8 +49,9 @@ def who_waits(run: RunSubject) -> Iterator[Block]:
         "longest_ns": lambda row: {"trail": trail_id(run, "wait", row["index"])},
     }
     yield note(
-        "A row is one group, and how long its ranks wait for the last to arrive. Someone is always last, so "
-        "only a straggler is late by more than chance. Inherited lateness is from a wait in another group."
+        "A row is one rank in one of its groups, and how long the others wait for it. Someone is always "
+        "last, so only a straggler is late by more than chance. Inherited lateness is from a wait in another "
+        "group."
     )
     yield table(rows, _WAITS, MOST_WAITS, links=links)
     if len(waits) == MOST_WAITS:

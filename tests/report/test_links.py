@@ -1,7 +1,11 @@
 """Where each kind of link leads, in headless Chromium."""
 
+import re
+
 import pytest
 from selenium.webdriver import Keys
+
+import msprof_analysis as ma
 
 from .page import NARROW, WIDE
 from .programs import LATE_RANK, US
@@ -63,6 +67,19 @@ def test_kernels_operators_and_modules_lead_to_each_other(page, torch):
     assert page.column("launches", "Kernel") == ["MatMul", "Add"]  # Without those of Linear_10.
 
 
+def test_a_tab_without_the_filtered_column_says_so(page, torch):
+    page.open(torch, **{"kernels.filter": 'op_name="MatMul"'})
+    page.click("#kernels", "By type")
+    assert page.column("kernels", "Count")
+    assert "Not filtered: there is no column op_name" in page.text("#kernels")
+
+
+def test_a_selected_time_within_a_gap_shows_the_host(page, torch, tmp_path):
+    part = ma.open(torch.with_name("torch")).select(start_ms=1, end_ms=1.5)
+    page.open(ma.report(part, tmp_path / "gap.html"), mark="time_1000000_1500000", section="timeline")
+    assert all(words in page.marked for words in ("No selected kernel or collective runs", "aclrtMalloc"))
+
+
 def test_a_host_call_leads_to_its_longest(page, torch):
     page.open(torch)
     page.click("#host-calls td", "aclrtMalloc")
@@ -110,6 +127,8 @@ def test_a_straggler_leads_to_its_work_and_to_the_wait_for_it(page, job):
     page.open(job)
     page.click(".finding", "Where it is late")
     assert (page.device, "Compute: " in page.marked) == (LATE, True)
+    worst = re.search(r"by up to ([\d.]+ \w+)", page.text(".finding"))[1]
+    assert f"comes {worst} late" in page.text(".trail")
     page.click(".trail", "The wait for it")
     assert (page.device != LATE, page.marked[:5]) == (True, "hcom_")
     page.click(".trail", "The kernel that loses most")

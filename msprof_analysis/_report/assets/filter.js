@@ -13,6 +13,12 @@ function matching(rows, columns, query) {
   return rows.filter((row) => tests.every((test) => test(row)));
 }
 
+// The tabs of a section share their filter, but not their columns. A term on one that is lacking is passed over.
+function lackingColumns(columns, query) {
+  const names = [...query.matchAll(TERMS)].map(([, name]) => name);
+  return names.filter((name) => name && !columns.some((column) => column.name === name));
+}
+
 function unquoted(quoted) {
   try {
     return JSON.parse(quoted);
@@ -22,6 +28,7 @@ function unquoted(quoted) {
 }
 
 function exactly(index, text) {
+  if (index < 0) return () => true;
   if (!text.endsWith("/*")) return (row) => row[index] === text;
   return (row) => `${row[index]}/`.startsWith(text.slice(0, -1));
 }

@@ -3,7 +3,7 @@
 const MOST_LISTED = 3;
 const LEAST_LISTED_SHARE = 0.02;
 
-function inspection(lanes, mark) {
+function inspection(lanes, mark, isSelection) {
   if (!mark) return [note("Mark a span to see what launched it, or a gap between kernels to see what the host did.")];
   const { span, time } = mark;
   const [start, end] = time;
@@ -16,7 +16,7 @@ function inspection(lanes, mark) {
   return [
     ...head,
     ...(span ? originsOf(lanes, span) : []),
-    ...(start < end ? meanwhile(lanes, mark) : []),
+    ...(start < end ? meanwhile(lanes, mark, isSelection) : []),
     ...(next ? entries("Next kernel or collective", [[spanLink(next), launchTime(lanes, next)]]) : []),
   ];
 }
@@ -77,7 +77,7 @@ function launchesOf(lanes, span) {
   return entries(title, longest.map((own) => [spanLink(own), FORMATS.ns(length(own))]));
 }
 
-function meanwhile(lanes, { time, span }) {
+function meanwhile(lanes, { time, span }, isSelection) {
   const shareOf = (lane) => (isStored(lane, time) ? busyShare(lane, time) : null);
   const isIdle = lanes.every((lane) => !["compute", "communication"].includes(lane.role) || shareOf(lane) === 0);
   // The streams repeat the kernels, but in a gap they show the copies.
@@ -85,7 +85,7 @@ function meanwhile(lanes, { time, span }) {
   const shown = lanes.filter((lane) => lane !== span?.lane && !silent.includes(lane.role));
   const unstored = shown.filter((lane) => shareOf(lane) === null).map((lane) => lane.label);
   return [
-    ...(isIdle ? [note("No kernel or collective runs.")] : []),
+    ...(isIdle ? [note(`No ${isSelection ? "selected " : ""}kernel or collective runs.`)] : []),
     ...shown.filter((lane) => shareOf(lane) >= LEAST_LISTED_SHARE).flatMap((lane) => {
       const thread = lane.isOnHost ? `, ${lane.group.replace("Host thread", "thread")}` : "";
       return entries(`${lane.label}${thread}: ${FORMATS.share(shareOf(lane))}`, largestIn(lane, time));

@@ -59,6 +59,7 @@ function drawTable({ columns, rows, links, cut }, parent) {
     body.replaceChildren(...shown.map((row) => element("tr", {}, ...cells(row))));
     const count = `Showing ${FORMATS.count(shown.length)} of ${FORMATS.count(found.length)}. `;
     status.replaceChildren(shown.length < rows.length ? count : "", cut);
+    for (const name of lackingColumns(columns, filter.value)) status.append(` Not filtered: there is no column ${name}.`);
     if (shown.length < found.length) status.append(element("button", { onclick: showMore }, "Show more"));
     if (found.length < rows.length) status.append(element("button", { onclick: showAll }, "Clear the filter"));
     status.hidden = !status.textContent;

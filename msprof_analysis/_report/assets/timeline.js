@@ -22,7 +22,7 @@ function drawTimeline(block, parent) {
 
   watch(node, ["mark", "stop"], () => {
     trail.replaceChildren(...trailParts());
-    inspector.replaceChildren(...inspection(lanes, parsedMark(lanes, field("mark"))));
+    inspector.replaceChildren(...inspection(lanes, parsedMark(lanes, field("mark")), block.is_selection));
   });
   watch(node, ["mark", "view"], () => {
     const mark = parsedMark(lanes, field("mark"));
